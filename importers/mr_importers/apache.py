@@ -1,0 +1,100 @@
+"""Apache httpd's access logs."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+import attrs
+
+from mr_importers.access_log import AccessLog, build_layout
+from mr_importers.apache_directives import COMBINED, COMMON, VHOST_COMBINED, Directives
+from mr_importers.clock import time_fields, time_zone
+from mr_importers.layout import Layout
+from mr_importers.web import WEB_FIELDS
+from mrcore import Derived
+
+
+class ApacheCombined(AccessLog):
+    """Apache's Combined Log Format.
+
+    Brackets and enclosing quotes are removed; all inside a field stays as the server wrote it.
+    Common lines get "-" for referer and ua, and fields after ua are dropped.
+
+    Example: mr import apache-combined /var/log/apache2/access.log* -o logs
+    """
+
+    name = "apache-combined"
+
+    @cached_property
+    def layout(self) -> Layout:
+        return build_layout(Directives(COMBINED).parts)
+
+    @cached_property
+    def shorter_layout(self) -> Layout | None:
+        return ApacheCommon().layout
+
+
+class ApacheCommon(AccessLog):
+    """Apache's Common Log Format, which has no referer or agent.
+
+    Its fields are the first seven of apache-combined. Fields after them are dropped.
+
+    Example: mr import apache-common access_log -o logs
+    """
+
+    name = "apache-common"
+
+    @cached_property
+    def layout(self) -> Layout:
+        return build_layout(Directives(COMMON).parts)
+
+
+class ApacheVhostCombined(AccessLog):
+    """Apache's Combined Log Format after a virtual host and port.
+
+    Its fields are vhost, port and those of apache-combined.
+
+    Example: mr import apache-vhost-combined /var/log/apache2/other_vhosts_access.log -o logs
+    """
+
+    name = "apache-vhost-combined"
+
+    @cached_property
+    def layout(self) -> Layout:
+        return build_layout(Directives(VHOST_COMBINED).parts)
+
+
+@attrs.define(slots=False)
+class Apache(AccessLog):
+    """An Apache access log in any LogFormat.
+
+    Paste the format from the server's configuration: the whole line, or only its string. Fields
+    have the same names as in the other web formats.
+
+    Example: mr import apache --log-format '%h %l %u %t "%r" %>s %b %D' access.log -o logs
+    """
+
+    name = "apache"
+
+    log_format: str = attrs.field(
+        converter=str, metadata={"help": "The server's LogFormat line, or its format string."}
+    )
+    timezone: str = attrs.field(
+        default="",
+        kw_only=True,
+        converter=str,
+        metadata={"help": "The zone of a %{...}t stamp with no %z: UTC, +01:00, Europe/Paris."},
+    )
+
+    def __attrs_post_init__(self) -> None:
+        self._directives = Directives(self.log_format)
+        self._zone = time_zone(self.timezone) if self.timezone else None
+        self.layout = build_layout(self._directives.parts)
+
+    @cached_property
+    def derived(self) -> Sequence[Derived]:  # type: ignore[override]
+        # Here `timestamp` is in the user's own format, which need not be ISO 8601.
+        derived = [field for field in WEB_FIELDS if field.needs != ("timestamp",)]
+        for stamp in self._directives.stamps[:1]:
+            if stamp.tells_time(self._zone):
+                derived += time_fields(("timestamp",), partial(stamp.seconds, zone=self._zone))
+        return derived

@@ -1,0 +1,60 @@
+"""Field names: as an option, made unique, and matched between a file and its dataset."""
+
+from collections.abc import Iterable, Sequence
+
+from mrcore import UsageError
+
+_LINE_BREAKS_AND_TABS = str.maketrans("\t\r\n", "   ")
+
+
+def field_list(value: str | Sequence[str]) -> tuple[str, ...]:
+    """Convert a `fields` option: `"a,b"` or a list of names."""
+    if not value:
+        return ()
+    if isinstance(value, str):
+        value = [name.strip() for name in value.split(",")]
+    if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
+        raise UsageError(f"fields must be names, as in 'a,b', not {value!r}")
+    if unique_names(value) != list(value):
+        raise UsageError(f"fields must be distinct names on one line, none empty: {list(value)}")
+    return tuple(value)
+
+
+def storable(name: str) -> str:
+    return name.translate(_LINE_BREAKS_AND_TABS)
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Call a nameless column `field0`, `field1`, ... and add `_2`, `_3`, ... to repeats."""
+    wanted = [storable(name) or f"field{index}" for index, name in enumerate(names)]
+    taken = set(wanted)
+    repeats: dict[str, int] = {}
+    unique = []
+    for name in wanted:
+        if name in repeats:
+            while (numbered := f"{name}_{repeats[name]}") in taken:
+                repeats[name] += 1
+            taken.add(numbered)
+            unique.append(numbered)
+        else:
+            repeats[name] = 2
+            unique.append(name)
+    return unique
+
+
+class Columns:
+    """Arranges the rows under one header as records with the dataset's `names`."""
+
+    def __init__(self, header: Sequence[str], names: Sequence[str]) -> None:
+        self.width = len(header)
+        self.in_order = list(header) == list(names)
+        known = set(names)
+        self.dropped = [name for name in header if name not in known]
+        position = {name: index for index, name in enumerate(header)}
+        self._sources = [position.get(name, -1) for name in names]
+
+    def arrange(self, row: list[str]) -> list[str]:
+        if self.in_order:
+            return row
+        row.append("")
+        return [row[source] for source in self._sources]

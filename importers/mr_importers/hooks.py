@@ -1,0 +1,14 @@
+"""The plugin's entry point."""
+
+import mr_importers as formats
+from mrcore import Importer, hookimpl
+
+
+@hookimpl
+def mr_importers() -> list[type[Importer]]:
+    return [
+        formats.ApacheCombined,
+        formats.ApacheCommon,
+        formats.ApacheVhostCombined,
+        formats.Apache,
+    ]

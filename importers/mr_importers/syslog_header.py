@@ -1,0 +1,67 @@
+"""The header that syslog puts before a message."""
+
+import re
+from functools import cache
+
+from mr_importers.clock import ISO_STAMP, MONTHS
+from mr_importers.escapes import hide_escaped_quotes
+
+FIELDS = ("priority", "timestamp", "host", "program", "pid", "msgid", "structured_data", "message")
+STRIP_HELP = "Remove the syslog header from lines that have one."
+STRIP_HINT = "the line has a syslog header: add --strip-syslog, or use the format syslog"
+
+_PRIORITY = r"<(1[0-8]\d|19[01]|0?\d?\d)>"
+_BSD_STAMP = rf"(?:{'|'.join(MONTHS)}) [ \d]?\d \d\d:\d\d:\d\d(?:\.\d{{1,9}})?"
+
+
+@cache
+def _traditional() -> re.Pattern[str]:
+    # A word that ends in a colon is the tag: local senders leave the host out.
+    return re.compile(
+        rf"(?:{_PRIORITY})?({_BSD_STAMP}|{ISO_STAMP})(?= [^ ])"
+        r"(?: ([\w.:%-]{1,255})(?:(?<!:)|(?<=::))(?![^ ])|(?= [^ ]{1,255}:(?![^ ])))"
+        r"(?: ([^ :\[]{1,255})(?:\[([^ \]]{0,128})\]:?|:))? ?",
+        re.ASCII,
+    )
+
+
+@cache
+def _rfc5424() -> re.Pattern[str]:
+    return re.compile(rf"{_PRIORITY}1 ({ISO_STAMP}|-) ([^ ]+) ([^ ]+) ([^ ]+) ([^ ]+) ", re.ASCII)
+
+
+@cache
+def _data_token() -> re.Pattern[str]:
+    return re.compile(r'\[[^ ="\]]+| [^ ="\]]+="[^"]*"|\]')
+
+
+def split_syslog(line: str) -> tuple[str, ...] | None:
+    """Give the texts of `FIELDS`, or None if the line has no syslog header."""
+    if header := _traditional().match(line):
+        return (*header.groups(""), "", "", line[header.end() :])
+    if not (header := _rfc5424().match(line)):
+        return None
+    start = header.end()
+    end = start + 1 if line.startswith("-", start) else _end_of_structured_data(line, start)
+    if end == start or line[end : end + 1] not in ("", " "):
+        return None
+    texts = ("" if text == "-" else text for text in (*header.groups(), line[start:end]))
+    return (*texts, line[end + 1 :].removeprefix("\ufeff"))
+
+
+def _end_of_structured_data(line: str, start: int) -> int:
+    plain = hide_escaped_quotes(line)
+    end = position = start
+    while token := _data_token().match(plain, position):
+        between_elements = position == end
+        if between_elements != (plain[position] == "["):
+            break
+        position = token.end()
+        if token[0] == "]":
+            end = position
+    return end
+
+
+def without_syslog_header(line: str) -> str:
+    parts = split_syslog(line)
+    return parts[-1].lstrip(" ") if parts else line
