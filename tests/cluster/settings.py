@@ -1,0 +1,71 @@
+"""Hadoop's site files, by name. Anything not here, ports included, keeps Hadoop's default.
+
+Values are templates for str.format, with the fields home, jars and java_options.
+"""
+
+# The class data archive applies only if the jars lead the class path, and YARN puts the working
+# directory first. Doing it with -cp leaves CLASSPATH as a task would find it on any cluster.
+CONTAINER_JVM = "{java_options} -Xmx384m -cp {jars}:$CLASSPATH"
+
+CLIENT_POLLING = {
+    "mapreduce.client.completion.pollinterval": 100,
+    "mapreduce.client.progressmonitor.pollinterval": 100,
+}
+
+LOCAL = {
+    "core-site": {"fs.defaultFS": "file:///", "hadoop.tmp.dir": "{home}/tmp/local"},
+    "mapred-site": {
+        "mapreduce.framework.name": "local",
+        "mapreduce.jobtracker.staging.root.dir": "{home}/tmp/local/staging",
+        "mapreduce.task.io.sort.mb": 16,
+        **CLIENT_POLLING,
+    },
+}
+
+YARN = {
+    "core-site": {"fs.defaultFS": "hdfs://localhost:8020", "hadoop.tmp.dir": "{home}/tmp"},
+    "hdfs-site": {
+        "dfs.replication": 1,
+        # Closing a file often has to wait once for the DataNode's report, by default for 400 ms.
+        "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": 20,
+        "dfs.client.block.write.locateFollowingBlock.retries": 12,
+    },
+    "yarn-site": {
+        "yarn.resourcemanager.hostname": "localhost",
+        "yarn.application.classpath": "$HADOOP_CONF_DIR,{jars}",
+        "yarn.nodemanager.aux-services": "mapreduce_shuffle",
+        # A finished job's master keeps its share for 5 s, while the next job is already running.
+        "yarn.nodemanager.resource.memory-mb": 6144,
+        # A JVM reserves far more address space than it uses.
+        "yarn.nodemanager.vmem-check-enabled": "false",
+        # Above the default of 90, jobs would wait for ever.
+        "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100,
+        "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
+        "yarn.client.application-client-protocol.poll-interval-ms": 50,
+    },
+    "capacity-scheduler": {
+        "yarn.scheduler.capacity.root.queues": "default",
+        "yarn.scheduler.capacity.root.default.capacity": 100,
+        "yarn.scheduler.capacity.maximum-am-resource-percent": 0.5,
+    },
+    "mapred-site": {
+        "mapreduce.framework.name": "yarn",
+        "mapreduce.application.classpath": "{jars}",
+        "mapreduce.jobhistory.address": "localhost:10020",
+        "mapreduce.jobhistory.webapp.address": "localhost:19888",
+        "yarn.app.mapreduce.am.resource.mb": 1024,
+        "yarn.app.mapreduce.am.command-opts": CONTAINER_JVM,
+        "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 100,
+        # Each container also holds a Python process and at times a second JVM.
+        "mapreduce.map.memory.mb": 1024,
+        "mapreduce.map.java.opts": CONTAINER_JVM,
+        "mapreduce.reduce.memory.mb": 1024,
+        "mapreduce.reduce.java.opts": CONTAINER_JVM,
+        "mapreduce.task.io.sort.mb": 16,
+        # With few cores, spare attempts and early reducers only slow the others down.
+        "mapreduce.map.speculative": "false",
+        "mapreduce.reduce.speculative": "false",
+        "mapreduce.job.reduce.slowstart.completedmaps": 1.0,
+        **CLIENT_POLLING,
+    },
+}

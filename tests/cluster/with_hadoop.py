@@ -1,0 +1,60 @@
+"""Run a command next to a private one-machine Hadoop cluster, and exit with its status.
+
+The command finds hadoop, hdfs, mapred and yarn on PATH, and these variables:
+
+  HADOOP_HOME             laid out like Apache's tarball; daemon and task logs are in logs/
+  HADOOP_CONF_DIR         selects HDFS and YARN (with --local-runner, the same as the next)
+  MR_TEST_LOCAL_CONF_DIR  selects file:/// and the local job runner
+  MR_TEST_CLUSTER         "yarn" or "local"
+
+It can reach nothing but its own loopback. Needs Linux, JDK 17 and, the first time, Maven.
+"""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import daemons
+import hadoop_home
+import jars
+import namespace
+
+
+def run(command: list[str], cache: jars.Cache, home: Path, local_runner: bool) -> int:
+    os.environ.update(hadoop_home.create(home, cache, local_runner))
+    if not local_runner:
+        daemons.start(home / "logs")
+    try:
+        process = subprocess.Popen(command)
+    except OSError as error:
+        print(f"with_hadoop: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        return 127
+    return namespace.reap_until(process.pid)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        usage="%(prog)s [--local-runner] COMMAND [ARG...]",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--local-runner", action="store_true", help="start no daemons")
+    parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if not args.command:
+        parser.error("give a command to run")
+
+    # Unwind, so that an interrupted download leaves no process or directory behind.
+    for number in namespace.STOP_SIGNALS:
+        signal.signal(number, lambda number, _frame: sys.exit(128 + number))
+    cache = jars.prepare()
+    with tempfile.TemporaryDirectory(prefix="mr-hadoop-") as home:
+        return namespace.isolate(lambda: run(args.command, cache, Path(home), args.local_runner))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
