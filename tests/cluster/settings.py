@@ -33,6 +33,7 @@ YARN = {
     "yarn-site": {
         "yarn.resourcemanager.hostname": "localhost",
         "yarn.application.classpath": "$HADOOP_CONF_DIR,{jars}",
+        "yarn.node-attribute.fs-store.root-dir": "file://{home}/tmp/node-attribute",
         "yarn.nodemanager.aux-services": "mapreduce_shuffle",
         # A finished job's master keeps its share for 5 s, while the next job is already running.
         "yarn.nodemanager.resource.memory-mb": 6144,
