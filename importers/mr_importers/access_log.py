@@ -9,7 +9,7 @@ import attrs
 from mr_importers.clock import CLF_STAMP
 from mr_importers.columns import unique_names
 from mr_importers.layout import TEXT, Layout, Slot, are_whole_fields
-from mr_importers.syslog_header import STRIP_HELP, STRIP_HINT, split_syslog, without_syslog_header
+from mr_importers.syslog_header import STRIP_HELP, STRIP_HINT, has_syslog_tag, without_syslog_header
 from mr_importers.web import WEB_FIELDS, with_stand_ins
 from mrcore import Derived, Importer, Unparsable, UsageError
 
@@ -96,7 +96,7 @@ class AccessLog(Importer):
         return values
 
     def _hint(self, line: str) -> str | None:
-        if not self.strip_syslog and split_syslog(line):
+        if not self.strip_syslog and has_syslog_tag(line):
             return STRIP_HINT
         if line.startswith("{") and not self.layout.lead.startswith("{"):
             return "the line looks like JSON: use the format jsonl"
@@ -137,5 +137,5 @@ def _is_shifted(record: dict[str, str]) -> bool:
         return True
     holds_ident = user.startswith("- ") or " - " in user
     if ident != "-":
-        return holds_ident or not re.fullmatch(r"[A-Za-z_][\w-]*", ident)
+        return holds_ident or ":" in user or not re.fullmatch(r"[A-Za-z_][\w-]*", ident)
     return holds_ident and bool(ip.startswith("<") or re.fullmatch(_HOST_AND_PORT, ip))

@@ -3,6 +3,7 @@
 import re
 
 from mr_importers.clock import CLF_STAMP
+from mr_importers.escapes import unescape_setting
 from mr_importers.layout import INTEGER, LIST, PORT, STATUS, TEXT, WORD, Slot
 from mr_importers.strftime import Stamp
 from mr_importers.web import identifier, request_header_field
@@ -81,7 +82,8 @@ class Directives:
         self.parts: list[str | Slot] = []
         self.stamps: list[Stamp] = []
         self._time_format = ""
-        format = _format_string(pasted)
+        # A Z after a fraction of a second is the stamp's zone.
+        format = _format_string(pasted).replace("_frac}tZ", "_frac}t%{Z}t")
         position = 0
         for directive in re.finditer(_DIRECTIVE, format):
             self.parts.append(format[position : directive.start()])
@@ -145,6 +147,5 @@ def _format_string(pasted: str) -> str:
         quoted = re.fullmatch(rf"\s*(?:{_CONFIG_STRING})(?:\s+[\w-]+)?\s*", text)
     if quoted:
         text = quoted[1] or quoted[2] or ""
-    controls = {"t": "\t", "n": "\n", "r": "\r"}
-    text = re.sub(r"""\\(["'\\tnr])""", lambda escape: controls.get(escape[1], escape[1]), text)
+    text = unescape_setting(text)
     return _NICKNAMES.get(text, text)

@@ -1,10 +1,23 @@
 """Field names: as an option, made unique, and matched between a file and its dataset."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from mrcore import UsageError
 
 _LINE_BREAKS_AND_TABS = str.maketrans("\t\r\n", "   ")
+# Within the first megabyte, which is all that can be seen of a pipe or a file on HDFS.
+_SAMPLE_CHARACTERS = 250_000
+
+
+def first_lines(lines: Iterator[str], most: int) -> list[str]:
+    """A sample to take field names from, the same wherever the file lies."""
+    sample, size = [], 0
+    for line in islice(lines, most):
+        sample.append(line)
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS:
+            break
+    return sample
 
 
 def field_list(value: str | Sequence[str]) -> tuple[str, ...]:
@@ -20,13 +33,11 @@ def field_list(value: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(value)
 
 
-def storable(name: str) -> str:
-    return name.translate(_LINE_BREAKS_AND_TABS)
-
-
 def unique_names(names: Iterable[str]) -> list[str]:
     """Call a nameless column `field0`, `field1`, ... and add `_2`, `_3`, ... to repeats."""
-    wanted = [storable(name) or f"field{index}" for index, name in enumerate(names)]
+    wanted = [
+        name.translate(_LINE_BREAKS_AND_TABS) or f"field{index}" for index, name in enumerate(names)
+    ]
     taken = set(wanted)
     repeats: dict[str, int] = {}
     unique = []
@@ -42,6 +53,10 @@ def unique_names(names: Iterable[str]) -> list[str]:
     return unique
 
 
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:8]) + (", ..." if names[8:] else "")
+
+
 class Columns:
     """Arranges the rows under one header as records with the dataset's `names`."""
 
@@ -50,6 +65,7 @@ class Columns:
         self.in_order = list(header) == list(names)
         known = set(names)
         self.dropped = [name for name in header if name not in known]
+        self.dropped_note = f"columns that the dataset lacks were dropped: {listed(self.dropped)}"
         position = {name: index for index, name in enumerate(header)}
         self._sources = [position.get(name, -1) for name in names]
 

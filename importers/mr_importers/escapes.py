@@ -30,3 +30,9 @@ def hide_escaped_quotes(line: str) -> str:
     A pattern that steps over escapes itself would need memory for each one.
     """
     return line.replace("\\\\", "__").replace('\\"', "__") if "\\" in line else line
+
+
+def unescape_setting(text: str) -> str:
+    """Decode a string of Apache's or nginx's configuration."""
+    controls = {"t": "\t", "n": "\n", "r": "\r"}
+    return re.sub(r"""\\(["'\\tnr])""", lambda escape: controls.get(escape[1], escape[1]), text)

@@ -11,4 +11,12 @@ def mr_importers() -> list[type[Importer]]:
         formats.ApacheCommon,
         formats.ApacheVhostCombined,
         formats.Apache,
+        formats.Nginx,
+        formats.W3C,
+        formats.AwsAlb,
+        formats.Syslog,
+        formats.JsonLines,
+        formats.Csv,
+        formats.Tsv,
+        formats.Regex,
     ]

@@ -17,6 +17,7 @@ WORD = "word"
 LIST = "list"  # words joined by ", " or " : "
 TEXT = "text"
 _OPEN_SHAPES = (WORD, LIST, TEXT)
+_SPACED_SHAPES = (LIST, TEXT)
 
 STATUS = r"\d\d\d|-"
 INTEGER = r"\d{1,20}|-"
@@ -66,14 +67,11 @@ class Layout:
         pieces = [re.escape(self.lead)]
         rivals = self._rivals()
         for index, (_, shape, literal) in enumerate(self.slots):
-            stops = {literal[:1]}
-            if shape == TEXT:
-                stops |= {'"', self.slots[rivals[index]].literal[0] if index in rivals else ""}
-            else:
-                stops.add(" ")
+            stops = {literal[:1], '"' if shape == TEXT else " "}
+            if index in rivals:
+                stops.add(self.slots[rivals[index]].literal[0])
             body = f"[^{re.escape(''.join(sorted(stops)))}]*" if shape in _OPEN_SHAPES else shape
-            whole_list = "(?<!,)(?! : )" if shape == LIST else ""
-            pieces.append(f"({body}){whole_list}{re.escape(literal)}")
+            pieces.append(f"({body}){self._ending(index)}")
         return re.compile("".join(pieces), _FLAGS)
 
     def scan(self, line: str) -> tuple[list[str], str]:
@@ -94,7 +92,7 @@ class Layout:
                 raise Unparsable(
                     f"an unescaped separator leaves it unclear where {slot.name} starts"
                 )
-            if slot.shape == TEXT:
+            if slot.shape in _SPACED_SHAPES:
                 text_end = end
             values.append(line[position:end])
             position = match.end()
@@ -134,13 +132,22 @@ class Layout:
             body = '""|[^"]*?' if name == "user_id" else '[^"]*?'
         return f"({body})(?={anchor}){re.escape(literal)}"
 
+    def _ending(self, index: int) -> str:
+        """A pattern for a slot's literal that does not match between the items of a list."""
+        _, shape, literal = self.slots[index]
+        if shape != LIST:
+            return re.escape(literal)
+        if literal in (",", ":"):
+            return f"{literal}(?! )"
+        return "(?<!,)(?! : )" * literal.startswith(" ") + re.escape(literal)
+
     def _anchor(self, index: int) -> tuple[str, int]:
         """A pattern for the typed neighbours that end a slot, and the first slot past them.
 
         It is tried wherever the slot's literal might start, so it takes in only shapes that are
         bounded or cannot run over that place.
         """
-        anchor = re.escape(self.slots[index].literal)
+        anchor = self._ending(index)
         stop = self.slots[index].literal[:1]
         for following in range(index + 1, len(self.slots)):
             _, shape, literal = self.slots[following]
@@ -157,9 +164,9 @@ class Layout:
         rivals = {}
         safe_stops = ("", " ") if self.raw else ("", " ", '"', "\t")
         for index, slot in enumerate(self.slots):
-            if slot.shape == TEXT and slot.literal[:1] not in safe_stops:
+            if slot.shape in _SPACED_SHAPES and slot.literal[:1] not in safe_stops:
                 following = self._anchor(index)[1]
-                if following < len(self.slots) and self.slots[following].shape == TEXT:
+                if following < len(self.slots) and self.slots[following].shape in _SPACED_SHAPES:
                     rivals[following] = index
         return rivals
 

@@ -65,3 +65,9 @@ def _end_of_structured_data(line: str, start: int) -> int:
 def without_syslog_header(line: str) -> str:
     parts = split_syslog(line)
     return parts[-1].lstrip(" ") if parts else line
+
+
+def has_syslog_tag(line: str) -> bool:
+    """Stricter than `split_syslog`: a stamp and a word start lines of other logs too."""
+    parts = split_syslog(line)
+    return bool(parts and parts[FIELDS.index("program")])

@@ -1,0 +1,203 @@
+"""Tables: CSV and TSV."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, count, islice
+from operator import length_hint
+from typing import ClassVar
+
+import attrs
+
+from mr_importers.columns import Columns, field_list, first_lines, listed, unique_names
+from mr_importers.rows import Row, RunawayQuote, plain_rows, quoted_rows
+from mr_importers.table_header import filled, header_problem, is_number, other_delimiter
+from mrcore import Importer, Unparsable, UsageError, WrongFormat
+
+_SAMPLE_LINES = 50
+_MOST_COLUMNS = 20_000
+_DELIMITER_HELP = r"The character between columns; \t is TAB."
+
+
+def _delimiter(value: str) -> str:
+    value = "\t" if value in (r"\t", "tab") else value
+    if not isinstance(value, str) or len(value) != 1 or value in '"\r\n\0':
+        raise UsageError(rf"the delimiter must be one character, such as ; or \t, not {value!r}")
+    return value
+
+
+def _line_count(value: int | str) -> int:
+    if not str(value).isdecimal():
+        raise UsageError(f"skip-lines must be a number of lines, not {value!r}")
+    return int(value)
+
+
+@attrs.define(slots=False)
+class Csv(Importer):
+    """Comma-separated values, with a header or with --fields.
+
+    Quoted cells may hold delimiters and line breaks. Files are matched by column name, so their
+    columns may differ. A row with too few or too many cells is rejected.
+
+    Example: mr import csv --delimiter ';' sales.csv -o sales
+    """
+
+    name = "csv"
+    splittable = False
+    _quotes_by_default: ClassVar[bool] = True
+
+    fields: tuple[str, ...] = attrs.field(
+        default=(),
+        converter=field_list,
+        metadata={"help": "Names for a file with no header, or the header's columns to keep: a,b."},
+    )
+    delimiter: str = attrs.field(
+        default=",", converter=_delimiter, metadata={"help": _DELIMITER_HELP}
+    )
+    skip_lines: int = attrs.field(
+        default=0,
+        converter=_line_count,
+        metadata={"help": "How many lines, such as a title, to skip at the top of each file."},
+    )
+
+    def field_names(self, lines: Iterator[str]) -> Sequence[str]:
+        if self.fields:
+            return self.fields
+        sample = [*islice(lines, self.skip_lines), *first_lines(lines, _SAMPLE_LINES)]
+        if len(sample) == 1 and "\r" in sample[0].rstrip("\r"):
+            raise WrongFormat(r"its lines end in CR alone; convert them with tr '\r' '\n'")
+        unread = iter(sample)
+        rows: list[tuple[int, list[str]]] = []
+        problem = None
+        above = 0
+        for row in self._rows(unread):
+            if isinstance(row, Unparsable) and not rows:
+                problem = f"cannot read the header: {row}"
+                break
+            if isinstance(row, list) and not rows and len(row) > _MOST_COLUMNS:
+                raise WrongFormat(f"line {above + 1} has over {_MOST_COLUMNS:,} columns")
+            if isinstance(row, list) and filled(row):
+                rows.append((above, row))
+            above = len(sample) - length_hint(unread)
+        if not rows and not problem:
+            return ()
+        table = sample[rows[0][0] if rows else above :]
+        width = max((len(row) for _, row in rows[:1]), default=0)
+        if (
+            problem := other_delimiter(table, self._in_use, width)
+            or problem
+            or header_problem(rows)
+        ):
+            raise WrongFormat(problem, sample)
+        return _names(rows[0][1])
+
+    def read(self, lines: Iterator[str]) -> Iterator[Row | None]:
+        columns = None
+        header: list[str] | None = None
+        numbers = count(1)
+        for row in self._rows(line for line, _ in zip(lines, numbers, strict=False)):
+            if isinstance(row, RunawayQuote) and row.to_the_end:
+                raise WrongFormat(
+                    f"a quote in the row that starts on line {next(numbers) - row.lines} is never "
+                    f"closed, so it would take in the last {row.lines} lines; close or remove it"
+                )
+            if isinstance(row, Unparsable):
+                yield self._counted(row)
+            elif not "".join(row).strip():
+                if len(row) > 1:
+                    self.note("rows with only empty cells were skipped")
+                yield None
+            elif columns is None:
+                names = _names(row[:_MOST_COLUMNS])
+                if self._is_header(names):
+                    header, columns = row, Columns(names, self.names)
+                    yield None
+                else:
+                    columns = Columns(self.fields, self.names)
+                    yield self._record(row, columns)
+            elif row == header and columns.width > 1:
+                self.note("repeats of the header were skipped")
+                yield None
+            else:
+                yield self._record(row, columns)
+
+    def _rows(self, lines: Iterator[str]) -> Iterator[Row]:
+        """Split a file into rows; what stands above the table gives empty ones."""
+        self._in_use = self.delimiter
+        for _ in islice(lines, self.skip_lines):
+            yield []
+        for first in lines:
+            # Excel's way to name the delimiter.
+            if declared := re.fullmatch(r'"?sep=([^"\r\0])"?', first):
+                self._in_use = declared[1]
+            elif first.strip():
+                break
+            yield []
+        else:
+            return
+        delimiter = self._in_use
+        lines = chain([first], lines)
+        self._quoted = self._quotes_by_default or all(map(_is_quoted, first.split(delimiter)))
+        if self._quoted:
+            spaced = first.count(delimiter + " ") == first.count(delimiter) > 0
+            yield from quoted_rows(lines, delimiter, spaced)
+        else:
+            yield from plain_rows(lines, delimiter)
+
+    def _is_header(self, names: list[str]) -> bool:
+        if not self.fields:
+            if numbers := [name for name in names if is_number(name)]:
+                self.note(f"{listed(numbers)} became names; give --fields if there is no header")
+            return True
+        lacking = [name for name in self.fields if name not in names]
+        if 0 < len(lacking) < len(self.fields):
+            self.note(f"the first row was read as data, since it lacks {listed(lacking)}")
+        return not lacking
+
+    def _record(self, row: list[str], columns: Columns) -> Row:
+        if len(row) != columns.width:
+            if len(row) < columns.width or filled(row) > columns.width:
+                return self._counted(self._misfit(row, columns.width))
+            del row[columns.width :]
+        if columns.dropped and not self.fields:
+            self.note(columns.dropped_note)
+        if not self._quoted and '"' in "".join(row) and any(map(_is_quoted, row)):
+            self.note(r"quotes were kept; to remove them, use the format csv with --delimiter '\t'")
+        return columns.arrange(row)
+
+    def _misfit(self, row: list[str], width: int) -> Unparsable:
+        if breaks := sum(cell.count("\n") for cell in row):
+            return RunawayQuote(breaks + 1)
+        reason = f"expected {width} cells, found {len(row)}"
+        hint = other_delimiter(row, self._in_use, width - 1) if len(row) == 1 else None
+        return Unparsable(f"{reason}; {hint}" if hint else reason)
+
+    def _counted(self, reject: Unparsable) -> Unparsable:
+        if isinstance(reject, RunawayQuote):
+            self.notes["lines were rejected with a row whose quote runs on"] += reject.lines - 1
+        return reject
+
+
+@attrs.define(slots=False)
+class Tsv(Csv):
+    r"""Tab-separated values, with a header or with --fields.
+
+    Each line is one row, and quotes are ordinary characters unless the header is quoted. For a
+    spreadsheet's export, which quotes some cells, use csv with --delimiter '\t'.
+
+    Example: mr import tsv --fields ip,count counts.tsv -o counts
+    """
+
+    name = "tsv"
+    _quotes_by_default = False
+
+    delimiter: str = attrs.field(
+        default="\t", converter=_delimiter, metadata={"help": _DELIMITER_HELP}
+    )
+
+
+def _names(header: list[str]) -> list[str]:
+    return unique_names(cell.strip() for cell in header[: filled(header)])
+
+
+def _is_quoted(cell: str) -> bool:
+    return len(cell) > 1 and cell[0] == cell[-1] == '"'

@@ -1,0 +1,42 @@
+"""Lines of any shape, read with the user's pattern."""
+
+import re
+from collections.abc import Sequence
+
+import attrs
+
+from mr_importers.web import WEB_FIELDS
+from mrcore import Importer, Unparsable, UsageError
+
+
+@attrs.define(slots=False)
+class Regex(Importer):
+    r"""Any line-by-line log, read with a regular expression.
+
+    Each named group is a field, empty when the group takes no part in the match. The pattern may
+    match anywhere in the line: anchor it with ^ and $ to be strict.
+
+    Example: mr import regex --pattern '^(?P<level>\w+): (?P<message>.*)' app.log -o logs
+    """
+
+    name = "regex"
+    derived = WEB_FIELDS
+
+    pattern: str = attrs.field(
+        converter=str, metadata={"help": "A Python regular expression with (?P<name>...) groups."}
+    )
+
+    def __attrs_post_init__(self) -> None:
+        try:
+            self._compiled = re.compile(self.pattern)
+        except (re.error, OverflowError) as error:
+            hint = "; write named groups as (?P<name>...)" if "?<" in str(error) else ""
+            raise UsageError(f"bad pattern: {error}{hint}") from None
+        self.fields = tuple(self._compiled.groupindex)
+        if not self.fields:
+            raise UsageError("the pattern names no field; write its groups as (?P<name>...)")
+
+    def parse(self, line: str) -> Sequence[str]:
+        if not (match := self._compiled.search(line)):
+            raise Unparsable("the pattern does not match")
+        return list(match.groupdict("").values())

@@ -1,0 +1,86 @@
+"""However lines are damaged, each one ends in a record or a reject, or is blank or a header."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given, reject, settings
+from hypothesis import strategies as st
+
+import mr_importers as formats
+from mr_importers.hooks import mr_importers
+from mrcore import WrongFormat
+
+DATA = Path(__file__).parent / "data"
+SEEDED = settings(derandomize=True, deadline=None, max_examples=60)
+SPLINTERS = st.sampled_from(
+    ["", " ", '"', '" "', "\\", "\t", ",", ", ", " : ", ":", "|", "[", "]", "-", "{", "0", "\udce9"]
+)
+
+
+def lines_of(file):
+    lines = (DATA / file).read_bytes().decode("utf-8", "surrogateescape").split("\n")
+    return [line for line in lines if 0 < len(line) < 600 and line[0] != "#"]
+
+
+CUSTOM_APACHE = formats.Apache("%v:%p|%h|%r|%{Referer}i|%>s %{User-Agent}i")
+CUSTOM_NGINX = formats.Nginx('escape=none \'$upstream_addr "$request" $status "$a" "$b"\'')
+# For each parser: its header, and good lines to damage.
+SAMPLES = [
+    (formats.ApacheCombined(), [], lines_of("apache.log")),
+    (formats.ApacheCommon(), [], lines_of("apache-xff.log")),
+    (formats.ApacheVhostCombined(), [], lines_of("apache-vhost.log")),
+    (CUSTOM_APACHE, [], ["a:80|b|GET /|-|200 c", "::1:80|b, c|GET /|-|200 c d"]),
+    (formats.Nginx(), [], lines_of("nginx.log")),
+    (CUSTOM_NGINX, [], ['a:1 "GET /" 200 "b" "c"', 'a, b : c "-" 400 "" "d"e"']),
+    (formats.W3C(), (DATA / "iis.log").read_text().splitlines()[:4], lines_of("iis.log")),
+    (formats.AwsAlb(), [], lines_of("alb.log")),
+    (formats.Syslog(), [], lines_of("syslog.log")),
+    (formats.JsonLines(), [], lines_of("nginx-escape-json.log")),
+    (formats.Csv(), ["id,x,y"], ["first,second,third", 'first,"second, ""b""",third']),
+    (formats.Tsv(), ["id\tx\ty"], ["first\tsecond\tthird"]),
+    (formats.Regex(r"^(?P<a>\w+) (?P<b>\d+)$"), [], ["first 12345"]),
+]
+
+
+@st.composite
+def damaged(draw, good):
+    line = draw(st.sampled_from(good))
+    for _ in range(draw(st.integers(0, 2))):
+        start = draw(st.integers(0, len(line)))
+        line = (
+            line[:start] + draw(SPLINTERS) + line[start + draw(st.sampled_from([0, 1, 3, 999])) :]
+        )
+    return line
+
+
+def test_every_format_has_a_sample():
+    assert {type(importer) for importer, _, _ in SAMPLES} == set(mr_importers())
+
+
+@pytest.mark.parametrize(("importer", "header", "good"), SAMPLES, ids=[s[0].name for s in SAMPLES])
+@SEEDED
+@given(draws=st.data())
+def test_every_line_is_accounted_for(imported, importer, header, good, draws):
+    body = [good[0]] * 8 + draws.draw(st.lists(damaged(good) | st.just(""), max_size=6))
+    try:
+        result = imported(importer, header + body)
+    except WrongFormat:
+        assert importer.name in ("csv", "tsv")
+        reject()
+    assert result.lines.total() == len(header + body)
+    assert len(result.records) >= 8
+    filler = ' ,\t"' if isinstance(importer, formats.Csv) else ""
+    blank = sum(not line.strip(filler) for line in body)
+    assert len(header) <= result.lines["skipped"] <= len(header) + blank
+    if importer.name != "csv":
+        accounted = len(result.records) + len(result.rejects) + result.lines["skipped"]
+        assert accounted == len(header + body)
+
+
+@pytest.mark.parametrize(("importer", "header", "good"), SAMPLES[:6], ids=range(6))
+@settings(SEEDED, max_examples=150)
+@given(draws=st.data())
+def test_the_quick_pattern_agrees_with_the_scan(importer, header, good, draws):
+    line = draws.draw(damaged([line for line in good if "\\" not in line]))
+    if "\\" not in line and (match := importer.layout.ordinary.fullmatch(line)):
+        assert importer.layout.scan(line) == (list(match.groups()), "")
