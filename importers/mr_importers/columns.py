@@ -5,6 +5,8 @@ from itertools import islice
 
 from mrcore import UsageError
 
+CR_HINT = r"lines end in CR alone; convert them with tr '\r' '\n'"
+
 _LINE_BREAKS_AND_TABS = str.maketrans("\t\r\n", "   ")
 # Within the first megabyte, which is all that can be seen of a pipe or a file on HDFS.
 _SAMPLE_CHARACTERS = 250_000

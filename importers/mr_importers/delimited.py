@@ -8,13 +8,14 @@ from typing import ClassVar
 
 import attrs
 
-from mr_importers.columns import Columns, field_list, first_lines, listed, unique_names
+from mr_importers.columns import CR_HINT, Columns, field_list, first_lines, listed, unique_names
 from mr_importers.rows import Row, RunawayQuote, plain_rows, quoted_rows
 from mr_importers.table_header import filled, header_problem, is_number, other_delimiter
 from mrcore import Importer, Unparsable, UsageError, WrongFormat
 
 _SAMPLE_LINES = 50
 _MOST_COLUMNS = 20_000
+_QUOTES_HINT = r"for quoted cells, use the format csv with --delimiter '\t'"
 _DELIMITER_HELP = r"The character between columns; \t is TAB."
 
 
@@ -64,7 +65,7 @@ class Csv(Importer):
             return self.fields
         sample = [*islice(lines, self.skip_lines), *first_lines(lines, _SAMPLE_LINES)]
         if len(sample) == 1 and "\r" in sample[0].rstrip("\r"):
-            raise WrongFormat(r"its lines end in CR alone; convert them with tr '\r' '\n'")
+            raise WrongFormat(CR_HINT)
         unread = iter(sample)
         rows: list[tuple[int, list[str]]] = []
         problem = None
@@ -161,13 +162,15 @@ class Csv(Importer):
         if columns.dropped and not self.fields:
             self.note(columns.dropped_note)
         if not self._quoted and '"' in "".join(row) and any(map(_is_quoted, row)):
-            self.note(r"quotes were kept; to remove them, use the format csv with --delimiter '\t'")
+            self.note(f"quotes were kept; {_QUOTES_HINT}")
         return columns.arrange(row)
 
     def _misfit(self, row: list[str], width: int) -> Unparsable:
         if breaks := sum(cell.count("\n") for cell in row):
             return RunawayQuote(breaks + 1)
         reason = f"expected {width} cells, found {len(row)}"
+        if not self._quoted and any(cell.startswith('"') for cell in row):
+            return Unparsable(f"{reason}; {_QUOTES_HINT}")
         hint = other_delimiter(row, self._in_use, width - 1) if len(row) == 1 else None
         return Unparsable(f"{reason}; {hint}" if hint else reason)
 

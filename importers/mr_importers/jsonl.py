@@ -3,13 +3,12 @@
 import json
 import re
 from collections.abc import Container, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import attrs
 
-from mr_importers.columns import field_list, first_lines, listed
+from mr_importers.columns import CR_HINT, field_list, first_lines, listed
 from mr_importers.syslog_header import STRIP_HELP, STRIP_HINT, has_syslog_tag, without_syslog_header
 from mr_importers.web import WEB_FIELDS
 from mrcore import Importer, Unparsable, WrongFormat
@@ -88,9 +87,17 @@ class JsonLines(Importer):
         return texts
 
     def _sample(self, lines: Iterator[str]) -> Iterator[dict[str, Any]]:
-        for line in first_lines(lines, _SAMPLE_LINES):
-            with suppress(Unparsable):
+        sample = [line for line in first_lines(lines, _SAMPLE_LINES) if line.strip()]
+        reasons = []
+        for line in sample:
+            try:
                 yield self._load(line)
+            except Unparsable as reason:
+                reasons.append(str(reason))
+        if sample and len(reasons) == len(sample):
+            is_array = sample[0].startswith("[") and sample[-1].endswith("]")
+            hint = "; jq -c '.[]' turns a JSON array into lines" if is_array else ""
+            raise WrongFormat(reasons[0] + hint, sample)
 
     def _load(self, line: str) -> dict[str, Any]:
         if self.strip_syslog:
@@ -134,6 +141,8 @@ def _reason(line: str, error: json.JSONDecodeError) -> str:
             r"\xHH is not JSON: add escape=json to nginx's log_format, "
             "and read older logs with the format nginx and --log-format"
         )
+    if "}\r{" in line:
+        return CR_HINT
     if has_syslog_tag(line):
         return STRIP_HINT
     return f"expected one JSON object on each line: {error.msg} (column {error.pos + 1})"

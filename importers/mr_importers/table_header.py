@@ -31,7 +31,7 @@ def other_delimiter(lines: list[str], delimiter: str, width: int) -> str | None:
             widths = [len(row) if isinstance(row, list) else 0 for row in rows]
             usual = max(widths, key=widths.count, default=0)
             even = widths.count(usual) * 2 > len(widths)
-            if (even and usual > width) or (width <= 1 and widths and widths[0] > 1):
+            if (even and usual > max(width, 1)) or (width <= 1 and widths and widths[0] > 1):
                 return f"its columns seem to be separated by {spelling}: add --delimiter {spelling}"
     return None
 
@@ -43,8 +43,9 @@ def header_problem(rows: list[tuple[int, list[str]]]) -> str | None:
     wider = [lines for lines, row in body if filled(row) > width]
     narrower = [lines for lines, row in body if len(row) < width]
     if len(wider) * 2 > len(body) or (width == 1 and wider and wider[0] == body[0][0]):
-        widest = max(body, key=lambda item: filled(item[1]))
-        return _title(above, width, "more", widest[0])
+        widths = [filled(row) for _, row in body if filled(row) > width]
+        usual = max(widths, key=widths.count)
+        return _title(above, width, "more", next(n for n, row in body if filled(row) >= usual))
     if len(narrower) == len(body) > 1:
         return _title(above, width, "fewer", narrower[0])
     names = [cell.strip() for cell in header[:width]]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mr_importers.clock import iso_seconds, time_fields
-from mr_importers.columns import Columns, unique_names
+from mr_importers.columns import CR_HINT, Columns, unique_names
 from mr_importers.rows import quoted_rows
 from mr_importers.web import (
     WEB_FIELDS,
@@ -83,6 +83,8 @@ class W3C(Importer):
         strays: list[str] = []
         for line in lines:
             if line.startswith("#"):
+                if "\r" in line.rstrip("\r"):
+                    raise WrongFormat(CR_HINT)
                 names.update(dict.fromkeys(_header(line) or ()))
             elif not names and len(strays) < 20 and line.strip():
                 strays.append(line)

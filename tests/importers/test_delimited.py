@@ -108,6 +108,11 @@ def test_a_quote_in_tsv_is_an_ordinary_character(imported):
     assert imported(Tsv(), 'a\tb\n"c\td\ne\tf"\n').rows == [('"c', "d"), ("e", 'f"')]
 
 
+def test_a_spreadsheets_quotes_in_tsv_get_a_hint(imported):
+    (reason,) = imported(Tsv(), 'a\tb\n"c\td"\te\nf\tg\n').rejects
+    assert "use the format csv" in reason
+
+
 def test_a_cell_may_be_large(imported):
     cell = "x" * 1_000_000
     assert imported(Csv(), f'a,b\n1,"{cell}"\n').rows == [("1", cell)]

@@ -52,7 +52,7 @@ def test_half_a_surrogate_pair_can_be_written(imported):
     ids=range(5),
 )
 def test_rejects(imported, line, reason):
-    assert reason in imported(JsonLines(), [line]).rejects[0]
+    assert reason in imported(JsonLines("a"), [line]).rejects[0]
 
 
 def test_strip_syslog(imported):
@@ -71,6 +71,15 @@ def test_nginx_with_default_escapes_gets_the_hint(imported, data):
     result = imported(JsonLines(), data / "nginx-json-default-escape.log")
     assert len(result.rejects) == 20
     assert all("escape=json" in reason for reason in result.rejects)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('[\n{"a": 1},\n]', "jq -c"), ('{"a": 1}\r{"a": 2}', "CR alone"), ("a b", "JSON object")],
+)
+def test_a_file_with_no_object_is_refused(imported, text, cause):
+    with pytest.raises(WrongFormat, match=cause):
+        imported(JsonLines(), text)
 
 
 def test_too_many_keys(imported):

@@ -42,6 +42,11 @@ def test_a_column_unknown_to_the_dataset_is_noted():
     assert "'status'" in note
 
 
+def test_a_file_is_not_taken_for_one_long_directive(imported):
+    with pytest.raises(WrongFormat, match="CR alone"):
+        imported(W3C(), "#Version: 1.0\r#Fields: c-ip\ra")
+
+
 def test_a_file_with_no_fields_line(imported):
     with pytest.raises(WrongFormat, match="#Fields") as refusal:
         imported(W3C(), ["a b"])
