@@ -1,0 +1,1 @@
+"""From a job's declaration to a plan that any engine can run."""

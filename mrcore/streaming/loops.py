@@ -1,0 +1,156 @@
+"""Code generated once per schema, so that a record costs only what its fields need."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from types import CodeType
+from typing import Any
+
+from mrcore.components import Component, is_passthrough
+from mrcore.errors import GENERATED_FILE
+from mrcore.importer import Derived
+from mrcore.records import MISSING, Record, Schema, attribute_names, record_class
+from mrcore.stages.plan import Source
+
+_DECODE = "decode('utf-8', 'surrogateescape')"
+
+# Exactly one entry is appended for each line, so an entry's index tells where it came from.
+_MAP_LOOP = """
+def function(lines, append):
+    for line in lines:
+        try:
+            cells = {split}
+            if len(cells) <= {width}:
+                if {skip_blank} and len(line) == 1:
+                    append(blank())
+                    continue
+                cells[{width} - 1] = cells[{width} - 1][:-1]
+            {body}
+        except (Exception, SystemExit) as error:
+            append(failed(line, error))
+"""
+_CALL_MAPPER = """
+            record = Input()
+            {assign}
+            output = Output()
+            result = process(record, output)
+            if result is output:
+                try:
+                    {load}
+                except AttributeError:
+                    pass
+                else:
+                    append({row})
+                    continue
+            elif result is None:
+                append(None)
+                continue
+            elif type(result) is tuple and len(result) == {emits}:
+                {values} = result
+                if not isinstance(v0, Record):
+                    append({row})
+                    continue
+            append(several(result))
+            if crowded():
+                return
+"""
+
+
+@lru_cache(maxsize=256)
+def _compiled(source: str) -> CodeType:
+    return compile(source, GENERATED_FILE, "exec")
+
+
+def _define(source: str, scope: dict[str, Any]) -> Callable[..., Any]:
+    exec(_compiled(source), scope)
+    function: Callable[..., Any] = scope["function"]
+    return function
+
+
+def schema_of(component: Component, bound: tuple[str, ...]) -> Schema:
+    return Schema(bound if component.fields is None else component.fields)
+
+
+def copied_fields(
+    method: Callable[..., Any], schema: Schema, emits: Sequence[str]
+) -> list[int] | None:
+    """The positions in `schema` that make up the output, if `method` need not be called."""
+    if is_passthrough(method) and not schema.converters and set(emits) <= set(schema.names):
+        return [schema.names.index(name) for name in emits]
+    return None
+
+
+def _assignments(schema: Schema, values: Sequence[str], scope: dict[str, Any]) -> str:
+    statements = ["pass"]
+    slots = attribute_names(schema.names)
+    for i, (name, slot, value) in enumerate(zip(schema.names, slots, values, strict=True)):
+        if name in schema.converters:
+            scope[f"convert{i}"] = schema.converters[name]
+            value = f"None if (text := {value}) in {MISSING} else convert{i}(text)"
+        statements.append(f"record.{slot} = {value}")
+    return "; ".join(statements)
+
+
+def record_reader(schema: Schema, positions: Sequence[int]) -> Callable[[Sequence[str]], Record]:
+    """Make the function from a row to a reducer's record."""
+    scope: dict[str, Any] = {"Input": record_class(schema.names)}
+    assign = _assignments(schema, [f"row[{position}]" for position in positions], scope)
+    body = f"record = Input(); {assign}; record._mr_row = row; return record"
+    return _define(f"def function(row): {body}", scope)
+
+
+def stored_columns(source: Source, derived: Mapping[str, Derived]) -> list[int]:
+    """The position of every stored field that the mapper reads, itself or through a derived one."""
+    return [
+        position
+        for column in source.columns
+        for position in (
+            [column]
+            if isinstance(column, int)
+            else map(source.layout.names.index, derived[column].needs)
+        )
+    ]
+
+
+def map_loop(
+    source: Source, derived: Mapping[str, Derived], **callbacks: Callable[..., Any]
+) -> Callable[..., None]:
+    """Make the loop that maps lines. The callbacks are `blank`, `failed`, `several`, `crowded`."""
+    schema = schema_of(source.mapper, source.fields)
+    stored = stored_columns(source, derived)
+    width = max(stored, default=0) + 1
+    scope: dict[str, Any] = {**callbacks, "Record": Record, "process": source.mapper.process}
+    scope.update(Input=record_class(schema.names), Output=record_class(source.emits))
+
+    # Decoding a field or two costs less than decoding the line.
+    if len(stored) <= 2:
+        split, cell = f"line.split(b'\\t', {width})", f"cells[{{}}].{_DECODE}"
+    else:
+        split, cell = f"line.{_DECODE}.split('\\t', {width})", "cells[{}]"
+    values = []
+    for i, column in enumerate(source.columns):
+        if isinstance(column, int):
+            values.append(cell.format(column))
+        else:
+            scope[f"derive{i}"] = derived[column].function
+            needs = (cell.format(source.layout.names.index(n)) for n in derived[column].needs)
+            values.append(_as_text(f"(value := derive{i}({', '.join(needs)}))", "value"))
+
+    if (copied := copied_fields(source.mapper.process, schema, source.emits)) is not None:
+        body = f"append(({', '.join(values[i] for i in copied)},))"
+    else:
+        slots = attribute_names(source.emits)
+        names = [f"v{i}" for i in range(len(slots))]
+        body = _CALL_MAPPER.strip().format(
+            assign=_assignments(schema, values, scope),
+            load="; ".join(f"v{i} = output.{slot}" for i, slot in enumerate(slots)),
+            values=f"{', '.join(names)},",
+            row=f"({', '.join(_as_text(name, name) for name in names)},)",
+            emits=len(slots),
+        )
+    skip_blank = not source.layout.keeps_blank_lines
+    code = _MAP_LOOP.format(split=split, width=width, skip_blank=skip_blank, body=body)
+    return _define(code, scope)
+
+
+def _as_text(expression: str, name: str) -> str:
+    return f"('' if {expression} is None else f'{{{name}!s}}')"

@@ -1,0 +1,231 @@
+"""The map task: run each source's mapper over its splits."""
+
+import io
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from mrcore import wire
+from mrcore.errors import MRError, headline, user_traceback
+from mrcore.stages.plan import Source, Step
+from mrcore.streaming import loops
+from mrcore.streaming.emitting import Emitter, fatal_errors
+from mrcore.streaming.reading import Batch, Split, SplitReader
+from mrcore.streaming.shuffle import conversion_failure
+from mrcore.streaming.sinks import Combiner, Direct
+from mrcore.streaming.tally import BAD, Task, TaskFailure, Write
+from mrcore.wire import Row
+
+READ = "read"
+WRITTEN = "written"
+# Rows of mappers that emit many per record are passed on before their block is done.
+_MOST_PENDING_ROWS = 10_000
+
+# What one line gave.
+Output = Row | list[Row] | None
+
+
+def run_map(
+    step: Step, splits: Iterable[Split], write: Write, task: Task, limit: int | None = None
+) -> None:
+    """Write shuffle lines, or the output of a map-only stage. `limit` counts for each source."""
+    combines = step.reduction is not None and step.reduction.combines
+    sink = Combiner(step, write, task) if combines else Direct(step, write)
+    mappings: dict[int, _Mapping] = {}
+    for split in splits:
+        if split.source not in mappings:
+            mappings[split.source] = _Mapping(step, step.sources[split.source], sink, task, limit)
+        mappings[split.source].run(split)
+    for mapping in mappings.values():
+        mapping.end()
+    sink.close()
+
+
+class _Mapping:
+    """One mapper at work."""
+
+    reader: SplitReader
+    batch: Batch
+
+    def __init__(
+        self, step: Step, source: Source, sink: Direct | Combiner, task: Task, limit: int | None
+    ) -> None:
+        self.step, self.source, self.sink, self.task, self.limit = step, source, sink, task, limit
+        self.mapper, layout = source.mapper, source.layout
+        task.lend_to(self.mapper, source.emits)
+        self.emitter = Emitter(self.mapper, source.emits)
+        self.schema = loops.schema_of(self.mapper, source.fields)
+        self.derived = layout.format.derived(layout.names) if layout.format else {}
+        self.width = max(loops.stored_columns(source, self.derived), default=0) + 1
+        self.reshape = _reshaper(step, source)
+        copied = loops.copied_fields(self.mapper.process, self.schema, source.emits)
+        self.copies_lines = (
+            copied is not None
+            and [source.columns[i] for i in copied] == list(range(self.width))
+            and sink.takes_blocks
+            and self.reshape is None
+            and limit is None
+        )
+        self.loop: Callable[..., None] | None = None
+        self.outputs: list[Output] = []
+        self.records = self.first = self.pending = 0
+
+    def run(self, split: Split) -> None:
+        if self.records == self.limit:
+            return
+        self.reader = SplitReader(split, self.source.layout, self.step.number, self.task)
+        for batch in self.reader.batches():
+            self.batch = batch
+            if self.loop is None and self.batch.rows is None and self._is_blank():
+                self.reader.lines += len(self.batch.block)
+                continue
+            loop = self.loop or self._begin()
+            lines = (self._copy_block() if self.copies_lines else None) or self._map_block(loop)
+            if self.batch.rows is None:
+                self.reader.lines += lines
+            if self.records == self.limit:
+                return
+
+    def _is_blank(self) -> bool:
+        return not self.source.layout.keeps_blank_lines and not self.batch.block.strip(b"\n")
+
+    def _begin(self) -> Callable[..., None]:
+        self._emit_from(self.mapper.begin)
+        self.loop = loops.map_loop(
+            self.source,
+            self.derived,
+            blank=self._blank,
+            failed=self._failed,
+            several=self._several,
+            crowded=lambda: self.pending > _MOST_PENDING_ROWS,
+        )
+        return self.loop
+
+    def end(self) -> None:
+        if self.loop is not None:
+            self._emit_from(self.mapper.end)
+        self.task.tally.counts[READ, self.step.number] += self.records
+
+    def _emit_from(self, method: Callable[[], Any]) -> None:
+        with fatal_errors(self.mapper, f"in {method.__name__}()"):
+            rows = [self._checked(row) for row in self.emitter.rows(method())]
+        self._pass_on(rows)
+
+    def _copy_block(self) -> int | None:
+        """Pass a block on unsplit, if its lines are just what the mapper would emit."""
+        block, layout = self.batch.block, self.source.layout
+        if self.batch.rows is not None and len(layout.names) == self.width:
+            rows: int | None = self.batch.rows
+        elif self.width == 1 and not layout.keeps_blank_lines:
+            rows = None
+        else:
+            rows = wire.count_rows(block, self.width)
+        if rows:
+            self.records += rows
+            self._count_written(rows)
+            self.sink.write(block)
+        return rows
+
+    def _map_block(self, loop: Callable[..., None]) -> int:
+        lines = io.BytesIO(self.batch.block).readlines()
+        if self.limit is not None:
+            del lines[self._lines_within(lines, self.limit - self.records) :]
+        if self.source.warns_if_wider:
+            self._warn_if_wider(lines)
+        self.records += len(lines)
+        remaining, self.first = iter(lines), 0
+        while self.first < len(lines):
+            self.outputs, self.pending = [], 0
+            loop(remaining, self.outputs.append)
+            self._deliver()
+            self.first += len(self.outputs)
+        return len(lines)
+
+    def _lines_within(self, lines: list[bytes], records: int) -> int:
+        keeps_blank = self.source.layout.keeps_blank_lines
+        counted = [i for i, line in enumerate(lines) if keeps_blank or line != b"\n"]
+        return counted[records] if records < len(counted) else len(lines)
+
+    def _warn_if_wider(self, lines: list[bytes]) -> None:
+        if self.batch.block.count(b"\t") > (self.width - 1) * (len(lines) - lines.count(b"\n")):
+            self.task.tally.notes[
+                f"the input has no names, so the fields of {type(self.mapper).__name__}"
+                f" ({', '.join(self.source.fields)}) were bound by position; its lines are wider"
+            ] += sum(line.count(b"\t") >= self.width for line in lines)
+
+    def _blank(self) -> None:
+        self.records -= 1
+
+    def _several(self, result: object) -> list[Row]:
+        rows = list(self.emitter.rows(result))
+        self.pending += len(rows) + 1
+        return rows
+
+    def _failed(self, line: bytes, error: BaseException) -> None:
+        """Find out why a line raised: the loop spends nothing on knowing that."""
+        cells = wire.decode(line[:-1]).split("\t")
+        trace = ""
+        if len(cells) < self.width:
+            hint = "" if self.source.layout.named else " (raw logs need --format)"
+            reason = f"the line has {len(cells)} of the {self.width} fields needed{hint}"
+        else:
+            values = [cells[c] if isinstance(c, int) else "" for c in self.source.columns]
+            reason = conversion_failure(self.schema, values) or ""
+        if not reason:
+            reason = headline(error)
+            trace = "" if isinstance(error, MRError) else user_traceback(error)
+        number, text = self.batch.origin(self.first + len(self.outputs))
+        reject = self.reader.rejection(BAD, number, reason, text, trace)
+        if isinstance(error, MRError | MemoryError | SystemExit):
+            raise TaskFailure("", reject) from error
+        self.task.reject(reject, self.step.number)
+
+    def _deliver(self) -> None:
+        rows: list[Any] = list(filter(None, self.outputs))
+        if self.pending:
+            rows = [row for output in rows for row in _rows_in(output)]
+        if self.reshape:
+            rows = list(map(self.reshape, rows))
+        if self.sink.offer(rows):
+            self._count_written(len(rows))
+            return
+        # Some row needs care. Go line by line, since a bad record must emit nothing at all.
+        rows.clear()
+        for index, output in enumerate(self.outputs, self.first):
+            try:
+                rows += [self._checked(row) for row in _rows_in(output)]
+            except MRError as error:
+                number, text = self.batch.origin(index)
+                reject = self.reader.rejection(BAD, number, str(error), text)
+                self.task.reject(reject, self.step.number)
+        self._pass_on(rows)
+
+    def _checked(self, row: Row) -> Row:
+        row = self.task.escaped(self.reshape(row) if self.reshape else row)
+        if shuffle := self.sink.shuffle:
+            try:
+                shuffle.checked(row)
+            except Exception as error:
+                raise MRError(f"the reducer's {shuffle.explain(row, error)}") from error
+        return row
+
+    def _pass_on(self, checked: list[Row]) -> None:
+        if checked and not self.sink.offer(checked):
+            raise MRError("a converter of the reducer both took and refused one text")
+        self._count_written(len(checked))
+
+    def _count_written(self, rows: int) -> None:
+        if self.step.reduction is None:
+            self.task.tally.counts[WRITTEN, self.step.number] += rows
+
+
+def _rows_in(output: Output) -> Iterable[Row]:
+    return (output,) if isinstance(output, tuple) else output or ()
+
+
+def _reshaper(step: Step, source: Source) -> Callable[[Row], Row] | None:
+    """Tag rows for a reducer that asks, and pad them to the width of the stage's widest mapper."""
+    reducer = step.reduction.reducer if step.reduction else None
+    tag = (str(source.input),) if reducer and reducer.tagged else ()
+    keys = reducer.key_fields if reducer else 0
+    padding = ("",) * (len(step.mapped) - len(source.emits) - len(tag))
+    return (lambda row: row[:keys] + tag + row[keys:] + padding) if tag or padding else None

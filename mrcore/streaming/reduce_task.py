@@ -1,0 +1,114 @@
+"""The reduce task: cut sorted shuffle lines into groups and run the reducer on each."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, groupby, repeat
+from operator import itemgetter
+from typing import Any
+
+from mrcore import wire
+from mrcore.components import Component, is_passthrough, overrides
+from mrcore.errors import MRError, printable
+from mrcore.stages.plan import Reduction, Step
+from mrcore.streaming.emitting import Emitter, failure
+from mrcore.streaming.loops import copied_fields
+from mrcore.streaming.map_task import WRITTEN
+from mrcore.streaming.shuffle import Shuffle, read_state
+from mrcore.streaming.tally import Task, Write
+from mrcore.wire import Row
+
+
+def is_divisible(reduction: Reduction) -> bool:
+    """Whether key ranges of one partition may go to separate tasks with no one able to tell."""
+    reducer = reduction.reducer
+    return (
+        reducer.key_fields > 0
+        and (reduction.combines or is_passthrough(reducer.reduce))
+        and not any(overrides(reducer, Component, method) for method in ("begin", "end"))
+    )
+
+
+def run_reduce(step: Step, blocks: Iterable[bytes], write: Write, task: Task) -> None:
+    remaining = iter(blocks)
+    if (first := next(remaining, None)) is not None:
+        _Reducing(step, write, task).run(chain([first], remaining))
+
+
+class _Reducing:
+    def __init__(self, step: Step, write: Write, task: Task) -> None:
+        assert step.reduction is not None
+        self.step, self.reduction, self.write, self.task = step, step.reduction, write, task
+        self.reducer = step.reduction.reducer
+        self.shuffle = Shuffle(step)
+        self.emitter = Emitter(self.reducer, step.emits)
+        task.lend_to(self.reducer, step.emits)
+        self.rows: list[Row] = []
+        self.rows_per_block = 1
+
+    def run(self, blocks: Iterator[bytes]) -> None:
+        self._emit(self.reducer.begin, (), "in begin()")
+        copied = copied_fields(self.reducer.reduce, self.shuffle.schema, self.step.emits)
+        if copied is not None and not self.shuffle.order:
+            self._flush()
+            self._copy(blocks, copied)
+        else:
+            self._reduce_groups(blocks)
+        self._emit(self.reducer.end, (), "in end()")
+        self._flush()
+
+    def _copy(self, blocks: Iterator[bytes], positions: list[int]) -> None:
+        for block in blocks:
+            if positions != list(range(len(self.step.mapped))):
+                rows = (line.split("\t") for line in wire.split_lines(block))
+                block = wire.encode(wire.join_rows([row[i] for i in positions] for row in rows))
+            self._write(block, block.count(b"\n"))
+
+    def _reduce_groups(self, blocks: Iterator[bytes]) -> None:
+        shuffle = self.shuffle
+        rows = map(str.split, chain.from_iterable(map(wire.split_lines, blocks)), repeat("\t"))
+        key_of: Any = itemgetter(*range(shuffle.keys)) if shuffle.keys else lambda row: ()
+        if self.reduction.combines:
+            for key, group in groupby(rows, key_of):
+                self._emit(self._finish, (shuffle.plain_key(key), map(read_state, group)))
+        else:
+            read = shuffle.read_ordered if shuffle.order else shuffle.read
+            for key, group in groupby(rows, key_of):
+                self._emit(self.reducer.reduce, (key, map(read, group)))
+
+    def _finish(self, key: Any, states: Iterator[Any]) -> Any:
+        state = next(states)
+        for other in states:
+            merged = self.reducer.merge(state, other)
+            if merged is None and state is not None:
+                raise MRError("merge() must return the state")
+            state = merged
+        return self.reducer.finish(key, state)
+
+    def _emit(
+        self, method: Callable[..., Any], arguments: tuple[Any, ...], where: str = ""
+    ) -> None:
+        writing = False
+        try:
+            for row in self.emitter.rows(method(*arguments)):
+                self.rows.append(row)
+                if len(self.rows) >= self.rows_per_block:
+                    writing = True
+                    self._flush()
+                    writing = False
+        except (Exception, SystemExit) as error:
+            if writing:
+                raise
+            where = where or f"on the key {printable(repr(arguments[0]), 200)}"
+            raise failure(self.reducer, where, error) from error
+
+    def _flush(self) -> None:
+        if self.rows:
+            block = self.task.encode(self.rows, len(self.step.emits))
+            self._write(block, len(self.rows))
+            # Learn the length of rows, so that long ones do not pile up.
+            fitting = wire.BLOCK_SIZE * len(self.rows) // len(block)
+            self.rows_per_block = max(1, min(fitting, 2 * len(self.rows), 2000))
+            self.rows.clear()
+
+    def _write(self, block: bytes, rows: int) -> None:
+        self.task.tally.counts[WRITTEN, self.step.number] += rows
+        self.write(block)

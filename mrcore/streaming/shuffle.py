@@ -1,0 +1,108 @@
+"""The lines that pass from map tasks to reduce tasks. An engine sorts them as bytes, no more.
+
+    plain       key fields, other fields
+    `order`     key fields, order token, other fields
+    combined    key fields, pickled state
+
+All lines of a stage have one width, so the lines of a group are always neighbours.
+"""
+
+import binascii
+import pickle
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mrcore.errors import MRError, headline, printable
+from mrcore.records import MISSING, Record, Schema
+from mrcore.stages.plan import Step
+from mrcore.streaming.loops import record_reader, schema_of
+from mrcore.streaming.ordering import order_token
+from mrcore.wire import Row
+
+_LOW_BYTE = re.compile("[\0-\x08\x0b]")
+_RAISED_BYTE = re.compile("\x0b(.)")
+
+
+class Shuffle:
+    """How the records of one stage are spelt and read back."""
+
+    def __init__(self, step: Step) -> None:
+        assert step.reduction is not None
+        reducer = step.reduction.reducer
+        self.keys = reducer.key_fields
+        self.key_only = self.keys == len(step.mapped)
+        self.schema = schema_of(reducer, step.reduction.fields)
+        self.order = [
+            (name, False) if name in self.schema.names else (name[1:], True)
+            for name in (() if self.key_only else reducer.order)
+        ]
+        self.read = record_reader(self.schema, range(len(self.schema.names)))
+        self._bound: list[tuple[Schema, Sequence[int]]] = [(self.schema, range(len(step.mapped)))]
+        self._views: list[Callable[[Sequence[str]], Record]] | None = None
+        if reducer.views is not None:
+            schemas = map(Schema, reducer.views)
+            views = [(view, [step.mapped.index(name) for name in view.names]) for view in schemas]
+            self._bound += views
+            self._views = [record_reader(*view) for view in views]
+
+    def token(self, record: Record) -> str:
+        return "".join([order_token(record[name], descending) for name, descending in self.order])
+
+    def ordered(self, row: Row) -> Row:
+        return (*row[: self.keys], self.token(self.read(row)), *row[self.keys :])
+
+    def read_ordered(self, cells: list[str]) -> Record:
+        token = cells.pop(self.keys)
+        record = self.read(cells)
+        record._mr_order = token
+        return record
+
+    def checked(self, row: Row) -> Any:
+        """What the reducer will get for a row. Raises if a conversion fails."""
+        records = [self.read(row)] if self._views is None else [view(row) for view in self._views]
+        if self.order:
+            token = self.token(self.read(row))
+            for record in records:
+                record._mr_order = token
+        return records[0] if self._views is None else records
+
+    def explain(self, row: Row, error: Exception) -> str:
+        for schema, positions in self._bound:
+            if reason := conversion_failure(schema, [row[position] for position in positions]):
+                return reason
+        return headline(error)
+
+    def state_row(self, key: Row, state: object) -> Row:
+        try:
+            pickled = pickle.dumps(state, protocol=3)
+        except Exception as error:
+            raise MRError(f"its state cannot be pickled ({error})") from None
+        if self.key_only and not key[-1].isprintable():
+            # The state adds a TAB after the key. Lift the bytes below TAB above it, in their
+            # own order, so that groups sort as their plain lines would.
+            key = (*key[:-1], _LOW_BYTE.sub(lambda m: "\x0b" + chr(ord(m[0]) + 48), key[-1]))
+        return (*key, binascii.b2a_base64(pickled, newline=False).decode())
+
+    def plain_key(self, key: Any) -> Any:
+        """Undo what `state_row` did to a key."""
+        if not self.key_only:
+            return key
+        if isinstance(key, tuple):
+            return (*key[:-1], self.plain_key(key[-1]))
+        return _RAISED_BYTE.sub(lambda m: chr(ord(m[1]) - 48), key) if "\x0b" in key else key
+
+
+def read_state(cells: Sequence[str]) -> Any:
+    return pickle.loads(binascii.a2b_base64(cells[-1]))
+
+
+def conversion_failure(schema: Schema, values: Sequence[str]) -> str | None:
+    """Find the field that failed, which generated code does not keep track of."""
+    for name, text in zip(schema.names, values, strict=False):
+        if (convert := schema.converters.get(name)) and text not in MISSING:
+            try:
+                convert(text)
+            except Exception as error:
+                return f"field {name!r} cannot take '{printable(text, 80)}': {error}"
+    return None

@@ -1,0 +1,154 @@
+"""What a task has to report: counts, notes, and the records that it could not use."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from mrcore import wire
+from mrcore.components import Component, TaskContext
+from mrcore.errors import MRError, printable
+from mrcore.records import record_class
+
+Write = Callable[[bytes], object]
+
+SAMPLES = 20
+ESCAPED = "escaped TAB, LF or CR"
+BAD = "bad"
+UNPARSABLE = "unparsable"
+
+
+class Reject(NamedTuple):
+    """A bad record or an unparsable line. `line` counts from the split that starts at `offset`."""
+
+    kind: str
+    stage: int
+    file: str
+    offset: int
+    line: int
+    reason: str
+    text: str
+    traceback: str = ""
+
+    @property
+    def place(self) -> str:
+        split = f" of the split at byte {self.offset}" if self.offset else ""
+        return f"{printable(self.file)}, line {self.line}{split}"
+
+    def describe(self) -> str:
+        record = f"\n  record: {printable(self.text, 400)}" if self.text else ""
+        trace = f"\n{self.traceback}" if self.traceback else ""
+        return f"{self.place}: {printable(self.reason, 600)}{record}{trace}"
+
+    def to_lines(self) -> bytes:
+        """The form in `_rejected/`. The original comes last, so that its own TABs do no harm."""
+        file, reason = wire.escape(self.file), wire.escape(self.reason[:600])
+        rows = [
+            (str(self.stage), file, f"{self.offset}+{self.line + extra}", reason, text)
+            for extra, text in enumerate(self.text.split("\n"))
+        ]
+        return wire.encode(wire.join_rows(rows))
+
+
+def show_reject_line(line: bytes) -> str:
+    """A line of `_rejected/`, for stderr."""
+    _, file, position, reason, text = wire.decode(line).removesuffix("\n").split("\t", 4)
+    return printable(f"rejected {file}:{position}: {reason}: {text}")
+
+
+class TaskFailure(MRError):
+    """A task stopped. The engine may still correct the position of the record to blame."""
+
+    def __init__(self, advice: str, culprit: Reject | None = None, samples: Sequence[Reject] = ()):
+        super().__init__(advice, culprit, samples)
+        self.advice, self.culprit, self.samples = advice, culprit, samples
+
+    def __str__(self) -> str:
+        return f"{self.culprit.describe()}\n{self.advice}".strip() if self.culprit else self.advice
+
+
+class Tally:
+    """Counts that add up over tasks. The keys of `counts` are (what, stage or source number)."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[tuple[str, int]] = Counter()
+        self.counters: Counter[str] = Counter()
+        self.notes: Counter[str] = Counter()
+        self.samples: list[Reject] = []
+
+    def total(self, what: str) -> int:
+        return sum(count for (name, _), count in self.counts.items() if name == what)
+
+    def keep_sample(self, reject: Reject) -> None:
+        if sum(sample.kind == reject.kind for sample in self.samples) < SAMPLES:
+            self.samples.append(reject)
+
+    def absorb(self, other: "Tally") -> None:
+        self.counts.update(other.counts)
+        self.counters.update(other.counters)
+        self.notes.update(other.notes)
+        for sample in other.samples:
+            self.keep_sample(sample)
+
+    def enforce(self, max_bad: int | None, culprit: Reject | None = None) -> None:
+        """Fail if more has been rejected than the job allows."""
+        rejected = self.total(BAD) + (0 if max_bad is None else self.total(UNPARSABLE))
+        if rejected > (max_bad or 0):
+            advice = (
+                f"More than {max_bad} records were bad, the limit that --max-bad sets."
+                if max_bad is not None
+                else "To let some bad records pass, and keep them aside, use --max-bad N."
+            )
+            raise TaskFailure(advice, culprit or self.samples[0], self.samples)
+
+
+class Task:
+    """The surroundings of one running task."""
+
+    def __init__(
+        self, side_files: Mapping[str, str], max_bad: int | None, memory: int, rejects: Write
+    ) -> None:
+        self.side_files = side_files
+        self.max_bad = max_bad
+        self.memory = memory
+        self.tally = Tally()
+        self._rejects = rejects
+
+    def lend_to(self, component: Component, emits: tuple[str, ...]) -> None:
+        context = TaskContext(record_class(emits), self.tally.counters, self.side_files)
+        vars(component)["_mr_task"] = context
+
+    def reject(self, reject: Reject, counted_under: int) -> None:
+        self.tally.counts[reject.kind, counted_under] += 1
+        if self.tally.counts[reject.kind, counted_under] <= SAMPLES:
+            self.tally.keep_sample(reject)
+        self._rejects(reject.to_lines())
+        if reject.kind == BAD or self.max_bad is not None:
+            self.tally.enforce(self.max_bad, reject)
+
+    def escaped(self, row: Sequence[object]) -> wire.Row:
+        values = list(map(wire.text_of, row))
+        if separators := wire.count_separators("".join(values)):
+            self.tally.counters[ESCAPED] += separators
+        return tuple(map(wire.escape, values))
+
+    def encode(self, rows: Sequence[Sequence[str]], width: int) -> bytes:
+        """Write rows as a block, looking at single values only if the block shows a need."""
+        try:
+            block = wire.encode(wire.join_rows(rows))
+            if wire.count_rows(block, width) == len(rows):
+                return block
+        except TypeError:
+            pass  # A value that is not text yet.
+        return wire.encode(wire.join_rows(map(self.escaped, rows)))
+
+
+def guarding_bom(write: Write) -> Write:
+    """For a part that the next stage reads: give it a BOM to drop if its data starts with one."""
+    started = False
+
+    def guarded(block: bytes) -> None:
+        nonlocal started
+        write(block if started or not block.startswith(wire.BOM) else wire.BOM + block)
+        started = started or bool(block)
+
+    return guarded

@@ -1,0 +1,97 @@
+"""Records as bytes: lines of TAB-separated UTF-8, handled a block of lines at a time."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from mrcore.errors import MRError
+
+Row = tuple[str, ...]
+
+BOM = b"\xef\xbb\xbf"
+BLOCK_SIZE = 128 * 1024
+LINE_LIMIT = 16 * 1024 * 1024
+
+_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
+_ALL_BUT_SEPARATORS = bytes(set(range(256)) - set(b"\t\n\r"))
+
+
+class LineTooLong(MRError):
+    def __init__(self) -> None:
+        super().__init__(f"the record is longer than the limit of {LINE_LIMIT >> 20} MB")
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        # Half a surrogate pair, as JSON allows, stands for no byte: keep it as an escape.
+        return encode(re.sub("[\ud800-\udc7f\udd00-\udfff]", lambda m: ascii(m[0])[1:-1], text))
+
+
+def text_of(value: object) -> str:
+    return "" if value is None else str(value)
+
+
+def escape(text: str) -> str:
+    """A value as a reader will find it: no TAB, LF or CR, and in the one spelling of its bytes."""
+    return text if text.isprintable() else decode(encode(text.translate(_ESCAPES)))
+
+
+def count_separators(text: str) -> int:
+    return text.count("\t") + text.count("\n") + text.count("\r")
+
+
+def join_rows(rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join([*map("\t".join, rows), ""])
+
+
+def count_rows(block: bytes, width: int) -> int | None:
+    """The number of lines in a block, provided that each has just `width` fields and no CR."""
+    separators = block.translate(None, _ALL_BUT_SEPARATORS)
+    count = len(separators) // width
+    return count if separators == (b"\t" * (width - 1) + b"\n") * count else None
+
+
+def split_lines(block: bytes) -> list[str]:
+    lines = decode(block).split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return lines
+
+
+def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Cut our own output, which needs no cleaning and has no limit, into blocks of whole lines."""
+    pending: list[bytes] = []
+    for chunk in chunks:
+        if end := chunk.rfind(b"\n") + 1:
+            yield b"".join([*pending, memoryview(chunk)[:end]])
+            pending.clear()
+        pending.append(chunk[end:])
+
+
+def input_blocks(chunks: Iterable[bytes], *, drop_bom: bool, drop_nuls: bool) -> Iterator[bytes]:
+    """Cut input into blocks of whole lines. A last line with no LF comes alone, as it is.
+
+    `drop_nuls` removes NULs before a line, such as the hole that copytruncate leaves.
+    """
+    pending = bytearray()
+    for chunk in chunks:
+        if drop_nuls and b"\0" in chunk:
+            chunk = re.sub(b"\n\0+", b"\n", chunk if pending else chunk.lstrip(b"\0"))
+        end = chunk.rfind(b"\n") + 1
+        if len(pending) + (chunk.find(b"\n") if end else len(chunk)) > LINE_LIMIT:
+            raise LineTooLong
+        if not end:
+            pending += chunk
+            continue
+        block = b"".join((pending, memoryview(chunk)[:end]))
+        pending = bytearray(chunk[end:])
+        if drop_bom:
+            block, drop_bom = block.removeprefix(BOM), False
+        yield block.replace(b"\r\n", b"\n") if b"\r" in block else block
+    if last := bytes(pending).removeprefix(BOM if drop_bom else b"").removesuffix(b"\r"):
+        yield last
