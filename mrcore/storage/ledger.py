@@ -1,0 +1,74 @@
+"""What an imported dataset has taken from its logs, known by content and not by name."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from mrcore.errors import MRError
+from mrcore.storage import dataset
+from mrcore.storage.files import open_file
+
+HEAD_LINES = 16
+
+
+class Fingerprint(NamedTuple):
+    """A log's lines, after decompression and cleaning."""
+
+    # The CRC of each of the first lines, which identify the log.
+    head: list[int]
+    # The length and CRC of consecutive stretches, which together are all that was taken.
+    stretches: list[tuple[int, int]]
+    # The CRC of a last line that was taken though it had no LF.
+    tail: int | None = None
+
+    @property
+    def length(self) -> int:
+        return sum(length for length, _ in self.stretches)
+
+    def followed_by(self, later: "Fingerprint") -> "Fingerprint":
+        head = (self.head + later.head)[:HEAD_LINES]
+        return Fingerprint(head, self.stretches + later.stretches, later.tail)
+
+
+def line_crcs(block: bytes, count: int) -> list[int]:
+    return [zlib.crc32(line) for line in block.split(b"\n", count)[:-1]]
+
+
+class Fingerprinter:
+    def __init__(self) -> None:
+        self.head: list[int] = []
+        self.length = self.crc = 0
+        self.tail: int | None = None
+
+    def watch(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        for block in blocks:
+            if block.endswith(b"\n"):
+                self.head += line_crcs(block, HEAD_LINES - len(self.head))
+                self.length += len(block)
+                self.crc = zlib.crc32(block, self.crc)
+            else:
+                self.tail = zlib.crc32(block)
+            yield block
+
+    def result(self) -> Fingerprint:
+        return Fingerprint(self.head, [(self.length, self.crc)], self.tail)
+
+
+def read(directory: str) -> list[Fingerprint]:
+    path = os.path.join(directory, dataset.LEDGER)
+    with open_file(path) as file:
+        try:
+            return [
+                Fingerprint(log["head"], [(n, crc) for n, crc in log["stretches"]], log["tail"])
+                for log in json.load(file)["logs"]
+            ]
+        except (ValueError, KeyError, TypeError) as error:
+            raise MRError(f"{path} is damaged ({error}); import into a new directory") from None
+
+
+def write(directory: str, logs: Iterable[Fingerprint]) -> None:
+    taken = [log._asdict() for log in logs if log.head or log.tail is not None]
+    with open(os.path.join(directory, dataset.LEDGER), "w", encoding="utf-8") as file:
+        json.dump({"logs": taken}, file)
