@@ -1,0 +1,1 @@
+"""The Hadoop engine: submit the streaming tasks through the `hadoop` command."""
