@@ -1,0 +1,3 @@
+from mrcore.cli import main
+
+main()

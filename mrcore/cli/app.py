@@ -1,0 +1,99 @@
+"""The command group: it finds commands, ours and the plugins', and turns errors into messages."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from mrcore.cli.terminal import Console
+from mrcore.errors import MRError, UsageError, unknown
+from mrcore.registry import BASES, COMMAND
+
+# Each command's module is imported only when it is needed.
+_COMMANDS = {
+    "import": "importing:import_command",
+    "run": "running:run",
+    "show": "showing:show",
+    **{f"list-{kind}s": f"listing:list_{kind}s" for kind in BASES},
+    "describe": "listing:describe",
+    "plugins": "listing:plugins",
+    "doctor": "doctor:doctor",
+    "new-plugin": "scaffold:new_plugin",
+}
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        announced = [entry.name for entry in ctx.ensure_object(Console).registry.entries(COMMAND)]
+        return list(dict.fromkeys([*_COMMANDS, *announced]))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _COMMANDS:
+            module, _, name = _COMMANDS[cmd_name].partition(":")
+            ours: click.Command = getattr(import_module(f"mrcore.cli.{module}"), name)
+            return ours
+        if cmd_name.rpartition(":")[2] not in (known := self.list_commands(ctx)):
+            if ctx.resilient_parsing:
+                return None
+            raise UsageError(unknown("command", cmd_name, known))
+        try:
+            entry = ctx.ensure_object(Console).registry.find(cmd_name, COMMAND)
+        except UsageError as clash:
+            return _refusing(cmd_name, clash)
+        theirs: click.Command = entry.component
+        return theirs
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader, such as `head`, has all that it wants.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except KeyboardInterrupt:
+            ctx.ensure_object(Console).say("mr: interrupted")
+            ctx.exit(_INTERRUPTED)
+        except (MRError, OSError) as error:
+            ctx.ensure_object(Console).say(f"mr: error: {error}")
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+        return result
+
+
+def _refusing(name: str, clash: UsageError) -> click.Command:
+    """A contested name is an error when it is used, but not when help lists it."""
+
+    def refuse() -> None:
+        raise clash
+
+    lenient = {"ignore_unknown_options": True, "allow_extra_args": True}
+    return click.Command(name, lenient, refuse, help=str(clash))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="mrtoolkit", message="mrtoolkit %(version)s")
+def cli() -> None:
+    """MapReduce jobs on logs, with the same answer on a laptop and on Hadoop.
+
+    \b
+    Examples:
+      mr import apache-combined /var/log/apache2/access.log* -o logs
+      mr run --map CopyMap --reduce UniqueCountReduce -i logs -o by-ip
+      mr show by-ip --sort count --reverse --limit 10 --chart
+
+    \b
+    Shell completion (bash; for zsh or fish, use zsh_source or fish_source):
+      eval "$(_MR_COMPLETE=bash_source mr)"
+    """
+
+
+def main() -> None:
+    # So that these too remove temporary files, and stop workers and cluster jobs.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    cli(prog_name="mr", obj=Console())

@@ -1,0 +1,70 @@
+"""From what a user or a dataset calls a log format to the importer, and back."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from mrcore.errors import MRError, UsageError, WrongFormat
+from mrcore.importer import Format, Importer, Unparsable
+from mrcore.registry import Entry, Registry
+from mrcore.stages.declaration import instance_of
+from mrcore.streaming.tally import UNPARSABLE, TaskFailure
+
+
+def resolve(declared: object, encoding: str | None, registry: Registry) -> Format:
+    """`declared` is a SPEC, an importer or an importer class."""
+    if isinstance(declared, str):
+        from mrcore.spec import parse_spec
+
+        declared = parse_spec(declared, "importer", registry)
+    format = Format.of(instance_of(Importer, declared))
+    if encoding:
+        format = Format.of(format.importer(**{**format.options, "encoding": encoding}))
+    return format
+
+
+def to_schema(entry: Entry, format: Format) -> dict[str, Any]:
+    distribution = entry.plugin.distribution
+    return {"name": entry.name, "distribution": distribution, "options": format.options}
+
+
+def from_schema(
+    registry: Registry, say: Callable[[str], None], stored: dict[str, Any]
+) -> Format | None:
+    name = ":".join(filter(None, (stored.get("distribution"), stored["name"])))
+    try:
+        importer = registry.find(name, "importer").component
+        return Format.of(importer(**stored.get("options") or {}))
+    except (UsageError, TypeError):
+        say(f"note: the dataset's importer, {name}, is not installed, so it has no derived fields")
+        return None
+
+
+@contextlib.contextmanager
+def suggesting_others(registry: Registry) -> Iterator[None]:
+    """Add, to an error about unparsable lines, the formats that do read them."""
+    try:
+        yield
+    except WrongFormat as error:
+        raise MRError(f"{error}{_suggestion(error.lines, registry)}") from None
+    except TaskFailure as error:
+        if not error.culprit or error.culprit.kind != UNPARSABLE:
+            raise
+        lines = [sample.text for sample in error.samples if sample.kind == UNPARSABLE]
+        raise MRError(f"{error}{_suggestion(lines, registry)}") from None
+
+
+def _suggestion(lines: Sequence[str], registry: Registry) -> str:
+    names = [entry.name for entry in registry.entries("importer") if _reads(entry, lines)]
+    return f"\nFormats that do read these lines: {', '.join(names)}." if names else ""
+
+
+def _reads(entry: Entry, lines: Sequence[str]) -> bool:
+    try:
+        format = Format.of(entry.component())
+        names = tuple(format.build().field_names(iter(lines)))
+        items = [item for item in format.build(names).read(iter(lines)) if item is not None]
+    except Exception:  # It needs options, or these lines are far from its own.
+        return False
+    # Any text is a table of one column.
+    return len(names) > 1 and sum(isinstance(item, Unparsable) for item in items) < len(items) / 4

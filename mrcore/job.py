@@ -1,0 +1,84 @@
+"""The class that users subclass to declare a job."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from mrcore.components import Mapper, Reducer
+from mrcore.errors import UsageError, unknown
+from mrcore.importer import Importer
+from mrcore.reporter import Reporter
+from mrcore.settings import Settings, check_count
+from mrcore.stages.declaration import Input, Outline, Stage, as_tuple, refuse_misspelt
+
+if TYPE_CHECKING:
+    from mrcore.result import Result
+
+PathLike = str | os.PathLike[str]
+
+
+class Job:
+    """A job: its input, its mapper and reducer (or `stages`), and where its output goes.
+
+    Declare the settings in a subclass, or pass them: `Job(mapper=..., indir=...)`.
+    """
+
+    mapper: Mapper | type[Mapper] | None = None
+    reducer: Reducer | type[Reducer] | None = None
+    stages: Sequence[Stage] | None = None
+    indir: PathLike | Input | Sequence[PathLike | Input] | None = None
+    outdir: PathLike | None = None
+    format: str | Importer | type[Importer] | None = None
+    reducers: int = 1
+    files: PathLike | Sequence[PathLike] = ()
+    hadoop_options: Mapping[str, object] = {}
+
+    def __init__(self, **settings: Any) -> None:
+        for name in settings.keys() - Job.__annotations__.keys():
+            raise UsageError(unknown("setting", name, Job.__annotations__))
+        vars(self).update(settings)
+
+    def run(self, **settings: Any) -> "Result":
+        """Run the job. The settings are the options of `mr run`, such as `engine="hadoop"`.
+
+        With no output directory, or `outdir="-"`, the records are only in the result.
+        """
+        from mrcore.runner import run_job
+
+        reporter = Reporter()
+        result = run_job(outline(self), Settings.checked(**settings), reporter, None)
+        for warning in result.warnings():
+            reporter.say(warning)
+        return result
+
+
+def outline(job: Job) -> Outline:
+    """Check a job's declaration, and give it in the one form that the runner takes."""
+    name = type(job).__name__
+    refuse_misspelt(type(job), Job, _resembles)
+    check_count("reducers", job.reducers, 1)
+    stages = job.stages
+    if stages is None:
+        stages = [Stage(job.mapper, job.reducer)]
+    elif job.mapper or job.reducer:
+        raise UsageError(f"{name} has `stages`, so its mapper and reducer belong in a Stage")
+    if not isinstance(stages, list | tuple) or {type(stage) for stage in stages} != {Stage}:
+        raise UsageError(f"{name}.stages must be a list of Stage(mapper, reducer)")
+    return Outline(
+        stages=tuple(stages),
+        indir=job.indir,
+        outdir=job.outdir,
+        format=job.format,
+        reducers=job.reducers,
+        files=tuple(map(os.fspath, as_tuple(job.files))),
+        hadoop_options=job.hadoop_options,
+        file=getattr(sys.modules.get(type(job).__module__), "__file__", None),
+    )
+
+
+def _resembles(name: str, setting: str) -> bool:
+    import difflib
+
+    # Upper case is for the user's own constants.
+    return name.islower() and difflib.SequenceMatcher(None, name, setting).ratio() >= 0.66
