@@ -1,0 +1,55 @@
+"""The predefined mappers, reducers and aggregators of MRToolkit."""
+
+from mr_predefined.aggregating import (
+    AggregateReduce,
+    MaxUniqueSumReduce,
+    SumReduce,
+    UniqueCountReduce,
+    UniqueIndexedCountReduce,
+    UniqueIndexedSumReduce,
+    UniqueSumReduce,
+)
+from mr_predefined.copying import CopyReduce, UniqueFirstReduce, UniqueReduce
+from mr_predefined.distinct import Distinct
+from mr_predefined.extremes import First, Last, Max, Min
+from mr_predefined.frequencies import Quantile, Sample, Top
+from mr_predefined.joins import JoinReduce, LookupMap
+from mr_predefined.mappers import CopyMap, FilterMap, PickMap, SelectMap
+from mr_predefined.ranking import MaxReduce, MinReduce
+from mr_predefined.sampling import SampleReduce
+from mr_predefined.sessions import SessionReduce
+from mr_predefined.totals import Count, Mean, Sum
+
+__all__ = [
+    "AggregateReduce",
+    "CopyMap",
+    "CopyReduce",
+    "Count",
+    "Distinct",
+    "FilterMap",
+    "First",
+    "JoinReduce",
+    "Last",
+    "LookupMap",
+    "Max",
+    "MaxReduce",
+    "MaxUniqueSumReduce",
+    "Mean",
+    "Min",
+    "MinReduce",
+    "PickMap",
+    "Quantile",
+    "Sample",
+    "SampleReduce",
+    "SelectMap",
+    "SessionReduce",
+    "Sum",
+    "SumReduce",
+    "Top",
+    "UniqueCountReduce",
+    "UniqueFirstReduce",
+    "UniqueIndexedCountReduce",
+    "UniqueIndexedSumReduce",
+    "UniqueReduce",
+    "UniqueSumReduce",
+]

@@ -1,0 +1,183 @@
+"""Reducers that apply aggregators: the general one, and the sums and counts built on it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mr_predefined.arguments import field_or_position, whole_number
+from mr_predefined.extremes import Last
+from mr_predefined.ranking import MaxReduce
+from mr_predefined.totals import Count, Sum
+from mrcore import (
+    Aggregator,
+    Emitted,
+    Names,
+    Record,
+    Reducer,
+    UsageError,
+    encode,
+    texts,
+    unique_names,
+)
+
+Columns = list[tuple[str, Aggregator]]
+
+
+class _Aggregating(Reducer):
+    """Emits the key, and then one value for each of `columns`."""
+
+    def columns(self, input_names: Names) -> Columns:
+        raise NotImplementedError
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        keys, columns = input_names.span(0, self.key_fields), self.columns(input_names)
+        # Any: `add` takes `times` in some and not in others.
+        self.aggregators: list[Any] = [aggregator for _, aggregator in columns]
+        for aggregator in self.aggregators:
+            aggregator.bind(input_names)
+        self.views = [aggregator.fields for aggregator in self.aggregators]
+        return unique_names([*keys, *(name for name, _ in columns)])
+
+    @property
+    def takes_times(self) -> bool:
+        return super().takes_times and all(each.takes_times for each in self.aggregators)
+
+    def start(self) -> list[Any]:
+        return [aggregator.start() for aggregator in self.aggregators]
+
+    def add(self, state: list[Any], record: list[Record], times: int = 1) -> list[Any]:
+        for i, aggregator in enumerate(self.aggregators):
+            if times == 1:
+                state[i] = aggregator.add(state[i], record[i])
+            else:
+                state[i] = aggregator.add(state[i], record[i], times)
+        return state
+
+    def merge(self, a: list[Any], b: list[Any]) -> list[Any]:
+        return [aggregator.merge(a[i], b[i]) for i, aggregator in enumerate(self.aggregators)]
+
+    def finish(self, key: Any, state: list[Any]) -> Emitted:
+        values = [aggregator.finish(key, state[i]) for i, aggregator in enumerate(self.aggregators)]
+        return (key, *values) if isinstance(key, str) else (*key, *values)
+
+
+class AggregateReduce(_Aggregating):
+    """Emit each key and its aggregates, all found in one pass.
+
+    The key is the first `key_fields` fields; with 0, the whole job is one group.
+
+    Example: mr run --map 'PickMap("day", "ip")' -i logs \\
+      --reduce 'AggregateReduce(hits=Count(), visitors=Distinct("ip"))'
+    """
+
+    def __init__(
+        self, key_fields: int | None = None, **aggregators: Aggregator | type[Aggregator]
+    ) -> None:
+        if key_fields is not None:
+            self.key_fields = whole_number("key_fields", key_fields, 0)
+        if not aggregators:
+            raise UsageError("name at least one aggregator, as in hits=Count()")
+        self.named: Columns = []
+        for name, given in aggregators.items():
+            aggregator = given() if isinstance(given, type) else given
+            if not isinstance(aggregator, Aggregator):
+                raise UsageError(f"{name} must be an aggregator, such as Count(), not {given!r}")
+            self.named.append((name, aggregator))
+
+    def columns(self, input_names: Names) -> Columns:
+        return self.named
+
+
+def _sums(names: Sequence[str]) -> Columns:
+    return [(name, Sum(name)) for name in names]
+
+
+def _extras(names: Sequence[str]) -> Columns:
+    return [(name, Last(name)) for name in names]
+
+
+class SumReduce(_Aggregating):
+    """Emit one record for the whole job: the sums of `count` fields, after skipping `skip`.
+
+    Example: mr run --map 'PickMap("result_size")' --reduce SumReduce -i logs
+    """
+
+    key_fields = 0
+
+    def __init__(self, count: int = 1, skip: int | str = 0) -> None:
+        self.count = whole_number("count", count, 1)
+        self.skip = field_or_position("skip", skip)
+
+    def columns(self, input_names: Names) -> Columns:
+        return _sums(input_names.span(self.skip, self.count))
+
+
+class UniqueSumReduce(_Aggregating):
+    """Emit each key, the sums of the next `count` fields, and `extra` fields of its last record.
+
+    Example: mr run --map 'PickMap("ip", "result_size")' --reduce UniqueSumReduce -i logs
+    """
+
+    def __init__(self, count: int = 1, extra: int = 0) -> None:
+        self.count = whole_number("count", count, 0)
+        self.extra = whole_number("extra", extra, 0)
+
+    def columns(self, input_names: Names) -> Columns:
+        names = input_names.span(self.key_fields, self.count + self.extra)
+        return _sums(names[: self.count]) + _extras(names[self.count :])
+
+
+class UniqueCountReduce(_Aggregating):
+    """Emit each key, its number of records, and `extra` fields of its last record.
+
+    Example: mr run --map CopyMap --reduce UniqueCountReduce -i logs
+    """
+
+    def __init__(self, extra: int = 0) -> None:
+        self.extra = whole_number("extra", extra, 0)
+
+    def columns(self, input_names: Names) -> Columns:
+        return [("count", Count()), *_extras(input_names.span(self.key_fields, self.extra))]
+
+
+class UniqueIndexedSumReduce(UniqueSumReduce):
+    """Emit each pair of first and second field, and the sum of the third.
+
+    Example: mr run --map 'PickMap("ip", "status", "result_size")' -i logs \\
+      --reduce UniqueIndexedSumReduce
+    """
+
+    key_fields = 2
+
+    def __init__(self) -> None:
+        super().__init__()
+
+
+class UniqueIndexedCountReduce(UniqueCountReduce):
+    """Emit each pair of first and second field, and its number of records.
+
+    Example: mr run --map 'PickMap("ip", "status")' --reduce UniqueIndexedCountReduce -i logs
+    """
+
+    key_fields = 2
+
+    def __init__(self) -> None:
+        super().__init__()
+
+
+class _TopKeys(MaxReduce):
+    def tie_breaker(self, record: Record) -> bytes:
+        return encode("\t".join(texts(record)[:-1]))
+
+
+class MaxUniqueSumReduce(UniqueSumReduce):
+    """Emit the `count` keys with the highest sums of the second field, for the whole job.
+
+    The best comes first, and ties go in key order.
+
+    Example: mr run --map 'PickMap("path", "result_size")' -i logs \\
+      --reduce 'MaxUniqueSumReduce(10)'
+    """
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.final = _TopKeys(count, overall=True, field=self.key_fields)

@@ -1,0 +1,73 @@
+"""Reducers that copy records: all of them, or a group's first or last."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mr_predefined.arguments import field_or_position, whole_number
+from mrcore import Emitted, Names, Record, Reducer, passthrough, sort_key, texts
+
+# A record's sort key and its texts.
+Kept = tuple[bytes, tuple[str, ...]] | None
+
+
+class CopyReduce(Reducer):
+    """Emit `copy` fields of every record, after skipping `skip`.
+
+    The records come in sorted order, so this sorts.
+
+    Example: mr run --map 'CopyMap(9)' --reduce 'CopyReduce(2, 3)' -i logs
+    """
+
+    def __init__(self, copy: int = 1, skip: int | str = 0) -> None:
+        self.copy = whole_number("copy", copy, 1)
+        self.skip = field_or_position("skip", skip)
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        return input_names.span(self.skip, self.copy)
+
+    @passthrough
+    def reduce(self, key: Any, records: Iterator[Record]) -> Emitted:
+        return records
+
+
+class UniqueReduce(Reducer):
+    """Emit each group's last record, whole.
+
+    Example: mr run --map 'PickMap("ip", "ua")' --reduce UniqueReduce -i logs
+    """
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        return input_names
+
+    def start(self) -> Kept:
+        return None
+
+    def add(self, state: Kept, record: Record, times: int = 1) -> Kept:
+        return self.merge(state, (sort_key(record), texts(record)))
+
+    def merge(self, a: Kept, b: Kept) -> Kept:
+        return max(a, b) if a and b else a or b
+
+    def finish(self, key: Any, state: Kept) -> Emitted:
+        return state and state[1]
+
+
+class UniqueFirstReduce(UniqueReduce):
+    """Emit `copy` fields of each group's first record, after skipping `skip`.
+
+    Example: mr run --map 'PickMap("ip", "day")' --reduce 'UniqueFirstReduce(2)' -i logs
+    """
+
+    def __init__(self, copy: int = 1, skip: int | str = 0) -> None:
+        self.copy = whole_number("copy", copy, 1)
+        self.skip = field_or_position("skip", skip)
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        self.first = input_names.position(self.skip)
+        return input_names.span(self.skip, self.copy)
+
+    def merge(self, a: Kept, b: Kept) -> Kept:
+        return min(a, b) if a and b else a or b
+
+    def finish(self, key: Any, state: Kept) -> Emitted:
+        return state and state[1][self.first : self.first + self.copy]

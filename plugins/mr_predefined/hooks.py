@@ -1,0 +1,38 @@
+"""Announce the predefined set."""
+
+from typing import TYPE_CHECKING, TypeVar
+
+import mr_predefined
+from mrcore import Aggregator, Mapper, Reducer, hookimpl
+
+if TYPE_CHECKING:
+    import click
+
+Base = TypeVar("Base")
+
+
+def _exported(base: type[Base]) -> list[type[Base]]:
+    classes = (getattr(mr_predefined, name) for name in mr_predefined.__all__)
+    return [cls for cls in classes if issubclass(cls, base)]
+
+
+@hookimpl
+def mr_mappers() -> list[type[Mapper]]:
+    return _exported(Mapper)
+
+
+@hookimpl
+def mr_reducers() -> list[type[Reducer]]:
+    return _exported(Reducer)
+
+
+@hookimpl
+def mr_aggregators() -> list[type[Aggregator]]:
+    return _exported(Aggregator)
+
+
+@hookimpl
+def mr_commands() -> "list[click.Command]":
+    from mr_predefined.summarize import summarize
+
+    return [summarize]

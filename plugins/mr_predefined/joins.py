@@ -1,0 +1,109 @@
+"""Joins: against a side file in the mapper, or between two large inputs in the reducer."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mr_predefined.arguments import field_name, one_of, whole_number
+from mr_predefined.mappers import PickMap
+from mrcore import Emitted, MRError, Names, Record, Reducer, UsageError, escape, texts, unique_names
+
+
+class LookupMap(PickMap):
+    """Emit the given fields, and the columns that a side file has for the first of them.
+
+    Each line of the file has a key and then the columns that `adds` names. The file is TSV, or
+    CSV with another `delimiter`, and each task holds it in memory. how="left" keeps unmatched
+    records, with empty columns. Either way they are counted.
+
+    Example: mr run --map 'LookupMap("statuses.tsv", "status", "path", adds=["meaning"])' \\
+      --file statuses.tsv -i logs
+    """
+
+    def __init__(
+        self,
+        file: str,
+        *fields: int | str,
+        adds: str | Sequence[str],
+        how: str = "inner",
+        delimiter: str = "\t",
+    ) -> None:
+        super().__init__(*fields)
+        if not isinstance(delimiter, str) or len(delimiter) != 1:
+            raise UsageError(f"delimiter must be one character, not {delimiter!r}")
+        self.file, self.delimiter = file, delimiter
+        self.adds = [field_name(name) for name in ([adds] if isinstance(adds, str) else adds)]
+        self.keeps_unmatched = one_of("how", how, "inner", "left") == "left"
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        return unique_names([*super().bind(input_names), *self.adds])
+
+    def begin(self) -> None:
+        self.table: dict[str, list[tuple[str, ...]]] = {}
+        width = 1 + len(self.adds)
+        for line, row in self._rows():
+            if len(row) < width:
+                raise MRError(
+                    f"{self.file}, line {line}: {len(row)} of the {width} columns needed, with"
+                    f" {self.delimiter!r} between them. Is `delimiter` right?"
+                )
+            self.table.setdefault(escape(row[0]), []).append(tuple(row[1:width]))
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        path = self.side_file(self.file)
+        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            rows = (
+                (line.removesuffix("\n").split("\t") for line in file)
+                if self.delimiter == "\t"
+                else csv.reader(file, delimiter=self.delimiter, strict=True)
+            )
+            yield from ((line, row) for line, row in enumerate(rows, 1) if any(row))
+
+    def process(self, input: Record, output: Record) -> Emitted:
+        values = tuple(input)
+        if matches := self.table.get(values[0]):
+            return values + matches[0] if len(matches) == 1 else [values + m for m in matches]
+        self.increment("unmatched")
+        return values + ("",) * len(self.adds) if self.keeps_unmatched else None
+
+
+class JoinReduce(Reducer):
+    """Join two inputs on their first `key_fields` fields.
+
+    The output has the key and the other fields of the first input, then of the second. One key's
+    records of the second are held in memory, so put second the input with fewer to a key.
+    how="left" keeps the first input's unmatched records. Those of both inputs are counted.
+
+    Example: mr run --reduce 'JoinReduce(how="left")' -i by-ip -i bytes-by-ip
+    """
+
+    tagged = True
+    order = ("-input",)
+
+    def __init__(self, how: str = "inner", key_fields: int = 1) -> None:
+        self.keeps_unmatched = one_of("how", how, "inner", "left") == "left"
+        self.key_fields = whole_number("key_fields", key_fields, 1)
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        if len(self.upstream) != 2:
+            raise UsageError(f"a join takes two inputs, not {len(self.upstream)}")
+        left, right = self.upstream
+        self.widths = len(left), len(right)
+        return unique_names([*left, *right[self.key_fields :]])
+
+    def reduce(self, key: Any, records: Iterator[Record]) -> Iterator[tuple[str, ...]]:
+        keys, (left_width, right_width) = self.key_fields, self.widths
+        rights: list[tuple[str, ...]] = []
+        unmatched = [("",) * (right_width - keys)] if self.keeps_unmatched else []
+        lefts = 0
+        for row in map(texts, records):
+            if row[keys] == "1":
+                rights.append(row[keys + 1 : right_width + 1])
+            else:
+                lefts += 1
+                left = row[:keys] + row[keys + 1 : left_width + 1]
+                yield from (left + right for right in rights or unmatched)
+        if not rights:
+            self.increment("unmatched left", lefts)
+        elif not lefts:
+            self.increment("unmatched right", len(rights))
