@@ -1,0 +1,296 @@
+"""Test components and jobs on a few records, with the binding and task code of a real run.
+
+A record is a tuple of values, a dict or `Record`, which also gives the names, or a line as text.
+With no names, the fields that the component declares serve, and then `field0`, `field1`, ...
+"""
+
+import os
+import random
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mrcore import wire
+from mrcore.components import Aggregator, Emitted, Mapper, Reducer, is_combinable
+from mrcore.errors import MRError, UsageError
+from mrcore.importer import Importer
+from mrcore.job import Job, outline
+from mrcore.records import Names, Record, Schema, checked_names, unique_names
+from mrcore.result import Result
+from mrcore.stages.binding import Feed, bind_job
+from mrcore.stages.declaration import Stage, instance_of
+from mrcore.stages.plan import Layout, Step
+from mrcore.stages.shipping import copy_of
+from mrcore.storage import dataset
+from mrcore.streaming.emitting import Emitter, fatal_errors
+from mrcore.streaming.map_task import run_map
+from mrcore.streaming.reading import Split
+from mrcore.streaming.reduce_task import run_reduce
+from mrcore.streaming.shuffle import Shuffle, read_state
+from mrcore.streaming.tally import Task
+
+__all__ = ["check_combinable", "run_importer", "run_job", "run_mapper", "run_reducer"]
+
+Records = Iterable[Sequence[object] | Mapping[str, object] | Record]
+Files = Sequence[str | os.PathLike[str]]
+
+_MOST_PARTS = 5
+_MOST_ROWS_SHOWN = 12
+
+
+def run_mapper(
+    mapper: Mapper | type[Mapper],
+    records: Records,
+    names: Sequence[str] | None = None,
+    files: Files = (),
+) -> Result:
+    """Run a mapper alone. The output is in input order."""
+    return run_job(Job(mapper=instance_of(Mapper, mapper), files=files), records, names)
+
+
+def run_reducer(
+    reducer: Reducer | type[Reducer],
+    records: Records,
+    names: Sequence[str] | None = None,
+    files: Files = (),
+) -> Result:
+    """Sort and group the records, and run a reducer on them, and then its `final`."""
+    return run_job(Job(reducer=instance_of(Reducer, reducer), files=files), records, names)
+
+
+def run_importer(importer: Importer | type[Importer] | str, lines: Iterable[str | bytes]) -> Result:
+    """Parse lines. Those refused are counted in `unparsable_lines`, and never fail the run."""
+    return run_job(Job(format=importer), lines, max_bad=1 << 62)
+
+
+def run_job(
+    job: Job | type[Job], records: Records, names: Sequence[str] | None = None, **settings: Any
+) -> Result:
+    """Run a job on these records in place of its `indir`, leaving its `outdir` alone.
+
+    The settings are those of `Job.run`. Without `workers` or `engine`, it runs in this process.
+    """
+    job = job() if isinstance(job, type) else job
+    first = outline(job).stages[0]
+    names, lines = _tabulate(records, names, first.mapper or first.reducer)
+    defaults = {"outdir": "-", "debug": not settings.keys() & {"workers", "engine"}}
+    with tempfile.TemporaryDirectory(prefix="mr-records-") as directory:
+        data = b"".join(lines)
+        # A reader drops one BOM, which must not be the first record's own.
+        guard = wire.BOM if names and data.startswith(wire.BOM) else b""
+        Path(directory, dataset.part_name(0)).write_bytes(guard + data)
+        if names:
+            dataset.seal(directory, dataset.DatasetSchema(names))
+        return job.run(indir=directory, **defaults | settings)
+
+
+def _tabulate(
+    records: Records, names: Sequence[str] | None, component: object
+) -> tuple[tuple[str, ...], list[bytes]]:
+    """The names of the records' fields, if they have any, and their lines."""
+    if isinstance(records, str | bytes | Mapping):
+        raise UsageError(f"expected a list of records or lines, not one {type(records).__name__}")
+    rows = [dict(zip(r._mr_names, r, strict=True)) if isinstance(r, Record) else r for r in records]
+    for row in rows:
+        if not isinstance(row, Sequence | Mapping):
+            raise UsageError(f"a record is a tuple, a dict or a line, not {row!r}")
+    names = _names_for(rows, component) if names is None else checked_names(names, "names")
+    return names, [_line(row, names) for row in rows]
+
+
+def _names_for(rows: Sequence[Any], component: object) -> tuple[str, ...]:
+    if keys := dict.fromkeys(key for row in rows if isinstance(row, Mapping) for key in row):
+        return checked_names(tuple(keys), "a record's keys")
+    if rows and all(isinstance(row, str | bytes) for row in rows):
+        return ()  # Raw lines bind by position, or through the job's format.
+    declared = Schema(getattr(component, "fields", None) or ()).names
+    width = max((len(row) for row in rows if not isinstance(row, str | bytes)), default=0)
+    return unique_names([*declared, *(f"field{i}" for i in range(len(declared), width))])
+
+
+def _line(row: Any, names: tuple[str, ...]) -> bytes:
+    if isinstance(row, str | bytes):
+        return (wire.encode(row) if isinstance(row, str) else row).removesuffix(b"\n") + b"\n"
+    values = map(row.get, names) if isinstance(row, Mapping) else row
+    return wire.encode(wire.join_rows([[wire.escape(wire.text_of(value)) for value in values]]))
+
+
+def check_combinable(
+    reducer_or_aggregator: Reducer | Aggregator | type[Reducer] | type[Aggregator],
+    records: Records,
+    names: Sequence[str] | None = None,
+    *,
+    seed: int = 0,
+    rounds: int = 50,
+) -> None:
+    """Raise AssertionError if the result depends on how the records are ordered, split and merged.
+
+    Every other round repeats some records, to hold `times` against repeated calls of `add`.
+    An aggregator gets all the records as one group. A combinable `final` is checked too.
+    """
+    given = reducer_or_aggregator
+    aggregates = issubclass(given if isinstance(given, type) else type(given), Aggregator)
+    subject = instance_of(Aggregator, given) if aggregates else instance_of(Reducer, given)
+    owner = type(subject).__name__
+    reducer = _Aggregation(subject) if isinstance(subject, Aggregator) else subject
+    if not is_combinable(reducer):
+        raise UsageError(f"{owner} has reduce(), so it is never combined; test it with run_reducer")
+    names, lines = _tabulate(records, names, subject)
+    if not lines:
+        return
+    if not names:
+        raise UsageError("lines have no names; give `names`, or tuples in their place")
+    for step in bind_job([Stage(None, reducer)], [Feed(Layout(names))], 1):
+        if not (step.reduction and step.reduction.combines and lines):
+            return
+        title = owner if step.number == 1 else f"the `final` of {owner}"
+        lines = _check_step(step, lines, title, random.Random(seed), rounds)
+
+
+def _check_step(
+    step: Step, lines: list[bytes], title: str, chance: random.Random, rounds: int
+) -> list[bytes]:
+    """Return the step's output, once every round agrees with a single pass."""
+    inputs = [lines, lines + chance.choices(lines, k=len(lines)) + [chance.choice(lines)] * 2]
+    expected = [_finish(step, _fold(step, each, singly=True)) for each in inputs]
+    for round in range(rounds):
+        records, wanted = inputs[round % 2], expected[round % 2]
+        parts = _split(records, chance)
+        tree = _merge_tree(len(parts), chance)
+        try:
+            found = _finish(step, _merged(step, tree, [_fold(step, part) for part in parts]))
+            if found == wanted:
+                continue
+            outcome = _shown(_differing(found, wanted))
+        except MRError as error:
+            found, outcome = [], str(error)
+        report = [
+            f"the result of {title} depends on how its input is ordered, split and merged",
+            f"in one pass: {_shown(_differing(wanted, found))}",
+            f"in parts:    {outcome}",
+            *(f"  part{i} = {_shown(part)}" for i, part in enumerate(parts)),
+            f"  merged as {tree}",
+            "One pass calls add() once for each record; in a part, equal records share a call"
+            " if add() takes `times`.",
+        ]
+        raise AssertionError("\n".join(report))
+    return expected[0]
+
+
+def _split(lines: list[bytes], chance: random.Random) -> list[list[bytes]]:
+    lines = chance.sample(lines, len(lines))
+    cuts = sorted(
+        chance.sample(range(1, len(lines)), chance.randrange(min(len(lines), _MOST_PARTS)))
+    )
+    return [lines[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+
+
+class _Merge(NamedTuple):
+    """Each side is a further merge, the number of a part, or None for the state of no records."""
+
+    a: "_Merge | int | None"
+    b: "_Merge | int | None"
+
+    def __str__(self) -> str:
+        sides = ("start()" if s is None else f"part{s}" if isinstance(s, int) else s for s in self)
+        return "merge({}, {})".format(*sides)
+
+
+def _merge_tree(parts: int, chance: random.Random) -> _Merge:
+    empties = chance.randrange(1 if parts == 1 else 0, 3)
+    nodes: list[Any] = [*range(parts), *[None] * empties]
+    while len(nodes) > 1:
+        chance.shuffle(nodes)
+        nodes.append(_Merge(nodes.pop(), nodes.pop()))
+    tree: _Merge = nodes[0]
+    return tree
+
+
+def _task() -> Task:
+    return Task({}, None, 1 << 30, lambda rejected: None)
+
+
+def _fold(step: Step, lines: list[bytes], singly: bool = False) -> list[str]:
+    """Run a map task, and return the lines of pickled states that it writes."""
+    step, blocks = copy_of(step), list[bytes]()
+    if singly:
+        assert step.reduction is not None
+        add = step.reduction.reducer.add
+        vars(step.reduction.reducer)["add"] = lambda state, record: add(state, record)
+    run_map(step, [Split(0, "records", 0, [b"".join(lines)])], blocks.append, _task())
+    return wire.split_lines(b"".join(blocks))
+
+
+def _merged(step: Step, tree: _Merge, parts: list[list[str]]) -> list[str]:
+    """Merge each key's states along the tree. An engine may choose any; this makes it ours."""
+    step = copy_of(step)
+    assert step.reduction is not None
+    reducer, shuffle = step.reduction.reducer, Shuffle(step)
+    groups: dict[wire.Row, dict[int, list[str]]] = {}
+    for number, lines in enumerate(parts):
+        for cells in (line.split("\t") for line in lines):
+            groups.setdefault(shuffle.plain_key(tuple(cells[:-1])), {})[number] = cells
+
+    def row_of(key: wire.Row, node: _Merge | int | None) -> Sequence[str]:
+        if isinstance(node, _Merge):
+            state = reducer.merge(*(read_state(row_of(key, side)) for side in node))
+            return shuffle.state_row(key, state)
+        if node is not None and node in groups[key]:
+            return groups[key][node]
+        return shuffle.state_row(key, reducer.start())
+
+    _task().lend_to(reducer, step.emits)
+    with fatal_errors(reducer, "while merging"):
+        list(Emitter(reducer, step.emits).rows(reducer.begin()))
+        merged = ["\t".join(row_of(key, tree)) for key in groups]
+        list(Emitter(reducer, step.emits).rows(reducer.end()))
+    return merged
+
+
+def _finish(step: Step, states: list[str]) -> list[bytes]:
+    """Run a reduce task, and return the lines that it writes."""
+    shuffled, blocks = sorted(wire.encode(line + "\n") for line in states), list[bytes]()
+    run_reduce(copy_of(step), [b"".join(shuffled)] if shuffled else [], blocks.append, _task())
+    return b"".join(blocks).splitlines(keepends=True)
+
+
+def _differing(lines: list[bytes], others: list[bytes]) -> list[bytes]:
+    """Of a long result, only the lines that the other lacks, so that they are shown."""
+    lacking = [line for line in lines if line not in others]
+    return lacking if lacking and len(lines) > _MOST_ROWS_SHOWN else lines
+
+
+def _shown(lines: list[bytes]) -> str:
+    rows = [tuple(wire.decode(line[:-1]).split("\t")) for line in lines[:_MOST_ROWS_SHOWN]]
+    return f"{rows}" + (f" and {len(lines) - len(rows)} more" if len(lines) > len(rows) else "")
+
+
+class _Aggregation(Reducer):
+    """Applies an aggregator to the whole input."""
+
+    key_fields = 0
+
+    def __init__(self, aggregator: Aggregator) -> None:
+        self.aggregator: Any = aggregator
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        self.aggregator.bind(input_names)
+        self.views = [self.aggregator.fields]
+        return ("value",)
+
+    @property
+    def takes_times(self) -> bool:
+        return super().takes_times and bool(self.aggregator.takes_times)
+
+    def start(self) -> Any:
+        return self.aggregator.start()
+
+    def add(self, state: Any, record: list[Record], times: int = 1) -> Any:
+        return self.aggregator.add(state, record[0], *([times] if times > 1 else []))
+
+    def merge(self, a: Any, b: Any) -> Any:
+        return self.aggregator.merge(a, b)
+
+    def finish(self, key: Any, state: Any) -> Emitted:
+        return (self.aggregator.finish(key, state),)
