@@ -32,7 +32,8 @@ class Result:
         self.unparsable_lines = tally.total(UNPARSABLE)
         self.seconds = seconds
         self.outdir = outdir
-        self._samples = tally.samples
+        # The first few bad records and unparsable lines: `file`, `line`, `reason` and `text`.
+        self.rejects = tally.samples
         self._read = read
 
     def __iter__(self) -> Iterator[Record]:
@@ -46,14 +47,14 @@ class Result:
         return list(self)
 
     def __repr__(self) -> str:
-        return f"<Result: {self.summary()}>"
+        return f"<Result: {self.records_out:,} records of ({', '.join(self.fields)})>"
 
     def warnings(self) -> Iterator[str]:
         for note, count in self.notes.items():
             yield f"warning: {note}" + (f" ({count:,} lines)" if count > 1 else "")
         # With no output directory, every reject has been shown already.
-        if self.outdir and self._samples:
-            for sample in self._samples[:_REJECTS_SHOWN]:
+        if self.outdir and self.rejects:
+            for sample in self.rejects[:_REJECTS_SHOWN]:
                 yield f"rejected {sample._replace(traceback='').describe()}"
             yield f"All that was rejected is kept in {self.outdir.rstrip('/')}/_rejected"
 

@@ -95,10 +95,18 @@ def plugins(console: Console) -> None:
     """Show which plugins loaded, which failed, and why."""
     registry, rows = console.registry, []
     entries = {kind: registry.entries(kind) for kind in (*BASES, COMMAND)}
+    contested = [
+        entry
+        for found in entries.values()
+        for entry in found
+        if any(other.name == entry.name and other.component != entry.component for other in found)
+    ]
     for plugin in registry.plugins:
         counts = {kind: sum(e.plugin == plugin for e in found) for kind, found in entries.items()}
         offers = ", ".join(f"{n} {kind}{'s' * (n > 1)}" for kind, n in counts.items() if n)
         failure = registry.failures.get(plugin)
         status = f"failed: {failure}" if failure else f"loaded: {offers or 'nothing'}"
+        if clashes := sorted({e.name for e in contested if e.plugin == plugin}):
+            status += f"; another plugin also claims {', '.join(clashes)}"
         rows.append((plugin.name, plugin.version, status))
     tables.print_table(("plugin", "version", "status"), rows, wrap=True)

@@ -65,23 +65,23 @@ class HadoopStore:
         return done.stdout, missing
 
     @cached_property
+    def home(self) -> str:
+        """Where relative paths start.
+
+        No command prints that, but -touchz spells it out as it refuses a file with no parent.
+        """
+        absent = f".mr-absent-{os.urandom(8).hex()}/file"
+        done = installation.call(self._command("-touchz", absent))
+        complaints = installation.complaints(done.stderr)
+        if not (found := re.search(rf"`(\w+:/[^`]*){absent}'", "\n".join(complaints))):
+            raise MRError("\n".join(["cannot reach Hadoop's file system:", *complaints[:10]]))
+        return paths.canonical(found[1])
+
+    @property
     def default(self) -> str:
         """The URI of the default file system."""
-        return paths.canonical(wire.split_lines(self.fs("-df", "/"))[-1].split()[0])
-
-    @cached_property
-    def home(self) -> str:
-        if self.default.startswith("file:"):
-            return paths.canonical(f"file://{os.getcwd()}")
-        # No command prints it, but -stat names each directory on the way up.
-        upward = ["/".join([".", *[".."] * depth]) for depth in range(8)]
-        names = wire.split_lines(installation.call(self._command("-stat", "%n", *upward)).stdout)
-        if not names or names[0] in ("", "user"):
-            raise MRError(
-                f"you have no home directory on {self.default}, so a relative path means nothing"
-                " there. Create it, or write paths that start with /."
-            )
-        return paths.canonical(self.default + "/".join(reversed(names[: [*names, ""].index("")])))
+        scheme, authority, _ = paths.split(self.home)
+        return f"{scheme}://{authority}/"
 
     def qualified(self, path: str) -> str:
         scheme, authority, rest = paths.split(path)

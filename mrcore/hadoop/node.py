@@ -145,7 +145,7 @@ def _report(tally: Tally, step: Step, phase: str, rejects: str) -> None:
 
     Its counters are few and their names limited, so they carry only our own totals.
     """
-    name = f"stage{step.number}-{phase}-{int(_property('task_partition')):05d}"
+    name = f"part-stage{step.number}-{phase}-{int(_property('task_partition')):05d}"
     counts = {f"{what} {number}": count for (what, number), count in tally.counts.items()}
     if os.path.getsize(rejects):
         publish(rejects, f"{_property('task_output_dir')}/{dataset.REJECTED}/{name}")

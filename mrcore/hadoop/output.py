@@ -99,8 +99,7 @@ class Destination:
             here = [(w, paths.split(path)[2]) for w, path in protected if path.startswith("file:")]
             output.refuse_dangerous(paths.split(uri)[2], [*here, *local])
             return
-        with contextlib.suppress(MRError):  # A user need not have one.
-            protected.append(("your home directory", self.store.home))
+        protected.append(("your home directory", self.store.home))
         # One name node has several spellings, so the host is left out of the comparison.
         scheme, authority, path = paths.split(uri)
         near = [

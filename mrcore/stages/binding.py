@@ -46,7 +46,13 @@ def _bind_stage(number: int, stage: Stage, feeds: Sequence[Feed], partitions: in
     reducer = copy_of(instance_of(Reducer, stage.reducer))
     reducer.upstream = tuple({source.input: source.emits for source in sources}.values())
     mapped = _tagged_names(sources, reducer) if reducer.tagged else _common_names(sources)
-    fields, emits = _call_bind(reducer, Names(mapped))
+    # A copy of an empty input with no names is as wide as the reducer likes.
+    void = not any(source.layout.names or source.mapper.fields for source in sources)
+    fields, emits = _call_bind(reducer, Names(mapped, named=not void))
+    if void:
+        keys = Names(named=False).span(0, reducer.key_fields)[len(fields) :]
+        viewed = (name for view in reducer.views or () for name in view)
+        mapped = tuple(dict.fromkeys([*fields, *keys, *viewed])) or mapped
     _check_reducer(reducer, fields, mapped)
     partitions = partitions if reducer.key_fields else 1
     return Step(number, sources, mapped, Reduction(reducer, fields, emits, partitions))

@@ -54,8 +54,9 @@ def read_stream(file: io.BufferedReader, name: str, size: int = wire.BLOCK_SIZE)
     pending = bytearray()
     try:
         archive: Any = xopen(file, "rb", threads=0, format=compression)
-        # Small reads, so that the error at a cut takes little good data with it.
-        while chunk := archive.read1(min(size, 16384)):
+        # Small reads, with no buffer, so that the error at a cut takes no good data with it.
+        unbuffered = getattr(archive, "raw", archive)
+        while chunk := unbuffered.read1(min(size, 16384)):
             pending += chunk
             if len(pending) >= size:
                 yield bytes(pending)

@@ -1,0 +1,46 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import SAMPLE_LOG, mr
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    if "MR_TEST_CLUSTER" not in os.environ:
+        for item in items:
+            if item.get_closest_marker("hadoop"):
+                item.add_marker(pytest.mark.skip(reason="needs the cluster: tox -e hadoop"))
+
+
+@pytest.fixture(autouse=True)
+def _own_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def spills(tmp_path_factory, monkeypatch):
+    """TMPDIR, which must be empty again when the test ends."""
+    directory = tmp_path_factory.mktemp("spills")
+    monkeypatch.setenv("TMPDIR", str(directory))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    yield directory
+    assert not list(directory.iterdir())
+
+
+@pytest.fixture(scope="session")
+def logs(tmp_path_factory):
+    """The sample log, imported."""
+    directory = tmp_path_factory.mktemp("sample") / "logs"
+    mr("import", "apache-combined", SAMPLE_LOG, "-o", directory)
+    return directory

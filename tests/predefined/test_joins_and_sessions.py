@@ -1,0 +1,78 @@
+import pytest
+
+from mr_predefined import CopyMap, JoinReduce, LookupMap, PickMap, SessionReduce
+from mrcore import Input, Job, MRError, UsageError
+from mrcore.testing import run_reducer
+from support import rows_of, run, write
+
+ORDERS = [("b", "pen"), ("a", "ink"), ("c", "cup"), ("a", "pad")]
+
+
+def test_sessions_go_by_number_and_break_only_past_the_gap():
+    times = [1000, 90, 999, 100, "110.5", "-", 100]
+    result = run_reducer(SessionReduce(10), [("a", t) for t in times] + [("b", 5)], ["ip", "time"])
+    assert result.fields == ("ip", "start", "end", "hits")
+    assert result.records == [
+        ("a", "90", "100", "3"),
+        ("a", "110.5", "110.5", "1"),
+        ("a", "999", "1000", "2"),
+        ("b", "5", "5", "1"),
+    ]
+    assert result.counters == {"records with no time": 1}
+
+
+@pytest.mark.parametrize(("how", "unmatched"), [("inner", []), ("left", [("c", "cup", "", "")])])
+def test_join_of_two_formats(how, unmatched):
+    people = write("people.csv", "town,id,age\nOslo,a,30\nRome,b,40\nBern,b,41\nLima,z,50\n")
+    inputs = [
+        Input(write("orders.tsv", ORDERS), mapper=CopyMap(2)),
+        Input(people, format="csv", mapper=PickMap("id", "town", "age")),
+    ]
+    result = Job(indir=inputs, reducer=JoinReduce(how)).run()
+    assert result.fields == ("field0", "field1", "town", "age")
+    assert rows_of(result) == [
+        ("a", "ink", "Oslo", "30"),
+        ("a", "pad", "Oslo", "30"),
+        ("b", "pen", "Bern", "41"),
+        ("b", "pen", "Rome", "40"),
+        *unmatched,
+    ]
+    assert result.counters == {"unmatched left": 1, "unmatched right": 1}
+
+
+def test_a_file_joins_with_itself():
+    path = write("pairs.tsv", [("a", "b"), ("b", "c")])
+    inputs = [Input(path, mapper=PickMap(1, 0)), Input(path, mapper=PickMap(0, 1))]
+    assert rows_of(Job(indir=inputs, reducer=JoinReduce).run(debug=True)) == [("b", "a", "c")]
+
+
+def test_a_join_needs_two_inputs():
+    with pytest.raises(UsageError, match="two inputs, not 1"):
+        run(CopyMap(2), JoinReduce, ORDERS)
+
+
+@pytest.mark.parametrize(
+    ("content", "delimiter"),
+    [
+        (b"a\tOslo\nb\tRome, IT\n", "\t"),
+        (b"\xef\xbb\xbfa\tOslo\r\n\r\nb\tRome, IT", "\t"),
+        (b'\xef\xbb\xbfid,town\r\na,Oslo\r\n,\r\n"b","Rome, IT"\r\n', ","),
+    ],
+)
+def test_lookup_in_a_file_as_people_save_it(content, delimiter):
+    mapper = LookupMap("towns", 0, 1, adds="town", how="left", delimiter=delimiter)
+    result = run(mapper, None, ORDERS, files=write("data/towns", content))
+    assert [record.town for record in result.records] == ["Rome, IT", "Oslo", "", "Oslo"]
+    assert result.counters == {"unmatched": 1}
+
+
+def test_inner_lookup_emits_every_match():
+    towns = write("towns", [("b", "Rome"), ("b", "Bern")])
+    result = run(LookupMap("towns", 0, adds=["town"]), None, ORDERS, files=[towns])
+    assert rows_of(result) == [("b", "Rome"), ("b", "Bern")]
+    assert result.counters == {"unmatched": 3}
+
+
+def test_lookup_names_a_wrong_delimiter():
+    with pytest.raises(MRError, match=r"towns, line 1: .*`delimiter`"):
+        run(LookupMap("towns", 0, adds="town"), None, ORDERS, files=write("towns", "a;Oslo\n"))

@@ -1,0 +1,75 @@
+"""Helpers that tests in several directories share."""
+
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+from mrcore import Job, encode
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
+SAMPLE_LOG = EXAMPLES / "sample.log"
+MR = [sys.executable, "-m", "mrcore"]
+
+
+def mr(*arguments, status=0, **options):
+    """Run the command, and check its exit status and that it shows no traceback of ours."""
+    options.setdefault("input", "")
+    done = subprocess.run(
+        [*MR, *map(str, arguments)],
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        timeout=600,
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    assert "mrcore/" not in done.stderr
+    return done
+
+
+def write(path, content):
+    """Write bytes, source text (dedented), or rows of fields."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, str):
+        content = encode(textwrap.dedent(content).lstrip("\n"))
+    elif not isinstance(content, bytes):
+        content = b"".join(encode("\t".join(map(str, row))) + b"\n" for row in content)
+    path.write_bytes(content)
+    return path
+
+
+def output(directory):
+    return b"".join(part.read_bytes() for part in sorted(Path(directory).glob("part-*")))
+
+
+def snapshot(directory):
+    """Every file below a directory, with its content."""
+    files = (path for path in Path(directory).rglob("*") if path.is_file())
+    return {str(path.relative_to(directory)): path.read_bytes() for path in files}
+
+
+def rows_of(result):
+    return [tuple(record) for record in result.records]
+
+
+def run(mapper, reducer, content, **settings):
+    """Run components in this process on a file with no names, in the working directory."""
+    job = Job(mapper=mapper, reducer=reducer, indir=write("input.tsv", content))
+    return job.run(**{"debug": True, **settings})
+
+
+def log_line(path="/", ip="192.0.2.1", second=0, size=10):
+    stamp = f"03/Mar/2024:10:{second // 60 % 60:02}:{second % 60:02} +0000"
+    return f'{ip} - - [{stamp}] "GET {path} HTTP/1.1" 200 {size} "-" "demo/1.0"\n'
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return outcome
