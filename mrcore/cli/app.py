@@ -1,5 +1,6 @@
 """The command group: it finds commands, ours and the plugins', and turns errors into messages."""
 
+import gc
 import os
 import signal
 import sys
@@ -96,4 +97,5 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    gc.freeze()  # What is imported by now stays, so no collection need look at it, even at exit.
     cli(prog_name="mr", obj=Console())

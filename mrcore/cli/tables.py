@@ -1,7 +1,6 @@
 """Tables and bar charts that stream. Cells are only ever text: nothing in them is markup."""
 
 import os
-import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,6 +40,10 @@ def spooled_rows(spool: IO[bytes]) -> Iterator[list[str]]:
     return (wire.decode(line[:-1]).split("\t") for line in spool)
 
 
+def _screen_width() -> int:
+    return (os.get_terminal_size().columns if sys.stdout.isatty() else 0) or 80
+
+
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
@@ -72,7 +75,7 @@ class _Columns:
             for name, column in zip(names, columns, strict=True)
         ]
         self.cuts = sys.stdout.isatty()
-        room = shutil.get_terminal_size().columns - reserved - len(_GAP) * (len(names) - 1)
+        room = _screen_width() - reserved - len(_GAP) * (len(names) - 1)
         flexible = [i for i, numeric in enumerate(self.numeric) if not numeric]
         flexible = flexible[-1:] if wrap else flexible
         while self.cuts and flexible and sum(self.widths) > room:
@@ -115,7 +118,7 @@ def print_chart(names: Cells, spool: IO[bytes], value: int) -> None:
     sizes = (abs(Decimal(as_number(row[value]) or 0)) for row in spooled_rows(spool))
     longest = Decimal(max(sizes, default=0) or 1)
     sample = list(islice(spooled_rows(spool), _MEASURED_ROWS))
-    least = shutil.get_terminal_size().columns // 3
+    least = _screen_width() // 3
     columns = _Columns(names, sample, least, wrap=False)
     room = max(least, columns.spare) - len(_GAP)
     _print(columns.line(names).rstrip(), "1")

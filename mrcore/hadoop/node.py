@@ -24,7 +24,7 @@ from mrcore.storage import dataset, files
 from mrcore.streaming.map_task import run_map
 from mrcore.streaming.reading import Split
 from mrcore.streaming.reduce_task import run_reduce
-from mrcore.streaming.tally import Tally, Task, TaskFailure, guarding_bom
+from mrcore.streaming.tally import Tally, Task, TaskFailure, guarding_bom, tune_collector
 
 SETUP = "setup.pickle"
 COUNTER_GROUP = "mrtoolkit"
@@ -58,6 +58,7 @@ def serve(bundle: str, arguments: Sequence[str]) -> dict[str, object] | None:
             plan = setup.shipment._replace(files=unpacked(setup.shipment.files)).open()
             if arguments[0] == TRIAL:
                 return None
+            tune_collector()
             threading.Thread(target=_keep_alive, daemon=True).start()
             phase, step = arguments[0], plan[int(arguments[1]) - 1]
             task = Task(unpacked(setup.side_files), setup.max_bad, setup.memory, rejects.write)

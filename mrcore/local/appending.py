@@ -123,7 +123,8 @@ def _finished_lines(
     log.seek(0)
     # Nothing more will be written to an archive, so its last line is whole, LF or not.
     archived = files.compression_of(log.peek(files.MAGIC_LENGTH)) is not None
-    blocks = files.as_blocks(files.read_stream(log, log.name), layout, log.name)
+    chunks = files.read_stream(log, log.name, careful=on_damage is not None)
+    blocks = files.as_blocks(chunks, layout, log.name)
     if on_damage:
         blocks = files.salvaged(blocks, log.name, on_damage)
     return (block for block in blocks if archived or block.endswith(b"\n"))

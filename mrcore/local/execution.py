@@ -27,6 +27,8 @@ _LARGEST_MAP_ONLY_TASK = 32 << 20
 _LARGEST_TASK = 512 << 20
 # Below this many blocks, one more process costs more than it saves.
 _FEWEST_BLOCKS = 16
+# Reducing a line takes about as long as mapping this many bytes.
+_BYTES_WORTH_A_LINE = 1000
 
 
 def run_job(run: Run) -> Tally:
@@ -188,9 +190,10 @@ class Execution:
             own = runs.get(partition, [])
             size = sum(run.end - run.start for run in own)
             total += size
+            worth = size + _BYTES_WORTH_A_LINE * sum(run.lines for run in own)
             ranges = min(
                 -(-self.workers // step.reduction.partitions),
-                size // (_FEWEST_BLOCKS * self.context.block_size),
+                worth // (_FEWEST_BLOCKS * self.context.block_size),
             )
             bounds: list[bytes] = []
             if ranges > 1 and is_divisible(step.reduction):

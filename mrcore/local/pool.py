@@ -17,8 +17,8 @@ from mrcore.local.work import Advance, Context, Outcome, Work
 from mrcore.local.worker import receive, send
 
 _BOOTSTRAP = (
-    "import sys; sys.path[:] = sys.argv[5:]; from mrcore.local.worker import serve;"
-    " serve(*map(int, sys.argv[1:4]), sys.argv[4])"
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[5:];"
+    " from mrcore.local.worker import serve; serve(*map(int, sys.argv[1:4]), sys.argv[4])"
 )
 
 

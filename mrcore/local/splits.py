@@ -30,15 +30,17 @@ class FileSplit(NamedTuple):
     def whole(cls, source: int, file: InputFile) -> "FileSplit":
         return cls(source, file.path, file.path, file.size, pipe=file.pipe)
 
-    def blocks(self, layout: Layout, size: int, advance: Callable[[int], None]) -> Iterator[bytes]:
-        chunks = self.pipe.chunks() if self.pipe else self._chunks(size, advance)
+    def blocks(
+        self, layout: Layout, size: int, advance: Callable[[int], None], careful: bool
+    ) -> Iterator[bytes]:
+        chunks = self.pipe.chunks() if self.pipe else self._chunks(size, advance, careful)
         return files.as_blocks(chunks, layout, self.label, at_start=self.start == 0)
 
-    def _chunks(self, size: int, advance: Callable[[int], None]) -> Iterator[bytes]:
+    def _chunks(self, size: int, advance: Callable[[int], None], careful: bool) -> Iterator[bytes]:
         with files.open_file(self.path) as file:
             done = file.seek(self.start)
             for chunk in (
-                files.read_stream(file, self.label, size)
+                files.read_stream(file, self.label, size, careful=careful)
                 if self.end is None
                 else files.read_range(file, self.start, self.end, size)
             ):

@@ -87,7 +87,8 @@ class MapWork(NamedTuple):
         advance: Advance,
         printers: list[Fingerprinter],
     ) -> Split:
-        blocks = split.blocks(step.sources[split.source].layout, context.block_size, advance)
+        layout = step.sources[split.source].layout
+        blocks = split.blocks(layout, context.block_size, advance, context.salvage)
         if context.salvage:
             blocks = files.salvaged(blocks, split.label, lambda n: task.tally.notes.update([n]))
         if context.fingerprint:

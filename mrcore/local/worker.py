@@ -6,11 +6,11 @@ import struct
 import sys
 import threading
 import time
-import traceback
 from typing import Any
 
 from mrcore.errors import MRError
 from mrcore.local.work import Context, Work
+from mrcore.streaming.tally import tune_collector
 
 _LENGTH = struct.Struct("<Q")
 _PROGRESS_INTERVAL = 0.1
@@ -70,6 +70,7 @@ def serve(requests: int, replies: int, lifeline: int, scratch: str) -> None:
     for pipe in (requests, replies, lifeline):
         os.set_inheritable(pipe, False)
     sys.stdout = sys.stderr
+    tune_collector()
     try:
         context: Context
         context, sys.argv = receive(requests)
@@ -85,6 +86,8 @@ def _attempt(work: Work, context: Context, progress: _Progress) -> object:
     except (MRError, OSError) as error:
         return error
     except Exception:
+        import traceback
+
         return MRError(f"a task failed:\n{traceback.format_exc()}")
     finally:
         sys.stderr.flush()

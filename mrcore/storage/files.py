@@ -42,21 +42,22 @@ def read_range(file: IO[bytes], start: int, end: int, size: int) -> Iterator[byt
         yield chunk
 
 
-def read_stream(file: io.BufferedReader, name: str, size: int = wire.BLOCK_SIZE) -> Iterator[bytes]:
-    """The content from the file's position on, decompressed if need be."""
+def read_stream(
+    file: io.BufferedReader, name: str, size: int = wire.BLOCK_SIZE, *, careful: bool = False
+) -> Iterator[bytes]:
+    """The content from the file's position on, decompressed if need be.
+
+    With `careful`, all that precedes any damage is given before the error.
+    """
     midway = file.seekable() and file.tell() > 0
     compression = None if midway else compression_of(file.peek(MAGIC_LENGTH))
     if compression is None:
         yield from iter(lambda: file.read1(size), b"")
         return
-    from xopen import xopen
-
     pending = bytearray()
     try:
-        archive: Any = xopen(file, "rb", threads=0, format=compression)
-        # Small reads, with no buffer, so that the error at a cut takes no good data with it.
-        unbuffered = getattr(archive, "raw", archive)
-        while chunk := unbuffered.read1(min(size, 16384)):
+        archive = _open_archive(file, compression, careful)
+        while chunk := archive.read1(size):
             pending += chunk
             if len(pending) >= size:
                 yield bytes(pending)
@@ -68,6 +69,18 @@ def read_stream(file: io.BufferedReader, name: str, size: int = wire.BLOCK_SIZE)
             " `mr import --salvage` takes the whole lines that can be read."
         ) from None
     yield bytes(pending)
+
+
+def _open_archive(file: IO[bytes], compression: str, careful: bool) -> Any:
+    if careful and compression == "gz":
+        import gzip
+
+        # The faster reader that xopen picks drops its buffer when it meets the cut.
+        return gzip.open(file)
+    from xopen import xopen
+
+    archive = xopen(file, "rb", threads=0, format=compression)
+    return archive.detach() if careful and isinstance(archive, io.BufferedReader) else archive
 
 
 def as_blocks(

@@ -38,7 +38,7 @@ class Pipe:
     """Input that can be read only once, and only by this process."""
 
     def __init__(self, file: io.BufferedReader, name: str) -> None:
-        self._chunks = read_stream(file, name)
+        self._chunks = read_stream(file, name, careful=True)
         self._head: list[bytes] = []
         self._damage: Damaged | None = None
 
@@ -136,7 +136,7 @@ class LocalStore:
             yield from file.pipe.head()
         else:
             with open_file(file.path) as opened:
-                yield from read_stream(opened, file.path, wire.BLOCK_SIZE // 8)
+                yield from read_stream(opened, file.path, wire.BLOCK_SIZE // 8, careful=True)
 
     def read(self, files: Sequence[InputFile]) -> Iterator[bytes]:
         for file in files:

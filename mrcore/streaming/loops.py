@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
+from operator import itemgetter
 from types import CodeType
 from typing import Any
 
@@ -11,22 +13,23 @@ from mrcore.importer import Derived
 from mrcore.records import MISSING, Record, Schema, attribute_names, record_class
 from mrcore.stages.plan import Source
 
-_DECODE = "decode('utf-8', 'surrogateescape')"
+# The texts of the counts that mappers emit most, which are then also hashed only once.
+_SMALL = tuple(map(str, range(1000)))
 
 # Exactly one entry is appended for each line, so an entry's index tells where it came from.
 _MAP_LOOP = """
-def function(lines, append):
+def function(lines, outputs):
     for line in lines:
         try:
             cells = {split}
             if len(cells) <= {width}:
                 if {skip_blank} and len(line) == 1:
-                    append(blank())
+                    outputs.append(blank())
                     continue
                 cells[{width} - 1] = cells[{width} - 1][:-1]
             {body}
         except (Exception, SystemExit) as error:
-            append(failed(line, error))
+            outputs.append(failed(line, error))
 """
 _CALL_MAPPER = """
             record = Input()
@@ -39,17 +42,17 @@ _CALL_MAPPER = """
                 except AttributeError:
                     pass
                 else:
-                    append({row})
+                    outputs.append({row})
                     continue
             elif result is None:
-                append(None)
+                outputs.append(None)
                 continue
             elif type(result) is tuple and len(result) == {emits}:
                 {values} = result
                 if not isinstance(v0, Record):
-                    append({row})
+                    outputs.append({row})
                     continue
-            append(several(result))
+            outputs.append(several(result))
             if crowded():
                 return
 """
@@ -112,20 +115,21 @@ def stored_columns(source: Source, derived: Mapping[str, Derived]) -> list[int]:
 
 
 def map_loop(
-    source: Source, derived: Mapping[str, Derived], **callbacks: Callable[..., Any]
+    source: Source, derived: Mapping[str, Derived], ascii: bool, **callbacks: Callable[..., Any]
 ) -> Callable[..., None]:
     """Make the loop that maps lines. The callbacks are `blank`, `failed`, `several`, `crowded`."""
+    decode = "decode()" if ascii else "decode('utf-8', 'surrogateescape')"
     schema = schema_of(source.mapper, source.fields)
     stored = stored_columns(source, derived)
     width = max(stored, default=0) + 1
     scope: dict[str, Any] = {**callbacks, "Record": Record, "process": source.mapper.process}
-    scope.update(Input=record_class(schema.names), Output=record_class(source.emits))
+    scope.update(Input=record_class(schema.names), Output=record_class(source.emits), SMALL=_SMALL)
 
     # Decoding a field or two costs less than decoding the line.
     if len(stored) <= 2:
-        split, cell = f"line.split(b'\\t', {width})", f"cells[{{}}].{_DECODE}"
+        split, cell = f"line.split(b'\\t', {width})", f"cells[{{}}].{decode}"
     else:
-        split, cell = f"line.{_DECODE}.split('\\t', {width})", "cells[{}]"
+        split, cell = f"line.{decode}.split('\\t', {width})", "cells[{}]"
     values = []
     for i, column in enumerate(source.columns):
         if isinstance(column, int):
@@ -136,7 +140,7 @@ def map_loop(
             values.append(_as_text(f"(value := derive{i}({', '.join(needs)}))", "value"))
 
     if (copied := copied_fields(source.mapper.process, schema, source.emits)) is not None:
-        body = f"append(({', '.join(values[i] for i in copied)},))"
+        body = f"outputs.append(({', '.join(values[i] for i in copied)},))"
     else:
         slots = attribute_names(source.emits)
         names = [f"v{i}" for i in range(len(slots))]
@@ -153,4 +157,19 @@ def map_loop(
 
 
 def _as_text(expression: str, name: str) -> str:
-    return f"('' if {expression} is None else f'{{{name}!s}}')"
+    return (
+        f"({name} if type({expression}) is str"
+        f" else SMALL[{name}] if type({name}) is int and 0 <= {name} < {len(_SMALL)}"
+        f" else '' if {name} is None else str({name}))"
+    )
+
+
+def projection(columns: Sequence[int]) -> Callable[[list[bytes]], list[Any]]:
+    """Make the function from lines to the bytes of some columns: one column's, or a tuple.
+
+    A line's last cell keeps its LF, and a line that is too short raises IndexError.
+    """
+    if list(columns) == [0]:
+        return lambda lines: [line.partition(b"\t")[0] for line in lines]
+    pick, splits = itemgetter(*columns), repeat(max(columns) + 1)
+    return lambda lines: list(map(pick, map(bytes.split, lines, repeat(b"\t"), splits)))

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from mrcore import wire
@@ -57,17 +58,28 @@ class _Mapping:
         self.derived = layout.format.derived(layout.names) if layout.format else {}
         self.width = max(loops.stored_columns(source, self.derived), default=0) + 1
         self.reshape = _reshaper(step, source)
-        copied = loops.copied_fields(self.mapper.process, self.schema, source.emits)
-        self.copies_lines = (
-            copied is not None
-            and [source.columns[i] for i in copied] == list(range(self.width))
-            and sink.takes_blocks
-            and self.reshape is None
-            and limit is None
-        )
-        self.loop: Callable[..., None] | None = None
+        self.shortcut = self._shortcut()
+        self.begun = False
+        # By whether the block is all ASCII.
+        self.loops: dict[bool, Callable[..., None]] = {}
         self.outputs: list[Output] = []
         self.records = self.first = self.pending = 0
+
+    def _shortcut(self) -> Callable[[], int | None]:
+        """A quicker way for a mapper that only copies stored fields.
+
+        It returns the number of lines in the block, or None if the block needs the general way.
+        """
+        copied = loops.copied_fields(self.mapper.process, self.schema, self.source.emits)
+        columns: list[Any] = [self.source.columns[i] for i in copied or ()]
+        stored = all(isinstance(column, int) for column in self.source.columns)
+        plain = not (self.reshape or self.limit)
+        if columns and stored and plain and max(columns) + 1 == self.width:
+            if isinstance(self.sink, Combiner) and not self.source.warns_if_wider:
+                return partial(self._count_block, self.sink, loops.projection(columns))
+            if self.sink.takes_blocks and columns == list(range(self.width)):
+                return self._copy_block
+        return lambda: None
 
     def run(self, split: Split) -> None:
         if self.records == self.limit:
@@ -75,12 +87,14 @@ class _Mapping:
         self.reader = SplitReader(split, self.source.layout, self.step.number, self.task)
         for batch in self.reader.batches():
             self.batch = batch
-            if self.loop is None and self.batch.rows is None and self._is_blank():
-                self.reader.lines += len(self.batch.block)
+            if not self.begun and batch.rows is None and self._is_blank():
+                self.reader.lines += len(batch.block)
                 continue
-            loop = self.loop or self._begin()
-            lines = (self._copy_block() if self.copies_lines else None) or self._map_block(loop)
-            if self.batch.rows is None:
+            if not self.begun:
+                self.begun = True
+                self._emit_from(self.mapper.begin)
+            lines = self.shortcut() or self._map_block()
+            if batch.rows is None:
                 self.reader.lines += lines
             if self.records == self.limit:
                 return
@@ -88,20 +102,21 @@ class _Mapping:
     def _is_blank(self) -> bool:
         return not self.source.layout.keeps_blank_lines and not self.batch.block.strip(b"\n")
 
-    def _begin(self) -> Callable[..., None]:
-        self._emit_from(self.mapper.begin)
-        self.loop = loops.map_loop(
-            self.source,
-            self.derived,
-            blank=self._blank,
-            failed=self._failed,
-            several=self._several,
-            crowded=lambda: self.pending > _MOST_PENDING_ROWS,
-        )
-        return self.loop
+    def _loop(self, ascii: bool) -> Callable[..., None]:
+        if ascii not in self.loops:
+            self.loops[ascii] = loops.map_loop(
+                self.source,
+                self.derived,
+                ascii,
+                blank=self._blank,
+                failed=self._failed,
+                several=self._several,
+                crowded=lambda: self.pending > _MOST_PENDING_ROWS,
+            )
+        return self.loops[ascii]
 
     def end(self) -> None:
-        if self.loop is not None:
+        if self.begun:
             self._emit_from(self.mapper.end)
         self.task.tally.counts[READ, self.step.number] += self.records
 
@@ -125,7 +140,28 @@ class _Mapping:
             self.sink.write(block)
         return rows
 
-    def _map_block(self, loop: Callable[..., None]) -> int:
+    def _count_block(
+        self, sink: Combiner, project: Callable[[list[bytes]], list[Any]]
+    ) -> int | None:
+        """Combine the bytes of the fields, so that only distinct ones are decoded."""
+        try:
+            cells = project(io.BytesIO(self.batch.block).readlines())
+        except IndexError:
+            return None
+        if not sink.offer(cells, self._decoded):
+            return None
+        self.records += len(cells)
+        return len(cells)
+
+    def _decoded(self, cells: bytes | tuple[bytes, ...]) -> Row:
+        if isinstance(cells, tuple):
+            return tuple([wire.decode(cell).removesuffix("\n") for cell in cells])
+        if cells == b"\n" and self.width == 1 and not self.source.layout.keeps_blank_lines:
+            raise ValueError("a blank line")
+        return (wire.decode(cells).removesuffix("\n"),)
+
+    def _map_block(self) -> int:
+        loop = self._loop(self.batch.block.isascii())
         lines = io.BytesIO(self.batch.block).readlines()
         if self.limit is not None:
             del lines[self._lines_within(lines, self.limit - self.records) :]
@@ -135,7 +171,7 @@ class _Mapping:
         remaining, self.first = iter(lines), 0
         while self.first < len(lines):
             self.outputs, self.pending = [], 0
-            loop(remaining, self.outputs.append)
+            loop(remaining, self.outputs)
             self._deliver()
             self.first += len(self.outputs)
         return len(lines)

@@ -1,6 +1,7 @@
 """Where a map task's rows go: straight out, or into the reducer's fold first."""
 
 from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -76,29 +77,34 @@ class Combiner:
         self._read = self.shuffle.read if plain else self.shuffle.checked
         self._room = min(task.memory, _MOST_FOLD_MEMORY)
         # What a distinct row costs beyond its text: the row, its records and its share of state.
-        self._row_cost = 400 + 100 * self.width + 400 * len(self.reducer.views or "1")
+        self._row_cost = 400 + 150 * self.width + 400 * len(self.reducer.views or "1")
         self._repeat_cost = 0 if self.reducer.takes_times else 100
-        self._times: Counter[Row] = Counter()
+        # In step with each other, with one entry for each distinct row.
+        self._times: Counter[Any] = Counter()
+        self._rows: list[Row] = []
         self._records: list[Any] = []
         self._used = 0
         self._begun = False
 
-    def offer(self, rows: list[Row]) -> bool:
+    def offer(self, rows: list[Any], as_row: Callable[[Any], Row] | None = None) -> bool:
+        """With `as_row`, `rows` may be in any form: only the distinct ones are made into rows."""
         times = self._times
         times.update(rows)
-        fresh = list(islice(reversed(times), len(times) - len(self._records)))[::-1]
-        block = _clean_block(fresh, self.width)
+        unseen = list(islice(reversed(times), len(times) - len(self._records)))[::-1]
         try:
+            fresh = list(map(as_row, unseen)) if as_row else unseen
+            block = _clean_block(fresh, self.width)
             records = None if block is None else list(map(self._read, fresh))
         except Exception:
-            records = None
+            block = records = None
         if block is None or records is None:
             times.subtract(rows)
-            for row in fresh:
+            for row in unseen:
                 del times[row]
             return False
+        self._rows += fresh
         self._records += records
-        self._used += 3 * len(block) + self._row_cost * len(fresh) + self._repeat_cost * len(rows)
+        self._used += 4 * len(block) + self._row_cost * len(fresh) + self._repeat_cost * len(rows)
         if self._used > self._room:
             self._flush()
         return True
@@ -111,7 +117,7 @@ class Combiner:
                 self._begun = True
                 self._run_quietly(self.reducer.begin())
             states = iter(self._fold().items())
-            self._times, self._records, self._used = Counter(), [], 0
+            self._times, self._rows, self._records, self._used = Counter(), [], [], 0
         while True:
             with fatal_errors(self.reducer, "while combining"):
                 rows = [self.shuffle.state_row(*item) for item in islice(states, _ROWS_PER_BLOCK)]
@@ -123,7 +129,7 @@ class Combiner:
         states: dict[Row, Any] = {}
         keys, start, takes_times = self.shuffle.keys, self.reducer.start, self.reducer.takes_times
         add: Any = self.reducer.add
-        for (row, times), record in zip(self._times.items(), self._records, strict=True):
+        for row, record, times in zip(self._rows, self._records, self._times.values(), strict=True):
             key = row[:keys]
             before = states[key] if key in states else start()
             state = add(before, record, times) if takes_times else add(before, record)

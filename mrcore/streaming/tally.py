@@ -1,5 +1,6 @@
 """What a task has to report: counts, notes, and the records that it could not use."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -152,3 +153,10 @@ def guarding_bom(write: Write) -> Write:
         started = started or bool(block)
 
     return guarded
+
+
+def tune_collector() -> None:
+    """For a process of our own: tasks make many small objects and hardly any cycles."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()

@@ -1,0 +1,202 @@
+"""The wide part of the matrix: Hadoop against the local engine, through the real streaming jar."""
+
+import bz2
+import gzip
+import os
+import random
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import models
+import mr_predefined as p
+from mrcore import Input, Job, MRError, Stage
+from support import ROOT, log_line, mr, output, rows_of, snapshot, write
+
+pytestmark = [pytest.mark.hadoop, pytest.mark.usefixtures("local_runner")]
+
+REDUCERS = {name: (width, reducer) for name, (width, reducer, _) in models.CASES.items()}
+for alike in ("copy-some", "min", "min-overall", "unique-key"):
+    del REDUCERS[alike]
+REDUCERS |= {
+    "min": (2, p.MinReduce(2)),
+    "sample": (1, p.SampleReduce(9, seed=1)),
+    "sessions": (2, p.SessionReduce(1)),
+    "aggregates": (
+        4,
+        p.AggregateReduce(
+            2,
+            mean=p.Mean("field2"),
+            last=p.Last("field3", by="field2"),
+            distinct=p.Distinct("field3", approx=True),
+            median=p.Quantile("field2", 0.5),
+            top=p.Top("field3", 2),
+            sample=p.Sample("field3", 2),
+        ),
+    ),
+}
+
+
+@pytest.fixture
+def awkward():
+    rows = models.random_rows(random.Random(4), 300)
+    text = write("in put/plain", [*rows[:100], ("cr\rinside", 1, 2, "")]).read_bytes()
+    write("in put/a,b {c}[1] é", b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n\r\n")[:-4])
+    write("in put/deeper/more.gz", gzip.compress(write("scratch", rows[100:]).read_bytes()))
+    write("in put/empty.gz", b"")
+    write("in put/_hidden", "not input")
+    return "in put"
+
+
+def on_both(job, bare_python, **settings):
+    local = job.run(outdir="local", **settings)
+    remote = job.run(outdir="out put", engine="hadoop", python=str(bare_python), **settings)
+    for total in ("counters", "notes", "records_in", "records_out", "unparsable_lines"):
+        assert getattr(remote, total) == getattr(local, total)
+    assert Path("out put/_schema.json").read_text() == Path("local/_schema.json").read_text()
+    assert not list(Path().glob(".*mr-*"))
+    return output("local"), output("out put")
+
+
+@pytest.mark.parametrize("name", REDUCERS)
+def test_every_reducer_writes_the_same_bytes(name, awkward, bare_python):
+    width, reducer = REDUCERS[name]
+    local, remote = on_both(
+        Job(mapper=p.CopyMap(width), reducer=reducer, indir=awkward), bare_python
+    )
+    assert remote == local != b""
+
+
+@pytest.mark.parametrize(
+    ("stages", "reducers"),
+    [
+        ([Stage(p.CopyMap(1))], 1),
+        ([Stage(p.PickMap(3, 0), p.UniqueIndexedCountReduce)], 3),
+        ([Stage(p.PickMap(3)), Stage(None, p.UniqueCountReduce)], 2),
+    ],
+)
+def test_map_only_and_several_reducers_write_the_same_lines(stages, reducers, awkward, bare_python):
+    local, remote = on_both(Job(stages=stages, indir=awkward, reducers=reducers), bare_python)
+    assert sorted(remote.split(b"\n")) == sorted(local.split(b"\n"))
+
+
+@pytest.mark.parametrize("content", [b"", b"\n"])
+def test_empty_input(content, bare_python):
+    job = Job(mapper=p.CopyMap(2), reducer=p.SumReduce(1, 1), indir=write("in/file", content))
+    assert on_both(job, bare_python) == (b"", b"")
+    assert Path("out put/_SUCCESS").exists()
+
+
+def test_every_format_in_one_job(bare_python):
+    line = log_line("/a")
+    samples = {
+        "apache-combined": (line + "junk\n" + line, "path"),
+        "apache-common": (line.partition(' "-"')[0], "day"),
+        "apache-vhost-combined": (f"www.example.com:80 {line}", "vhost"),
+        'apache("%h %>s")': ("192.0.2.1 404", "status"),
+        "nginx": (bz2.compress(line.encode()), "time"),
+        "w3c": ("#Fields: c-ip sc-status\n::1 200\n#Fields: sc-status c-ip\n500 ::2\n", "ip"),
+        "aws-alb": ((ROOT / "tests/importers/data/alb.log").read_bytes(), "status"),
+        "syslog": ("Mar  3 10:15:30 web1 cron[7]: done", "message"),
+        "jsonl": ('{"a": {"b": "x\\ty"}}', "a.b"),
+        'csv(delimiter=";", encoding="cp1252")': (
+            b'n;caf\xe9\r\n1;"two\r\nl\xefnes"\r\n',
+            "café",
+        ),
+        "tsv": ("a\tb\n" + "1\t2\n" * 400, "b"),
+        'regex("(?P<word>[a-z]+)")': ("word", "word"),
+    }
+    inputs = [
+        Input(write(f"in/{n}{'.bz2' * (format == 'nginx')}", content), format, p.PickMap(field))
+        for n, (format, (content, field)) in enumerate(samples.items())
+    ]
+    # Splits this small would part the tsv file from its header, were it not kept whole.
+    small = {"mapreduce.job.maps": 12}
+    job = Job(indir=inputs, reducer=p.UniqueCountReduce, hadoop_options=small)
+    local, remote = on_both(job, bare_python)
+    assert remote == local
+    assert b"2\t400\n" in remote
+    assert output("out put/_rejected").split(b"\t")[2::2] == [b"0+2", b"junk\n"]
+
+
+def test_many_files_and_a_file_read_by_two_inputs(bare_python):
+    for n in range(52):
+        write(f"in/{n}, x", [(n, n + 1)])
+    inputs = [Input("in", mapper=p.PickMap(1, 0)), Input("in/*", mapper=p.CopyMap(2))]
+    local, remote = on_both(Job(indir=inputs, reducer=p.JoinReduce), bare_python)
+    assert remote == local
+    assert remote.count(b"\n") == 51
+
+
+def test_max_bad_is_for_the_whole_job_and_rejects_of_all_stages_are_kept(bare_python):
+    write("in/one", [("a", 1), ("short",)])
+    write("in/two", [("b", "word"), ("short",)])
+    job = Job(stages=[Stage(p.CopyMap(2)), Stage(None, p.UniqueSumReduce)], indir="in")
+    assert on_both(job, bare_python, max_bad=3) == (b"a\t1\n", b"a\t1\n")
+    assert [line[:2] for line in output("out put/_rejected").splitlines()] == [
+        b"1\t",
+        b"1\t",
+        b"2\t",
+    ]
+    before = snapshot("out put")
+    with pytest.raises(MRError, match="More than 1 records were bad"):
+        job.run(outdir="out put", engine="hadoop", python=str(bare_python), max_bad=1)
+    assert snapshot("out put") == before
+
+
+def test_guards(on_hadoop):
+    write("data/in", [("a",)])
+    write("mine/notes.txt", "")
+    os.symlink("data", "link")
+    command = ("run", "--map", "CopyMap", "-i", "data/in", *on_hadoop, "-o")
+    assert "holds an input" in mr(*command, "link", "--force", status=1).stderr
+    assert "notes.txt" in mr(*command, "mine", status=1).stderr
+    assert "cannot safely write" in mr(*command, "o[1]", status=2).stderr
+    assert "there is no input" in mr(*command, "out", "-i", "absent", status=1).stderr
+    assert sorted(os.listdir()) == ["data", "link", "mine"]
+
+
+def test_the_next_command_undoes_a_swap_that_was_cut_short():
+    Job(indir=write("in", [("old",)]), outdir=".out.mr-0-1-0/out").run()
+    write(".out.mr-0-1-0/_new/out/part-00000", [("new",)])
+    assert mr("show", "out", "--engine", "hadoop", "--as", "tsv").stdout == "old\n"
+
+
+def test_compression_that_hadoop_would_misread_is_refused(on_hadoop):
+    command = ("run", "--map", "CopyMap", *on_hadoop, "-i")
+    packed = gzip.compress(b"a\n")
+    assert "`mr import`" in mr(*command, write("log.zst", packed), status=1).stderr
+    assert "is compressed (gz)" in mr(*command, write("log.gz.1", packed), status=1).stderr
+
+
+def test_a_missing_python_is_named():
+    done = mr("doctor", "--engine", "hadoop", "--python", "no-such-python", status=1)
+    assert "Name theirs with --python" in done.stderr
+
+
+def test_a_packed_environment_brings_compiled_code():
+    import isal
+
+    launcher = f'#!/bin/sh\nexec {sys.executable} "$@"\n'
+    write("env/bin/python", launcher).chmod(0o755)
+    with tarfile.open("my env.tar.gz", "w:gz") as archive:
+        archive.add("env/bin", "bin")
+    job = """
+        import isal.isal_zlib
+        from mrcore import Job, Mapper
+        class Version(Mapper):
+            def process(self, input, output):
+                return (isal.__version__,)
+        class Main(Job):
+            mapper = Version
+        """
+    command = ("run", write("job.py", job), "-i", write("in", [("a",)]), "--engine", "hadoop")
+    assert "--archive" in mr(*command, status=1).stderr
+    assert mr(*command, "--archive", "my env.tar.gz").stdout == f"{isal.__version__}\n"
+
+
+def test_a_result_with_no_output_directory(bare_python):
+    job = Job(reducer=p.UniqueCountReduce, indir=write("in", [("a",), ("a",)]))
+    assert rows_of(job.run(engine="hadoop", python=str(bare_python))) == [("a", "2")]
