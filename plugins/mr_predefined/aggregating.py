@@ -10,6 +10,7 @@ from mr_predefined.totals import Count, Sum
 from mrcore import (
     Aggregator,
     Emitted,
+    Fields,
     Names,
     Record,
     Reducer,
@@ -34,8 +35,12 @@ class _Aggregating(Reducer):
         self.aggregators: list[Any] = [aggregator for _, aggregator in columns]
         for aggregator in self.aggregators:
             aggregator.bind(input_names)
-        self.views = [aggregator.fields for aggregator in self.aggregators]
         return unique_names([*keys, *(name for name, _ in columns)])
+
+    @property
+    def views(self) -> list[Fields]:  # type: ignore[override]
+        # Not stored: a class's `fields` may hold a lambda, which cannot be pickled.
+        return [aggregator.fields for aggregator in self.aggregators]
 
     @property
     def takes_times(self) -> bool:
@@ -72,6 +77,8 @@ class AggregateReduce(_Aggregating):
     def __init__(
         self, key_fields: int | None = None, **aggregators: Aggregator | type[Aggregator]
     ) -> None:
+        if isinstance(key_fields, Aggregator | type):
+            raise UsageError("give each aggregator a name, as in hits=Count()")
         if key_fields is not None:
             self.key_fields = whole_number("key_fields", key_fields, 0)
         if not aggregators:

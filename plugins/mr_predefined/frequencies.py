@@ -3,9 +3,7 @@
 import decimal
 import heapq
 import json
-import math
 from decimal import Decimal
-from fractions import Fraction
 from typing import Any
 
 from mr_predefined.arguments import field_name, flag, one_of, whole_number
@@ -50,7 +48,7 @@ class Quantile(_Frequencies):
             raise UsageError(f"q must be a number from 0 to 1, such as 0.95, not {q!r}")
         self.fields = {field_name(field): number}
         # Through its text, so that 0.07 of 100 is rank 7 and not a hair above.
-        self.q = Fraction(str(q))
+        self.q = Decimal(str(q)).as_integer_ratio()
         self.approx = flag("approx", approx)
 
     def value(self, record: Record) -> Any:
@@ -58,7 +56,8 @@ class Quantile(_Frequencies):
         return _THREE_DIGITS.create_decimal(value) if self.approx and value else value
 
     def finish(self, key: Any, state: Frequencies) -> str | None:
-        remaining = math.ceil(self.q * sum(state.values()))
+        numerator, denominator = self.q
+        remaining = -(-numerator * sum(state.values()) // denominator)  # Rounded up, exactly.
         for value in sorted(state):
             remaining -= state[value]
             if remaining <= 0:

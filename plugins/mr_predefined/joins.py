@@ -1,6 +1,5 @@
 """Joins: against a side file in the mapper, or between two large inputs in the reducer."""
 
-import csv
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,9 +11,9 @@ from mrcore import Emitted, MRError, Names, Record, Reducer, UsageError, escape,
 class LookupMap(PickMap):
     """Emit the given fields, and the columns that a side file has for the first of them.
 
-    Each line of the file has a key and then the columns that `adds` names. The file is TSV, or
-    CSV with another `delimiter`, and each task holds it in memory. how="left" keeps unmatched
-    records, with empty columns. Either way they are counted.
+    Each line of the file has a key and then the columns that `adds` names, unless a header places
+    them. The file is TSV, or CSV with another `delimiter`, and each task holds it in memory.
+    how="left" keeps unmatched records, with empty columns. Either way they are counted.
 
     Example: mr run --map 'LookupMap("statuses.tsv", "status", "path", adds=["meaning"])' \\
       --file statuses.tsv -i logs
@@ -36,20 +35,37 @@ class LookupMap(PickMap):
         self.keeps_unmatched = one_of("how", how, "inner", "left") == "left"
 
     def bind(self, input_names: Names) -> Sequence[str]:
-        return unique_names([*super().bind(input_names), *self.adds])
+        picked = super().bind(input_names)
+        self.key_name = picked[0]
+        return unique_names([*picked, *self.adds])
 
     def begin(self) -> None:
         self.table: dict[str, list[tuple[str, ...]]] = {}
-        width = 1 + len(self.adds)
-        for line, row in self._rows():
-            if len(row) < width:
+        columns = list(range(1 + len(self.adds)))
+        for count, (line, row) in enumerate(self._rows()):
+            if count == 0 and (placed := self._placed_by_header(row)):
+                columns = placed
+            elif len(row) <= max(columns):
                 raise MRError(
-                    f"{self.file}, line {line}: {len(row)} of the {width} columns needed, with"
-                    f" {self.delimiter!r} between them. Is `delimiter` right?"
+                    f"{self.file}, line {line}: {len(row)} of the {max(columns) + 1} columns"
+                    f" needed. Is it plain UTF-8 text, and is `delimiter` {self.delimiter!r} right?"
                 )
-            self.table.setdefault(escape(row[0]), []).append(tuple(row[1:width]))
+            else:
+                key, *added = (row[column] for column in columns)
+                self.table.setdefault(escape(key), []).append(tuple(added))
+
+    def _placed_by_header(self, row: list[str]) -> list[int]:
+        """The columns of the key and of `adds`, if the row names all of the latter."""
+        names = [cell.strip() for cell in row]
+        others = [name for name in names if name not in self.adds]
+        if not (others and self.adds and set(self.adds) <= set(names)):
+            return []
+        key = self.key_name if self.key_name in others else others[0]
+        return [names.index(name) for name in (key, *self.adds)]
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        import csv
+
         path = self.side_file(self.file)
         with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
             rows = (
@@ -57,7 +73,13 @@ class LookupMap(PickMap):
                 if self.delimiter == "\t"
                 else csv.reader(file, delimiter=self.delimiter, strict=True)
             )
-            yield from ((line, row) for line, row in enumerate(rows, 1) if any(row))
+            line = 0
+            try:
+                for line, row in enumerate(rows, 1):
+                    if any(row):
+                        yield line, row
+            except csv.Error as error:
+                raise MRError(f"{self.file}, row {line + 1}: not valid CSV ({error})") from None
 
     def process(self, input: Record, output: Record) -> Emitted:
         values = tuple(input)

@@ -91,8 +91,12 @@ class FilterMap(PickMap):
 
 
 def _condition(text: str) -> tuple[str, re.Pattern[str], bool]:
-    if not (match := re.fullmatch(r"([^=~]+?) *(!?)([=~])(.*)", text, re.DOTALL)):
-        raise UsageError(f"write a condition as FIELD=VALUE or FIELD~REGEX, not {text!r}")
+    match = re.fullmatch(r"([^=~<>]+?) *(!?)([=~])(?![=~]) *(.*)", text, re.DOTALL)
+    if not match:
+        raise UsageError(
+            f"write a condition as FIELD=VALUE or FIELD~REGEX, or with != or !~, not {text!r}."
+            " A pattern can say the rest, as in status~^[45]"
+        )
     field, negated, operator, operand = match.groups()
     pattern = regex(operand if operator == "~" else rf"\A{re.escape(operand)}\Z")
     return field, pattern, bool(negated)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
+from mr_predefined.arguments import whole_number
 from mrcore import (
     Names,
     Record,
@@ -30,7 +31,7 @@ class SessionReduce(Reducer):
             raise UsageError(f"gap must be a number of seconds, 0 or more, not {gap!r}")
         self.gap = gap if isinstance(gap, int) else Decimal(str(gap))
         if key_fields is not None:
-            self.key_fields = key_fields
+            self.key_fields = whole_number("key_fields", key_fields, 0)
 
     def bind(self, input_names: Names) -> Sequence[str]:
         *keys, time = input_names.span(0, self.key_fields + 1)

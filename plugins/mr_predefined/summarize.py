@@ -1,5 +1,6 @@
 """`mr summarize`: group and aggregate in one line, by way of an ordinary job."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -58,10 +59,13 @@ def summarize(
 def _named(aggregates: Sequence[str]) -> dict[str, Aggregator]:
     named: dict[str, Aggregator] = {}
     for text in aggregates:
+        if os.path.exists(text) and not text.isidentifier():
+            raise UsageError(f"{text} is a path; to read several, repeat -i or quote a glob")
         match = re.fullmatch(r"([^=(]+?)\s*=(.*)", text, re.DOTALL)
-        aggregator = component(match[2] if match else text, "aggregator")
+        spec = match[2] if match else text
+        aggregator = component(spec, "aggregator")
         name = match[1] if match else type(aggregator).__name__.lower()
         if name in (*named, "key_fields", "self"):
-            raise UsageError(f"the name {name!r} is taken; give this one another: NAME={text}")
+            raise UsageError(f"the name {name!r} is taken; give this one another: NAME={spec}")
         named[name] = aggregator
     return named

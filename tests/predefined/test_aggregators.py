@@ -158,3 +158,16 @@ class Letters(Aggregator):
 def test_each_aggregator_gets_its_own_view_of_a_record():
     reducer = p.AggregateReduce(sum=p.Sum("n"), letters=Letters, hits=p.Count)
     assert run_reducer(reducer, [("a", "007")] * 3, ["key", "n"]).records == [("a", "21", "9", "3")]
+
+
+class Halves(p.Sum):
+    fields = {"n": lambda text: int(text) // 2}
+
+    def __init__(self):
+        pass
+
+
+def test_an_aggregators_class_may_hold_a_lambda():
+    reducer = p.AggregateReduce(0, halves=Halves)
+    assert run_reducer(reducer, [(4,), (9,)], ["n"]).records == [("6",)]
+    check_combinable(Halves, [(4,), (9,)])

@@ -56,6 +56,8 @@ def test_a_join_needs_two_inputs():
     [
         (b"a\tOslo\nb\tRome, IT\n", "\t"),
         (b"\xef\xbb\xbfa\tOslo\r\n\r\nb\tRome, IT", "\t"),
+        (b"id\tzip\ttown\na\t0150\tOslo\nb\t00100\tRome, IT\n", "\t"),
+        (b"zip;town;field0\n0150;Oslo;a\n00100;Rome, IT;b\n", ";"),
         (b'\xef\xbb\xbfid,town\r\na,Oslo\r\n,\r\n"b","Rome, IT"\r\n', ","),
     ],
 )
@@ -76,3 +78,9 @@ def test_inner_lookup_emits_every_match():
 def test_lookup_names_a_wrong_delimiter():
     with pytest.raises(MRError, match=r"towns, line 1: .*`delimiter`"):
         run(LookupMap("towns", 0, adds="town"), None, ORDERS, files=write("towns", "a;Oslo\n"))
+
+
+def test_lookup_names_an_open_quote():
+    mapper = LookupMap("towns", 0, adds="town", delimiter=",")
+    with pytest.raises(MRError, match="towns, row 2: not valid CSV"):
+        run(mapper, None, ORDERS, files=write("towns", 'a,Oslo\nb,"Rome\n'))
