@@ -63,7 +63,9 @@ class Component:
         """The path, on this machine, of one of the job's `files`."""
         files = self._mr_running().side_files
         if name not in files:
-            raise MRError(f"{unknown('side file', name, files)} List it in the job's `files`.")
+            raise MRError(
+                f"{unknown('side file', name, files)} List it in the job's `files`, or use --file."
+            )
         return files[name]
 
     def _mr_running(self) -> TaskContext:

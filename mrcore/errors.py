@@ -34,7 +34,15 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> str:
 
 
 def headline(error: BaseException) -> str:
-    return str(error) if isinstance(error, MRError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, MRError):
+        return str(error)
+    return f"{type(error).__name__}: {error}{_hint(error)}"
+
+
+def _hint(error: BaseException) -> str:
+    if isinstance(error, AttributeError) and str(error).startswith("'Record' object has no"):
+        return " (an input has only the names in `fields`, and an output those in `emits`)"
+    return ""
 
 
 def user_traceback(error: BaseException) -> str:
@@ -49,7 +57,7 @@ def user_traceback(error: BaseException) -> str:
         for frame in report.stack
         if not frame.filename.startswith((_OUR_CODE, GENERATED_FILE, "<frozen"))
     ]
-    return "".join(report.format()).rstrip()
+    return "".join(report.format()).rstrip() + _hint(error)
 
 
 def printable(text: str, limit: int | None = None) -> str:

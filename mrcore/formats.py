@@ -54,15 +54,23 @@ def suggesting_others(registry: Registry) -> Iterator[None]:
         raise MRError(f"{error}{_suggestion(lines, registry)}") from None
 
 
+def forgotten(lines: Sequence[str], registry: Registry) -> Iterator[str]:
+    """A warning, if lines that are read as one field each look like a log."""
+    # Importers that take their fields from the file would read nearly any text.
+    entries = registry.entries("importer") if lines else ()
+    if names := [e.name for e in entries if _reads(e, lines, fixed_fields=True)]:
+        yield f"the input has no TABs, so each line is one field. Did you mean --format {names[0]}?"
+
+
 def _suggestion(lines: Sequence[str], registry: Registry) -> str:
-    names = [entry.name for entry in registry.entries("importer") if _reads(entry, lines)]
-    return f"\nFormats that do read these lines: {', '.join(names)}." if names else ""
+    names = ", ".join(entry.name for entry in registry.entries("importer") if _reads(entry, lines))
+    return f"\nFormats that do read these lines, with no options: {names}." if names else ""
 
 
-def _reads(entry: Entry, lines: Sequence[str]) -> bool:
+def _reads(entry: Entry, lines: Sequence[str], fixed_fields: bool = False) -> bool:
     try:
         format = Format.of(entry.component())
-        names = tuple(format.build().field_names(iter(lines)))
+        names = tuple(format.build().field_names(iter(() if fixed_fields else lines)))
         items = [item for item in format.build(names).read(iter(lines)) if item is not None]
     except Exception:  # It needs options, or these lines are far from its own.
         return False

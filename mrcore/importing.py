@@ -1,6 +1,8 @@
 """Import logs: a map-only job on this machine, whose output remembers its format and sources."""
 
+import contextlib
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -8,7 +10,7 @@ from typing import NamedTuple
 
 from mrcore import formats
 from mrcore.engine import Run
-from mrcore.errors import UsageError
+from mrcore.errors import UsageError, printable
 from mrcore.importer import Format
 from mrcore.local import appending, execution
 from mrcore.local.splits import FileSplit
@@ -23,7 +25,8 @@ from mrcore.storage import dataset, ledger
 from mrcore.storage.dataset import DatasetSchema
 from mrcore.storage.inputs import LocalStore, has_scheme
 from mrcore.storage.survey import Request, survey
-from mrcore.streaming.tally import Tally, Write
+from mrcore.streaming.tally import Tally
+from mrcore.wire import Write
 
 
 class Import(NamedTuple):
@@ -42,9 +45,9 @@ def import_logs(
     remote = outdir is not None and (settings.engine == "hadoop" or has_scheme(outdir))
     if task.append and (outdir is None or remote):
         raise UsageError("--append adds to a local dataset; name it with -o DIR")
-    run = Run((), [], {}, None, outdir, write, settings, reporter)
+    run = Run((), [], {}, None, outdir, write, settings, reporter, task.paths)
 
-    with formats.suggesting_others(registry):
+    with formats.suggesting_others(registry), contextlib.redirect_stdout(sys.stderr):
         run = _planned(run, task)
         schema = DatasetSchema(run.plan[0].emits, formats.to_schema(task.entry, task.format))
         if outdir is None:
@@ -67,6 +70,9 @@ def _planned(run: Run, task: Import) -> Run:
         if not found.feeds[source].layout.raw:
             raise UsageError(f"{os.path.dirname(file.path)} is a dataset already, not a log")
     layout = found.feeds[0].layout
+    if layout.names and not earlier and not task.format.build().field_names(iter(())):
+        # A first row that only looks like a header is then seen.
+        run.reporter.say(f"fields: {printable(', '.join(layout.names), 400)}")
     return run._replace(plan=bind_job([Stage()], [Feed(layout)], 1), files=found.files)
 
 
@@ -86,9 +92,11 @@ def _into_hadoop(run: Run, outdir: str, schema: DatasetSchema, salvage: bool) ->
     from mrcore.hadoop.filesystem import HadoopStore
     from mrcore.hadoop.output import Destination
 
-    logs = [("an input", file.path) for _, file in run.files if not file.pipe]
     destination = Destination(HadoopStore.connect(run.settings), outdir, run.settings.force)
-    with destination.claimed([], logs), tempfile.TemporaryDirectory(prefix="mr-") as scratch:
+    with (
+        destination.claimed([], run.local_inputs),
+        tempfile.TemporaryDirectory(prefix="mr-") as scratch,
+    ):
         os.mkdir(local := os.path.join(scratch, "dataset"))
         tally = _into(local, run, schema, salvage)
         run.reporter.say(f"uploading to {destination.uri}")

@@ -3,14 +3,16 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from mrcore.components import Mapper, Reducer
 from mrcore.errors import UsageError, unknown
 from mrcore.importer import Importer
 from mrcore.reporter import Reporter
-from mrcore.settings import Settings, check_count
-from mrcore.stages.declaration import Input, Outline, Stage, as_tuple, refuse_misspelt
+from mrcore.settings import Settings, check_count, check_options
+from mrcore.stages.declaration import Input, Outline, Stage, as_paths, refuse_misspelt
 
 if TYPE_CHECKING:
     from mrcore.result import Result
@@ -56,8 +58,9 @@ class Job:
 def outline(job: Job) -> Outline:
     """Check a job's declaration, and give it in the one form that the runner takes."""
     name = type(job).__name__
-    refuse_misspelt(type(job), Job, _resembles)
+    refuse_misspelt(type(job), Job, partial(_resembles, type(job)))
     check_count("reducers", job.reducers, 1)
+    check_options(job.hadoop_options)
     stages = job.stages
     if stages is None:
         stages = [Stage(job.mapper, job.reducer)]
@@ -65,20 +68,25 @@ def outline(job: Job) -> Outline:
         raise UsageError(f"{name} has `stages`, so its mapper and reducer belong in a Stage")
     if not isinstance(stages, list | tuple) or {type(stage) for stage in stages} != {Stage}:
         raise UsageError(f"{name}.stages must be a list of Stage(mapper, reducer)")
+    module = sys.modules.get(type(job).__module__)
     return Outline(
         stages=tuple(stages),
         indir=job.indir,
         outdir=job.outdir,
         format=job.format,
         reducers=job.reducers,
-        files=tuple(map(os.fspath, as_tuple(job.files))),
+        files=as_paths("files", job.files),
         hadoop_options=job.hadoop_options,
-        file=getattr(sys.modules.get(type(job).__module__), "__file__", None),
+        file=None if type(job) is Job else getattr(module, "__file__", None),
     )
 
 
-def _resembles(name: str, setting: str) -> bool:
+def _resembles(declared: type, name: str, setting: str) -> bool:
     import difflib
 
+    if isinstance(getattr(declared, name), FunctionType) and setting not in ("mapper", "reducer"):
+        return False
+    if (name, setting) in (("input", "indir"), ("output", "outdir")):
+        return True
     # Upper case is for the user's own constants.
     return name.islower() and difflib.SequenceMatcher(None, name, setting).ratio() >= 0.66

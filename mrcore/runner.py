@@ -1,6 +1,8 @@
 """Run a job: survey its input, bind it, and hand it to an engine."""
 
+import contextlib
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -15,10 +17,11 @@ from mrcore.result import Result
 from mrcore.settings import Settings
 from mrcore.stages import jobfile
 from mrcore.stages.binding import bind_job
-from mrcore.stages.declaration import Input, Outline, as_tuple
+from mrcore.stages.declaration import Input, Outline, as_path, as_paths, as_tuple
 from mrcore.storage.inputs import LocalStore, Store, has_scheme
 from mrcore.storage.survey import Request, survey
-from mrcore.streaming.tally import Tally, Write
+from mrcore.streaming.tally import Tally
+from mrcore.wire import Write
 
 # A result reads output up to this size at once, so that a later run cannot change its records.
 _LARGEST_KEPT_OUTPUT = 8 << 20
@@ -42,8 +45,9 @@ def run_job(
     requests = _requests(job, settings, registry)
     outdir = None if settings.limit else output_directory(settings.outdir, job.outdir)
     kept: list[bytes] = []
-    side_files = _side_files([*job.files, *map(os.fspath, as_tuple(settings.files))])
-    run = Run((), [], side_files, job.file, outdir, write or kept.append, settings, reporter)
+    side_files = _side_files([*job.files, *as_paths("files", settings.files)])
+    paths = [request.path for request in requests]
+    run = Run((), [], side_files, job.file, outdir, write or kept.append, settings, reporter, paths)
 
     store: Store
     perform: Callable[[Run], Tally]
@@ -61,12 +65,13 @@ def run_job(
         store = LocalStore()
         perform = execution.show_plan if settings.dry_run else execution.run_job
 
-    with formats.suggesting_others(registry):
+    # What user code prints must not mix with the records.
+    with formats.suggesting_others(registry), contextlib.redirect_stdout(sys.stderr):
         find_format = partial(formats.from_schema, registry, reporter.say)
         tagged = getattr(job.stages[0].reducer, "tagged", False)
         found = survey(requests, store, find_format, separate=tagged)
-        if not found.files:
-            reporter.say(f"warning: there are no files in {requests[0].path}")
+        for warning in [*found.warnings, *formats.forgotten(found.bare_lines, registry)]:
+            reporter.say(f"warning: {warning}")
         plan = bind_job(job.stages, found.feeds, settings.reducers or 1)
         run = run._replace(plan=plan, files=found.files)
         tally = perform(run)
@@ -94,14 +99,14 @@ def _output_reader(outdir: str, store: Store) -> Callable[[], Iterable[bytes]]:
 
 
 def output_directory(*choices: str | os.PathLike[str] | None) -> str | None:
-    outdir = next((os.fspath(choice) for choice in choices if choice is not None), "-")
+    outdir = next((as_path("outdir", choice) for choice in choices if choice is not None), "-")
     if not outdir:
         raise UsageError("the output directory is an empty text; name one, or - for stdout")
     return None if outdir == "-" else outdir
 
 
 def _requests(job: Outline, settings: Settings, registry: Registry) -> list[Request]:
-    declared = as_tuple(settings.indir) or as_tuple(job.indir)
+    declared = as_tuple(job.indir if settings.indir is None else settings.indir)
     if not declared:
         raise UsageError("the job has no input; set its `indir`, or use -i PATH")
     inputs = [entry if isinstance(entry, Input) else Input(entry) for entry in declared]
@@ -111,13 +116,11 @@ def _requests(job: Outline, settings: Settings, registry: Registry) -> list[Requ
 
     requests = []
     for entry in inputs:
-        if not isinstance(entry.path, str | os.PathLike):
-            raise UsageError(f"an input must be a path or an Input, not {entry.path!r}")
         named = entry.format or settings.format or job.format
         if settings.encoding and not named:
             raise UsageError("--encoding is for raw logs, and needs --format")
         format = formats.resolve(named, settings.encoding, registry) if named else None
-        requests.append(Request(os.fspath(entry.path), format, entry.mapper))
+        requests.append(Request(as_path("an input", entry.path), format, entry.mapper))
     return requests
 
 

@@ -46,6 +46,7 @@ class Settings(NamedTuple):
         for name, least in (("reducers", 1), ("workers", 1), ("max_bad", 0), ("limit", 1)):
             if getattr(settings, name) is not None:
                 check_count(name, getattr(settings, name), least)
+        check_options(settings.hadoop_options)
         if settings.engine != "local" and (settings.debug or settings.limit):
             raise UsageError("--debug and --limit are local trials; leave out --engine")
         if settings.memory_bytes < 1024:
@@ -67,6 +68,11 @@ class Settings(NamedTuple):
 def check_count(name: str, value: object, least: int) -> None:
     if not isinstance(value, int) or isinstance(value, bool) or value < least:
         raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}")
+
+
+def check_options(options: object) -> None:
+    if not isinstance(options, Mapping):
+        raise UsageError(f"hadoop_options must be a dict from property to value, not {options!r}")
 
 
 def usable_cpus() -> int:

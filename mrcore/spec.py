@@ -93,9 +93,12 @@ class _Parser:
             values = [self._value(element) for element in node.elts]
             return values if isinstance(node, ast.List) else tuple(values)
         try:
-            return ast.literal_eval(node)
+            value = ast.literal_eval(node)
         except (ValueError, TypeError):
             raise self._malformed(f"{ast.unparse(node)} is no literal or component") from None
+        if isinstance(value, str) and "\b" in value and r"\b" in self.spec:
+            raise self._malformed(r'"\b" is a backspace; for a regular expression, write r"\b"')
+        return value
 
     def _malformed(self, reason: str) -> UsageError:
         return UsageError(f"cannot read {self.spec!r}: {reason}")

@@ -1,11 +1,12 @@
 """Records as bytes: lines of TAB-separated UTF-8, handled a block of lines at a time."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from mrcore.errors import MRError
 
 Row = tuple[str, ...]
+Write = Callable[[bytes], object]
 
 BOM = b"\xef\xbb\xbf"
 BLOCK_SIZE = 128 * 1024

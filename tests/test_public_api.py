@@ -32,7 +32,8 @@ def members(cls):
     ours = [base for base in cls.__mro__ if base.__module__.startswith("mrcore")]
     for name in sorted({name for base in ours for name in vars(base) if name[0] != "_"}):
         member = getattr(cls, name)
-        yield f"mrcore.{cls.__name__}.{name}{call_signature(member) if inspect.isfunction(member) else ''}"
+        arguments = call_signature(member) if inspect.isfunction(member) else ""
+        yield f"mrcore.{cls.__name__}.{name}{arguments}"
 
 
 def flags(command, context, words):

@@ -1,7 +1,9 @@
 """`mr run`, and the parts of it that plugins' commands reuse."""
 
+import contextlib
 import os
 import re
+import sys
 from typing import Any
 
 import click
@@ -26,13 +28,16 @@ def component(spec: str, kind: str) -> Any:
     """Build the registered "mapper", "reducer", "aggregator" or "importer" that a SPEC names."""
     from mrcore.spec import parse_spec
 
-    return parse_spec(spec, kind, _console().registry)
+    registry = _console().registry
+    with contextlib.redirect_stdout(sys.stderr):
+        return parse_spec(spec, kind, registry)
 
 
 def execute(job: Job, *, table: bool = False, **settings: Any) -> None:
     """Run a job as `mr run` does. With `table`, a terminal gets a table in place of TSV."""
     from mrcore.runner import run_job
 
+    settings["indir"] = settings.get("indir") or None  # With no -i, click gives an empty tuple.
     console, checked = _console(), Settings.checked(**settings)
     if checked.debug:
         console.shows_progress = False
@@ -52,7 +57,7 @@ def execute(job: Job, *, table: bool = False, **settings: Any) -> None:
 
 
 @click.command()
-@click.argument("job_file", metavar="[JOB.py[:Class]]", required=False, type=click.Path())
+@click.argument("job_files", metavar="[JOB.py[:Class]]", nargs=-1, type=click.Path())
 @click.option(
     "--map", "mapper", metavar="SPEC", shell_complete=completing("mapper"), help="The mapper."
 )
@@ -60,7 +65,9 @@ def execute(job: Job, *, table: bool = False, **settings: Any) -> None:
     "--reduce", "reducer", metavar="SPEC", shell_complete=completing("reducer"), help="The reducer."
 )
 @job_options
-def run(job_file: str | None, mapper: str | None, reducer: str | None, **settings: Any) -> None:
+def run(
+    job_files: tuple[str, ...], mapper: str | None, reducer: str | None, **settings: Any
+) -> None:
     """Run a job file, or registered components.
 
     A SPEC is a name, or a call with literal arguments.
@@ -72,10 +79,12 @@ def run(job_file: str | None, mapper: str | None, reducer: str | None, **setting
       mr run --map 'SelectMap("^GET", 4)' --reduce UniqueCountReduce -i logs
       mr run top_file.py --engine hadoop --reducers 8
     """
-    if bool(job_file) == bool(mapper or reducer):
-        raise UsageError("give either a job file, or --map and --reduce. See `mr run --help`.")
-    if job_file:
-        job = _load_job(job_file)
+    if len(job_files) + bool(mapper or reducer) != 1:
+        several = " To read several paths, repeat -i or quote a glob." if job_files else ""
+        raise UsageError(f"give either one job file, or --map and --reduce.{several}")
+    if job_files:
+        with contextlib.redirect_stdout(sys.stderr):
+            job = _load_job(job_files[0])
     else:
         job = Job(
             mapper=component(mapper, "mapper") if mapper else None,

@@ -65,7 +65,7 @@ def show(
         raise UsageError(f"--chart draws in a table, not in {form}")
     if reverse and sort is None:
         raise UsageError("--reverse needs --sort FIELD")
-    names, rows = _read(path, Settings.checked(**settings))
+    names, rows = _read(path, Settings.checked(**settings), console)
     with contextlib.ExitStack() as stack:
         column = None
         if sort is not None:
@@ -83,13 +83,15 @@ def show(
                 console.write(wire.encode(text))
 
 
-def _read(path: str, settings: Settings) -> tuple[Names, Rows]:
+def _read(path: str, settings: Settings, console: Console) -> tuple[Names, Rows]:
     store: Store = LocalStore()
     if settings.engine == "hadoop" or has_scheme(path):
         from mrcore.hadoop.filesystem import HadoopStore
 
         store = HadoopStore.connect(settings)
     found = survey([Request(path, None)], store)
+    for warning in found.warnings:
+        console.say(f"warning: {warning}")
     if len({feed.layout.names for feed in found.feeds}) > 1:
         raise MRError(f"{path} holds datasets with different fields; show one of them")
     layout = found.feeds[0].layout

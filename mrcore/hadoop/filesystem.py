@@ -8,7 +8,7 @@ import posixpath
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from mrcore.hadoop import installation, paths
 from mrcore.settings import Settings
 from mrcore.storage import dataset, files
 from mrcore.storage.dataset import DatasetSchema
+from mrcore.storage.files import ARCHIVE_SUFFIXES
 from mrcore.storage.inputs import InputFile, head_of
 
 _LISTED = re.compile(r"([-dl])\S+ .*? (\d+) \d{4}-\d\d-\d\d \d\d:\d\d (.+)")
@@ -38,6 +39,7 @@ class HadoopStore:
     def __init__(self, hadoop: str, properties: Sequence[str]) -> None:
         self.hadoop, self.properties = hadoop, properties
         self._found: dict[str, list[InputFile]] = {}
+        self.strays: list[str] = []
 
     @classmethod
     def connect(cls, settings: Settings) -> "HadoopStore":
@@ -123,8 +125,20 @@ class HadoopStore:
             self._found[path] = [
                 InputFile(match[0], sizes[match[0]], _schema_of(match[0], schemas))
                 for match in matches
-                if match and _is_input(match[0], match[1] or "", schemas)
+                if match and self._is_input(match[0], match[1] or "", glob, schemas)
             ]
+
+    def _is_input(self, uri: str, below: str, glob: str, datasets: Container[str]) -> bool:
+        """The local engine's rules: nothing hidden, and of a dataset only its parts."""
+        directory, names = uri.removesuffix(below), below.split("/")[1:]
+        if dataset.is_hidden_match(directory, glob) or any(map(dataset.is_hidden, names)):
+            return False
+        for name in names:
+            if directory in datasets and not dataset.is_part(name):
+                self.strays += [uri] if uri == f"{directory}/{name}" else []
+                return False
+            directory = f"{directory}/{name}"
+        return True
 
     def read_schemas(self, uris: Sequence[str]) -> dict[str, DatasetSchema]:
         """The schemas at `uris`, by their directories."""
@@ -149,9 +163,12 @@ class HadoopStore:
 
     def peek(self, file: InputFile) -> Iterator[bytes]:
         with self._catting([paths.literal(file.path)]) as stream:
-            yield from head_of(files.read_stream(stream, file.path))
+            yield from head_of(files.read_stream(stream, file.path, plain=file.plain))
 
     def read(self, files: Sequence[InputFile]) -> Iterator[bytes]:
+        for file in files:
+            if file.path.endswith(ARCHIVE_SUFFIXES):
+                raise MRError(f"{printable(file.path)} is compressed; copy it here to read it")
         for batch in _batches([paths.literal(file.path) for file in files]):
             yield from self.cat(batch)
 
@@ -192,13 +209,3 @@ def _batches(items: Sequence[str]) -> Iterator[Sequence[str]]:
 
 def _schema_of(uri: str, schemas: dict[str, DatasetSchema]) -> DatasetSchema | None:
     return schemas.get(paths.parent(uri)) if dataset.is_part(posixpath.basename(uri)) else None
-
-
-def _is_input(uri: str, below: str, schemas: dict[str, DatasetSchema]) -> bool:
-    """The local engine's rules: nothing hidden, and of a dataset only its parts."""
-    directory = uri.removesuffix(below)
-    for name in below.split("/")[1:]:
-        if dataset.is_hidden(name) or (directory in schemas and not dataset.is_part(name)):
-            return False
-        directory = f"{directory}/{name}"
-    return not dataset.is_hidden(posixpath.basename(uri))

@@ -24,7 +24,9 @@ from mrcore.storage import dataset, files
 from mrcore.streaming.map_task import run_map
 from mrcore.streaming.reading import Split
 from mrcore.streaming.reduce_task import run_reduce
-from mrcore.streaming.tally import Tally, Task, TaskFailure, guarding_bom, tune_collector
+from mrcore.streaming.tally import Tally, TaskFailure
+from mrcore.streaming.task import Task, tune_collector
+from mrcore.wire import Write
 
 SETUP = "setup.pickle"
 COUNTER_GROUP = "mrtoolkit"
@@ -63,7 +65,7 @@ def serve(bundle: str, arguments: Sequence[str]) -> dict[str, object] | None:
             phase, step = arguments[0], plan[int(arguments[1]) - 1]
             task = Task(unpacked(setup.side_files), setup.max_bad, setup.memory, rejects.write)
             read_again = step is not plan[-1] and (phase == "reduce" or not step.reduction)
-            write = guarding_bom(records.write) if read_again else records.write
+            write = _guarding_bom(records.write) if read_again else records.write
             if phase == "map":
                 run_map(step, _splits(step, setup), write, task)
             else:
@@ -83,6 +85,18 @@ def serve(bundle: str, arguments: Sequence[str]) -> dict[str, object] | None:
     return None
 
 
+def _guarding_bom(write: Write) -> Write:
+    """Hadoop drops a part's BOM as the next stage reads it, so give it one that is not data."""
+    started = False
+
+    def guarded(block: bytes) -> None:
+        nonlocal started
+        write(block if started or not block.startswith(wire.BOM) else wire.BOM + block)
+        started = started or bool(block)
+
+    return guarded
+
+
 def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, wire.BLOCK_SIZE), b"")
 
@@ -100,19 +114,20 @@ def _keep_alive() -> None:
 
 def _splits(step: Step, setup: NodeSetup) -> Iterator[Split]:
     uri, offset = _property("map_input_file"), int(_property("map_input_start"))
-    sources = _sources_of(uri, setup.sources) if step.number == 1 and setup.sources else [0]
     if step.number > 1:
-        uri = f"the output of stage {step.number - 1} ({uri.rpartition('/')[2]})"
+        label = f"the output of stage {step.number - 1} ({uri.rpartition('/')[2]})"
+        yield Split(0, label, offset, wire.whole_lines(_chunks(sys.stdin.buffer)))
+        return
+    sources = _sources_of(uri, setup.sources) if setup.sources else [0]
 
     def split(source: int, stream: IO[bytes]) -> Split:
-        first = stream.read(wire.BLOCK_SIZE)
-        if offset == 0 and (compression := files.compression_of(first)):
+        first, layout = stream.read(wire.BLOCK_SIZE), step.sources[source].layout
+        if offset == 0 and not layout.stored and (compression := files.compression_of(first)):
             raise MRError(
                 f"{uri} is compressed ({compression}), but Hadoop goes by the suffixes .gz and"
                 " .bz2 alone. Rename it, or load it with `mr import`."
             )
         chunks = chain([first], _chunks(stream))
-        layout = step.sources[source].layout
         # Hadoop has dropped any BOM.
         blocks = files.as_blocks(chunks, layout, uri, at_start=offset == 0, drop_bom=False)
         return Split(source, uri, offset, blocks)

@@ -96,12 +96,14 @@ def run_job(run: Run, store: HadoopStore) -> Tally:
     for _, file in run.files:
         if file.path.endswith(_NO_CODEC):
             raise MRError(f"Hadoop has no sure way to read {file.path}; load it with `mr import`")
+        if dataset.is_hidden(os.path.basename(file.path)):
+            raise MRError(f"Hadoop skips a name that starts with _ or a dot; rename {file.path}")
     with tempfile.TemporaryDirectory(prefix="mr-") as scratch:
         submitter = Submitter(run.settings, store.hadoop, jar, scratch)
         bundle = Bundle(run)
         bundle.write(submitter.bundle)
         destination = Destination(store, run.outdir, run.settings.force)
-        inputs = [file.path for _, file in run.files]
+        inputs = [*map(store.qualified, run.requested), *(file.path for _, file in run.files)]
         with destination.claimed(inputs, run.protected), run.reporter.working():
             return _Submission(run, submitter, bundle, destination).perform()
 
@@ -127,7 +129,12 @@ class _Submission:
             return self.tally
         for step in run.plan:
             output = staged if step is run.plan[-1] else f"{self.stages}/{step.number}"
-            self._stage(step, inputs, output)
+            try:
+                self._stage(step, inputs, output)
+            except MRError:
+                if run.settings.keep_stages and step.number > 1:
+                    self._keep_stages_aside()
+                raise
             inputs = [as_input(output)]
         if run.outdir:
             self._complete(staged)
@@ -189,9 +196,13 @@ class _Submission:
         for chunk in self.store.cat([f"{staged}/part-*"]):
             self.run.write(chunk)
         if self.run.settings.keep_stages and len(self.run.plan) > 1:
-            kept = self.destination.work.replace("/.stdout.mr-", "/mr-stages-")
-            self.store.fs("-mv", self.stages, kept)
-            self.run.reporter.say(f"the stages' output is kept in {kept}")
+            self._keep_stages_aside()
+
+    def _keep_stages_aside(self) -> None:
+        parent, _, name = self.destination.work.rpartition("/")
+        kept = f"{parent}/mr-stages-{name.rpartition('-')[2]}"
+        self.store.fs("-mv", self.stages, kept)
+        self.run.reporter.say(f"the stages' output is kept in {kept}")
 
     def _commit_empty(self) -> None:
         if self.run.outdir:

@@ -4,8 +4,9 @@ import json
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from io import BufferedReader
 
 from mrcore.engine import Run
@@ -21,7 +22,6 @@ from mrcore.wire import LineTooLong
 
 # New records join a last part that is smaller than this, or cron would make thousands of parts.
 _SMALL_PART = 8 << 20
-_ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 
 def earlier_schema(outdir: str) -> DatasetSchema | None:
@@ -37,7 +37,7 @@ def earlier_schema(outdir: str) -> DatasetSchema | None:
 def append(run: Run, outdir: str, schema: DatasetSchema, salvage: bool) -> Tally:
     if any(file.pipe for _, file in run.files):
         raise UsageError("--append has to read its logs twice, so it needs files and not a pipe")
-    output.refuse_dangerous(outdir, [("an input", file.path) for _, file in run.files])
+    output.refuse_dangerous(outdir, run.local_inputs)
     with (
         output.replacing(outdir, lambda: None, run.reporter.say) as staging,
         tempfile.TemporaryDirectory(prefix="mr-") as spools,
@@ -49,17 +49,22 @@ def append(run: Run, outdir: str, schema: DatasetSchema, salvage: bool) -> Tally
             return Tally()
         added = os.path.join(staging, "_added")
         os.mkdir(added)
-        tally = Execution(_reading_utf8(run), added).perform(splits)
+        tally = Execution(run, added, earlier_lines=rotation.earlier_lines).perform(splits)
         if exists:
-            # All but these stays as it is, so hard links will do.
-            rewritten = shutil.ignore_patterns(dataset.SCHEMA, dataset.SUCCESS, dataset.LEDGER)
-            shutil.copytree(outdir, staging, True, rewritten, os.link, dirs_exist_ok=True)
+            _link_all_that_stays(outdir, staging)
         _add_parts(os.path.join(added, dataset.REJECTED), os.path.join(staging, dataset.REJECTED))
         _add_parts(added, staging)
         ledger.write(staging, rotation.logs)
         dataset.seal(staging, schema)
         _flush_to_disk(staging)
     return tally
+
+
+def _link_all_that_stays(outdir: str, staging: str) -> None:
+    def rewritten(directory: str, names: list[str]) -> list[str]:
+        return [dataset.SCHEMA, dataset.SUCCESS, dataset.LEDGER] if directory == outdir else []
+
+    shutil.copytree(outdir, staging, True, rewritten, os.link, dirs_exist_ok=True)
 
 
 def _is_appendable(outdir: str, schema: DatasetSchema) -> bool:
@@ -92,7 +97,7 @@ def _spool_news(run: Run, rotation: Rotation, spools: str, salvage: bool) -> Ite
     paths = dict.fromkeys(file.path for _, file in run.files)
     for number, path in enumerate(paths):
         stem, suffix = os.path.splitext(path)
-        if suffix in _ARCHIVE_SUFFIXES and stem in paths and _is_unfinished(path, layout):
+        if suffix in files.ARCHIVE_SUFFIXES and stem in paths and _is_made_from(stem, path, layout):
             continue
         spool_path = os.path.join(spools, str(number))
         with files.open_file(path) as log, open(spool_path, "wb") as spool:
@@ -102,19 +107,24 @@ def _spool_news(run: Run, rotation: Rotation, spools: str, salvage: bool) -> Ite
             except LineTooLong as error:
                 raise MRError(f"{printable(path)}: {error}") from None
         if news:
-            size = os.path.getsize(spool_path)
-            yield FileSplit(0, spool_path, path, size, omitted=news.omitted, skip=news.repeated)
+            split = FileSplit.of_own(spool_path, path)
+            yield split._replace(omitted=news.omitted, skip=news.repeated)
         else:
             os.unlink(spool_path)
 
 
-def _is_unfinished(archive: str, layout: Layout) -> bool:
+def _is_made_from(plain: str, archive: str, layout: Layout) -> bool:
     """While logrotate compresses a log, the plain file beside the archive has its lines."""
-    with files.open_file(archive) as log:
-        try:
-            return not sum(1 for _ in _finished_lines(log, layout, None))
-        except files.Damaged:
-            return True
+
+    def checksum(path: str) -> int:
+        with files.open_file(path) as log:
+            blocks = _finished_lines(log, layout, None)
+            return reduce(lambda crc, block: zlib.crc32(block, crc), blocks, 0)
+
+    try:
+        return checksum(archive) in (0, checksum(plain))
+    except files.Damaged:
+        return True
 
 
 def _finished_lines(
@@ -130,35 +140,27 @@ def _finished_lines(
     return (block for block in blocks if archived or block.endswith(b"\n"))
 
 
-def _reading_utf8(run: Run) -> Run:
-    """The spools are UTF-8, whatever the logs are."""
-    source = run.plan[0].sources[0]
-    assert source.layout.format is not None
-    options = {**source.layout.format.options, "encoding": "utf-8"}
-    layout = source.layout._replace(format=source.layout.format._replace(options=options))
-    return run._replace(plan=(run.plan[0]._replace(sources=(source._replace(layout=layout),)),))
-
-
 def _add_parts(added: str, directory: str) -> None:
     if not os.path.isdir(added):
         return
     os.makedirs(directory, exist_ok=True)
-    last = max(dataset.parts(directory), key=_part_number, default=None)
+    last = max(dataset.parts(directory), key=dataset.part_number, default=None)
     for part in dataset.parts(added):
-        if last and os.path.getsize(last) < _SMALL_PART:
+        if (
+            last
+            and os.path.getsize(last) < _SMALL_PART
+            and not last.endswith(files.ARCHIVE_SUFFIXES)
+        ):
             # A copy, since the old part is still the earlier dataset's too.
             joined = shutil.copy(last, os.path.join(added, "joined"))
             with open(joined, "ab") as old, open(part, "rb") as new:
                 shutil.copyfileobj(new, old)
             os.replace(joined, last)
         else:
-            last = os.path.join(directory, dataset.part_name(_part_number(last) + 1 if last else 0))
+            number = dataset.part_number(last) + 1 if last else 0
+            last = os.path.join(directory, dataset.part_name(number))
             os.rename(part, last)
     shutil.rmtree(added)
-
-
-def _part_number(path: str) -> int:
-    return int(path.rpartition("-")[2])
 
 
 def _flush_to_disk(directory: str) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,8 @@ from mrcore.stages.shipping import ship
 from mrcore.storage import dataset, output
 from mrcore.storage.ledger import Fingerprint
 from mrcore.streaming.reduce_task import is_divisible
-from mrcore.streaming.tally import Tally, TaskFailure, Write
+from mrcore.streaming.tally import Tally, TaskFailure
+from mrcore.wire import Write
 
 # A map-only task's output waits on disk for its turn, so those tasks are kept short.
 _LARGEST_MAP_ONLY_TASK = 32 << 20
@@ -62,8 +64,7 @@ def show_plan(run: Run) -> Tally:
 
 
 def _check_output(run: Run, outdir: str) -> None:
-    inputs = [("an input", file.path) for _, file in run.files if not file.pipe]
-    output.refuse_dangerous(outdir, inputs + run.protected)
+    output.refuse_dangerous(outdir, run.local_inputs + run.protected)
     if not run.settings.force:
         output.refuse_precious(outdir)
 
@@ -87,10 +88,16 @@ class Execution:
     scratch: str
 
     def __init__(
-        self, run: Run, directory: str | None, *, salvage: bool = False, fingerprint: bool = False
+        self,
+        run: Run,
+        directory: str | None,
+        *,
+        salvage: bool = False,
+        fingerprint: bool = False,
+        earlier_lines: int = 0,
     ) -> None:
         settings = run.settings
-        self.run, self.directory = run, directory
+        self.run, self.directory, self.earlier_lines = run, directory, earlier_lines
         shipment = ship(run.plan)
         piped = any(file.pipe for _, file in run.files)
         self.inline = bool(settings.debug or shipment.confined or piped)
@@ -103,7 +110,7 @@ class Execution:
         self.rejects = Rejects(directory, run.reporter.say)
         # One for each file of the input, if asked for.
         self.fingerprints: list[Fingerprint] = []
-        self._kept_stages: str | None = None
+        self._kept_stages = False
 
     def perform(self, splits: Sequence[FileSplit]) -> Tally:
         confined = self.context.shipment.confined
@@ -113,36 +120,41 @@ class Execution:
             self.scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="mr-"))
             if self.inline:
                 self.pool = InlinePool(self.context)
-                stack.enter_context(contextlib.redirect_stdout(sys.stderr))
             else:
                 self.pool = WorkerPool(self.context, self.workers, self.scratch)
             stack.callback(self.pool.close)
             stack.enter_context(self.run.reporter.working())
+            stack.callback(self._keep_stages_aside)
             for step in self.run.plan[:-1]:
                 splits = self._inner_stage(step, splits)
             self._stage(self.run.plan[-1], splits, self.directory)
+            if self.directory and self._kept_stages:
+                shutil.move(self._stages, os.path.join(self.directory, dataset.STAGES))
+                self._kept_stages = False
         return self.tally
 
+    @property
+    def _stages(self) -> str:
+        return os.path.join(self.scratch, dataset.STAGES)
+
+    def _keep_stages_aside(self) -> None:
+        """For a run with no output directory, or one that failed."""
+        if self._kept_stages:
+            kept = tempfile.mkdtemp(prefix="mr-stages-")
+            os.replace(self._stages, kept)
+            self.run.reporter.say(f"the stages' output is kept in {kept}")
+
     def _inner_stage(self, step: Step, splits: Sequence[FileSplit]) -> list[FileSplit]:
-        directory = os.path.join(self._stages_directory(), str(step.number))
+        directory = os.path.join(self._stages, str(step.number))
         os.makedirs(directory)
         self._stage(step, splits, directory)
         dataset.seal(directory, dataset.DatasetSchema(step.emits))
+        self._kept_stages = self.run.settings.keep_stages
         label = f"the output of stage {step.number}"
         return [
-            FileSplit(0, part, f"{label} ({os.path.basename(part)})", os.path.getsize(part))
+            FileSplit.of_own(part, f"{label} ({os.path.basename(part)})")
             for part in dataset.parts(directory)
         ]
-
-    def _stages_directory(self) -> str:
-        if not self.run.settings.keep_stages:
-            return self.scratch
-        if self.directory:
-            return os.path.join(self.directory, dataset.STAGES)
-        if self._kept_stages is None:
-            self._kept_stages = tempfile.mkdtemp(prefix="mr-stages-")
-            self.run.reporter.say(f"the stages' output is kept in {self._kept_stages}")
-        return self._kept_stages
 
     def _stage(self, step: Step, splits: Sequence[FileSplit], directory: str | None) -> None:
         with tempfile.TemporaryDirectory(dir=self.scratch) as spills:
@@ -178,7 +190,7 @@ class Execution:
             if directory is None and not step.reduction:
                 _drain(work.output, self.run.write)
         if step.number == 1:
-            refuse_wrong_format(self.run.plan, self.tally, self.context.max_bad)
+            refuse_wrong_format(self.run.plan, self.tally, self.context.max_bad, self.earlier_lines)
         return runs
 
     def _reduce(

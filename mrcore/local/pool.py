@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from mrcore.errors import MRError
 from mrcore.local.work import Advance, Context, Outcome, Work
 from mrcore.local.worker import receive, send
+from mrcore.stages import jobfile
 
 _BOOTSTRAP = (
     "import gc, sys; gc.disable(); sys.path[:] = sys.argv[5:];"
@@ -39,8 +40,10 @@ class _Worker:
         their_requests, self.requests = os.pipe()
         self.replies, their_replies = os.pipe()
         theirs = (their_requests, their_replies, lifeline)
+        # A job's neighbours come later, or one called attrs.py would break the worker's start.
+        path = [str(entry) for entry in sys.path if entry not in jobfile.added_directories]
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _BOOTSTRAP, *map(str, theirs), scratch, *map(str, sys.path)],
+            [sys.executable, "-c", _BOOTSTRAP, *map(str, theirs), scratch, *path],
             stdin=subprocess.DEVNULL,
             stdout=2,
             pass_fds=theirs,
@@ -55,7 +58,7 @@ class _Worker:
         # If it has died, reading its reply will tell.
         with contextlib.suppress(BrokenPipeError):
             if not self.briefed:
-                send(self.requests, (context, sys.argv))
+                send(self.requests, (context, sys.argv, list(map(str, sys.path))))
                 self.briefed = True
             send(self.requests, work)
 

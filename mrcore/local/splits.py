@@ -1,5 +1,6 @@
 """Divide input files among map tasks."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -25,22 +26,31 @@ class FileSplit(NamedTuple):
     # Lines before the file's first, in the log that it was copied from, and lines to pass over.
     omitted: int = 0
     skip: int = 0
+    # A plain file is known not to be compressed. One of this run's own needs no cleaning either.
+    plain: bool = False
+    own: bool = False
 
     @classmethod
     def whole(cls, source: int, file: InputFile) -> "FileSplit":
-        return cls(source, file.path, file.path, file.size, pipe=file.pipe)
+        return cls(source, file.path, file.path, file.size, pipe=file.pipe, plain=file.plain)
+
+    @classmethod
+    def of_own(cls, path: str, label: str) -> "FileSplit":
+        return cls(0, path, label, os.path.getsize(path), plain=True, own=True)
 
     def blocks(
         self, layout: Layout, size: int, advance: Callable[[int], None], careful: bool
     ) -> Iterator[bytes]:
         chunks = self.pipe.chunks() if self.pipe else self._chunks(size, advance, careful)
+        if self.own:
+            return wire.whole_lines(chunks)
         return files.as_blocks(chunks, layout, self.label, at_start=self.start == 0)
 
     def _chunks(self, size: int, advance: Callable[[int], None], careful: bool) -> Iterator[bytes]:
         with files.open_file(self.path) as file:
             done = file.seek(self.start)
             for chunk in (
-                files.read_stream(file, self.label, size, careful=careful)
+                files.read_stream(file, self.label, size, careful=careful, plain=self.plain)
                 if self.end is None
                 else files.read_range(file, self.start, self.end, size)
             ):
@@ -77,7 +87,7 @@ def divide(
 
 
 def _is_compressed(split: FileSplit) -> bool:
-    if split.pipe or not split.size:
+    if split.plain or split.pipe or not split.size:
         return False
     with files.open_file(split.path) as file:
         return files.compression_of(file.read(files.MAGIC_LENGTH)) is not None

@@ -15,7 +15,9 @@ from mrcore.storage.ledger import Fingerprint, Fingerprinter
 from mrcore.streaming.map_task import run_map
 from mrcore.streaming.reading import Split
 from mrcore.streaming.reduce_task import run_reduce
-from mrcore.streaming.tally import Tally, Task, Write, guarding_bom
+from mrcore.streaming.tally import Tally
+from mrcore.streaming.task import Task
+from mrcore.wire import Write
 
 Advance = Callable[[int], None]
 
@@ -68,7 +70,7 @@ class MapWork(NamedTuple):
             splits = (self._open(s, step, context, task, advance, printers) for s in self.splits)
             limit = context.limit if self.stage == 1 else None
             if step.reduction is None:
-                with _writing(self.output, step is not plan[-1]) as write:
+                with _writing(self.output) as write:
                     run_map(step, splits, write, task, limit)
             else:
                 keys, partitions = step.reduction.reducer.key_fields, step.reduction.partitions
@@ -92,7 +94,7 @@ class MapWork(NamedTuple):
         if context.salvage:
             blocks = files.salvaged(blocks, split.label, lambda n: task.tally.notes.update([n]))
         if context.fingerprint:
-            printers.append(Fingerprinter())
+            printers.append(Fingerprinter(offset=split.start))
             blocks = printers[-1].watch(blocks)
         return Split(split.source, split.label, split.start, blocks, split.skip)
 
@@ -117,18 +119,18 @@ class ReduceWork(NamedTuple):
                 advance(len(block))
                 yield block
 
-        with _writing(self.output, self.stage < len(plan)) as write:
+        with _writing(self.output) as write:
             run_reduce(plan[self.stage - 1], blocks(), write, task)
         return Outcome(task.tally, {}, [])
 
 
 @contextlib.contextmanager
-def _writing(output: str | Write, read_again: bool) -> Iterator[Write]:
+def _writing(output: str | Write) -> Iterator[Write]:
     if callable(output):
         yield output
     else:
         with open(output, "wb") as file:
-            yield guarding_bom(file.write) if read_again else file.write
+            yield file.write
 
 
 Work = MapWork | ReduceWork

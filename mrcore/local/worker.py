@@ -10,7 +10,7 @@ from typing import Any
 
 from mrcore.errors import MRError
 from mrcore.local.work import Context, Work
-from mrcore.streaming.tally import tune_collector
+from mrcore.streaming.task import tune_collector
 
 _LENGTH = struct.Struct("<Q")
 _PROGRESS_INTERVAL = 0.1
@@ -73,7 +73,7 @@ def serve(requests: int, replies: int, lifeline: int, scratch: str) -> None:
     tune_collector()
     try:
         context: Context
-        context, sys.argv = receive(requests)
+        context, sys.argv, sys.path[:] = receive(requests)
         while True:
             send(replies, _attempt(receive(requests), context, _Progress(replies)))
     except (EOFError, BrokenPipeError):

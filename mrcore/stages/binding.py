@@ -44,7 +44,10 @@ def _bind_stage(number: int, stage: Stage, feeds: Sequence[Feed], partitions: in
         return Step(number, sources, _common_names(sources), None)
 
     reducer = copy_of(instance_of(Reducer, stage.reducer))
-    reducer.upstream = tuple({source.input: source.emits for source in sources}.values())
+    reducer.upstream = tuple(
+        _common_names([source for source in sources if source.input == position])
+        for position in sorted({source.input for source in sources})
+    )
     mapped = _tagged_names(sources, reducer) if reducer.tagged else _common_names(sources)
     # A copy of an empty input with no names is as wide as the reducer likes.
     void = not any(source.layout.names or source.mapper.fields for source in sources)
@@ -114,12 +117,10 @@ def _common_names(sources: Sequence[Source]) -> tuple[str, ...]:
 
 def _tagged_names(sources: Sequence[Source], reducer: Reducer) -> tuple[str, ...]:
     keys = reducer.key_fields
-    for position in {source.input for source in sources}:
-        _common_names([source for source in sources if source.input == position])
     if any(len(source.emits) < keys for source in sources):
         raise UsageError(f"{type(reducer).__name__} needs {keys} key fields from every input")
     widest = max((source.emits for source in sources), key=len)
-    tag, *rest = unique_names(("input", *sources[0].emits[:keys], *widest[keys:]))
+    tag, *rest = unique_names(("input", *reducer.upstream[0][:keys], *widest[keys:]))
     return (*rest[:keys], tag, *rest[keys:])
 
 

@@ -13,9 +13,10 @@ from mrcore.components import (
     overrides,
     passthrough,
 )
-from mrcore.errors import UsageError
+from mrcore.errors import MRError, UsageError, user_traceback
 from mrcore.importer import Importer
 from mrcore.records import Record
+from mrcore.settings import check_count
 
 Kind = TypeVar("Kind")
 _FOLD_METHODS = ("start", "add", "merge", "finish")
@@ -60,14 +61,21 @@ class Unchanged(Mapper):
 
 def instance_of(kind: type[Kind], component: object) -> Kind:
     """Accept a class wherever an instance is, and check that it can do its work."""
+    role = kind.__name__.lower()
     if isinstance(component, type) and issubclass(component, kind):
         try:
             component = component()
         except TypeError as error:
-            raise UsageError(f"give the {kind.__name__.lower()} its arguments: {error}") from None
+            raise UsageError(f"give the {role} its arguments: {error}") from None
+        except MRError:
+            raise
+        except Exception as error:
+            raise MRError(f"cannot create the {role}:\n{user_traceback(error)}") from error
     if not isinstance(component, kind):
         given = getattr(component, "__name__", type(component).__name__)
-        raise UsageError(f"expected a subclass of mrcore.{kind.__name__}, but got {given}")
+        raise UsageError(
+            f"the {role} must be a subclass of mrcore.{kind.__name__}, or an instance, not {given}"
+        )
     _check_methods(component)
     return component
 
@@ -90,6 +98,17 @@ def _check_methods(component: object) -> None:
             raise UsageError(
                 f"{name} needs {other}start, add, merge and finish; it lacks {', '.join(lacking)}"
             )
+        if isinstance(component, Reducer):
+            check_count(f"{name}.key_fields", component.key_fields, 0)
+            _refuse_endless_finals(component)
+
+
+def _refuse_endless_finals(reducer: Reducer) -> None:
+    chain: list[object] = [reducer]
+    while (final := getattr(chain[-1], "final", None)) is not None:
+        if any(final is earlier for earlier in chain):
+            raise UsageError(f"the `final` of {type(reducer).__name__} leads in a circle")
+        chain.append(final)
 
 
 def refuse_misspelt(
@@ -104,7 +123,8 @@ def refuse_misspelt(
         if name[0] == "_" or (name == "field" and not several):
             continue
         if meant := next((known for known in unset if (resembles or _is_slip)(name, known)), None):
-            raise UsageError(f"{declared.__name__} defines {name!r}. Did you mean {meant!r}?")
+            advice = f"Did you mean {meant!r}? If not, name it _{name}."
+            raise UsageError(f"{declared.__name__} defines {name!r}. {advice}")
 
 
 def _is_slip(name: str, known: str) -> bool:
@@ -115,6 +135,16 @@ def _is_slip(name: str, known: str) -> bool:
         slips.add(known[: i + 1] + known[i:])
         slips.add(known[:i] + known[i : i + 2][::-1] + known[i + 2 :])
     return len(name) > 3 and name in slips
+
+
+def as_path(setting: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise UsageError(f"{setting} must be a path, not {value!r}")
+    return os.fsdecode(value)
+
+
+def as_paths(setting: str, values: object) -> tuple[str, ...]:
+    return tuple(as_path(f"each of {setting}", value) for value in as_tuple(values))
 
 
 def as_tuple(value: Any) -> tuple[Any, ...]:

@@ -11,6 +11,9 @@ from types import ModuleType
 from mrcore.errors import MRError, UsageError, user_traceback
 
 _loading: list[str] = []
+_loaded: set[str] = set()
+# What `load` has put on `sys.path`.
+added_directories: set[str] = set()
 
 
 def load(name: str, path: str) -> ModuleType:
@@ -20,11 +23,13 @@ def load(name: str, path: str) -> ModuleType:
         # After the standard library, which a job called `select.py` must not hide.
         installed = (i for i, entry in enumerate(sys.path) if entry.endswith("-packages"))
         sys.path.insert(next(installed, len(sys.path)), directory)
+        added_directories.add(directory)
     loader = importlib.machinery.SourceFileLoader(name, os.path.abspath(path))
     spec = importlib.util.spec_from_file_location(name, loader.path, loader=loader)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     _loading.append(path)
+    _loaded.add(loader.path)
     try:
         with contextlib.redirect_stdout(sys.stderr):
             # No cached bytecode: an edit within the same second would go unseen.
@@ -35,6 +40,12 @@ def load(name: str, path: str) -> ModuleType:
     finally:
         _loading.pop()
     return module
+
+
+def running() -> list[str]:
+    """The job files that this process has loaded, and its main script."""
+    main = getattr(sys.modules["__main__"], "__file__", None)
+    return sorted(_loaded) + ([main] if main and os.path.isfile(main) else [])
 
 
 def restore(name: str, path: str) -> None:

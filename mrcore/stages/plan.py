@@ -21,6 +21,11 @@ class Layout(NamedTuple):
         return self.format.splittable if self.format and self.raw else True
 
     @property
+    def stored(self) -> bool:
+        """Whether a job or import wrote the lines, which are then records however they look."""
+        return self.named and not self.raw
+
+    @property
     def keeps_blank_lines(self) -> bool:
         return self.named and len(self.names) == 1
 

@@ -53,10 +53,8 @@ class _Packer(pickle.Pickler):
         elif isinstance(obj, Component | Foldable) and attrs.has(type(obj)):
             # attrs would pickle its own fields alone, and lose what bind() has set.
             cls: Any = type(obj)
-            state = {field.name: getattr(obj, field.name) for field in attrs.fields(cls)} | vars(
-                obj
-            )
-            return _blank, (cls,), state, None, None, _fill
+            declared = {field.name: getattr(obj, field.name) for field in attrs.fields(cls)}
+            return _blank, (cls,), declared | vars(obj), None, None, _fill
         return NotImplemented
 
 

@@ -6,7 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from mrcore.errors import MRError
-from mrcore.storage.files import open_file
+from mrcore.storage.files import ARCHIVE_SUFFIXES, open_file
 
 VERSION = 1
 SCHEMA = "_schema.json"
@@ -15,7 +15,8 @@ REJECTED = "_rejected"
 STAGES = "_stages"
 LEDGER = "_sources.json"
 
-_PART = re.compile(r"part-[0-9]{5,}")
+# A user may compress the parts.
+_PART = re.compile(rf"part-([0-9]{{5,}})(?:{'|'.join(map(re.escape, ARCHIVE_SUFFIXES))})?")
 
 
 class DatasetSchema(NamedTuple):
@@ -57,8 +58,18 @@ def is_part(name: str) -> bool:
     return _PART.fullmatch(name) is not None
 
 
+def part_number(path: str) -> int:
+    match = _PART.fullmatch(os.path.basename(path))
+    return int(match[1]) if match else -1
+
+
 def is_hidden(name: str) -> bool:
     return name.startswith(("_", "."))
+
+
+def is_hidden_match(path: str, glob: str) -> bool:
+    """Whether a wildcard led to a hidden name, or through one."""
+    return any(map(is_hidden, set(path.split("/")) - set(glob.split("/"))))
 
 
 def is_ours(name: str) -> bool:
@@ -68,7 +79,7 @@ def is_ours(name: str) -> bool:
 
 
 def name_order(name: str) -> tuple[int, str]:
-    return (len(name) if is_part(name) else 0, name)
+    return (part_number(name), name)
 
 
 def read_schema(directory: str) -> DatasetSchema | None:

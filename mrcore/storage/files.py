@@ -15,6 +15,7 @@ _MAGIC = {
     **{b"BZh%d%s" % (level, b): "bz2" for level in range(1, 10) for b in (b"1AY&SY", b"\x17rE8P")},
 }
 MAGIC_LENGTH = 10
+ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 
 class Damaged(MRError):
@@ -43,14 +44,19 @@ def read_range(file: IO[bytes], start: int, end: int, size: int) -> Iterator[byt
 
 
 def read_stream(
-    file: io.BufferedReader, name: str, size: int = wire.BLOCK_SIZE, *, careful: bool = False
+    file: io.BufferedReader,
+    name: str,
+    size: int = wire.BLOCK_SIZE,
+    *,
+    careful: bool = False,
+    plain: bool = False,
 ) -> Iterator[bytes]:
-    """The content from the file's position on, decompressed if need be.
+    """The content from the file's position on, decompressed unless it is known to be `plain`.
 
     With `careful`, all that precedes any damage is given before the error.
     """
     midway = file.seekable() and file.tell() > 0
-    compression = None if midway else compression_of(file.peek(MAGIC_LENGTH))
+    compression = None if plain or midway else compression_of(file.peek(MAGIC_LENGTH))
     if compression is None:
         yield from iter(lambda: file.read1(size), b"")
         return
@@ -95,7 +101,7 @@ def as_blocks(
     encoding = layout.format.options["encoding"] if layout.format and layout.raw else "utf-8"
     if encoding != "utf-8":
         chunks = _transcoded(chunks, encoding, name)
-    elif at_start:
+    elif at_start and not layout.stored:
         chunks = _refusing_foreign_text(chunks, name, layout.raw)
     return wire.input_blocks(chunks, drop_bom=at_start and drop_bom, drop_nuls=layout.raw)
 
@@ -112,8 +118,9 @@ def _transcoded(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[b
 def _refusing_foreign_text(chunks: Iterable[bytes], name: str, raw: bool) -> Iterator[bytes]:
     for number, chunk in enumerate(chunks):
         if number == 0 and chunk[:2] in (b"\xff\xfe", b"\xfe\xff") and b"\0" in chunk[:64]:
-            raise MRError(f"{printable(name)} is UTF-16 text: give its format --encoding utf-16")
-        if number == 0 and raw and b"\n" not in chunk and chunk.count(b"\r") > 1:
+            way = "give its format --encoding utf-16" if raw else "convert it with iconv -f utf-16"
+            raise MRError(f"{printable(name)} is UTF-16 text: {way}")
+        if number == 0 and b"\n" not in chunk and chunk.count(b"\r") > 1:
             raise MRError(
                 f"{printable(name)} ends its lines with CR alone; convert it with tr '\\r' '\\n'"
             )

@@ -8,14 +8,14 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import NamedTuple, Protocol
 
 from mrcore import wire
 from mrcore.errors import MRError, UsageError, printable
 from mrcore.storage import dataset, output
 from mrcore.storage.dataset import DatasetSchema
-from mrcore.storage.files import Damaged, open_file, read_stream
+from mrcore.storage.files import ARCHIVE_SUFFIXES, Damaged, open_file, read_stream
 
 STDIN = "-"
 HEAD_SIZE = 1 << 20
@@ -67,12 +67,19 @@ class InputFile(NamedTuple):
     schema: DatasetSchema | None = None
     pipe: Pipe | None = None
 
+    @property
+    def plain(self) -> bool:
+        """A part goes by its name, since its first record may look like an archive's start."""
+        return self.schema is not None and not self.path.endswith(ARCHIVE_SUFFIXES)
+
 
 class Store(Protocol):
     """A file system to read input from."""
 
     # How many files of one input may be opened to learn its field names, if not all.
     peek_limit: int | None
+    # Files that `find` passed over, as they lie in a dataset but are no part of it.
+    strays: list[str]
 
     def find(self, path: str) -> list[InputFile]: ...
 
@@ -94,6 +101,7 @@ class LocalStore:
 
     def __init__(self) -> None:
         self._schema_in = lru_cache(maxsize=None)(dataset.read_schema)
+        self.strays: list[str] = []
 
     def find(self, path: str) -> list[InputFile]:
         if path == STDIN:
@@ -106,7 +114,7 @@ class LocalStore:
         if os.path.lexists(path):
             return list(self._walk(path, ()))
         matches = sorted(glob.glob(path, recursive=True))
-        if not (visible := [m for m in matches if not dataset.is_hidden(os.path.basename(m))]):
+        if not (visible := [m for m in matches if not dataset.is_hidden_match(m, path)]):
             raise MRError(f"there is no input {printable(path)} (in {os.getcwd()})")
         return [file for match in visible for file in self._walk(match, ())]
 
@@ -124,9 +132,13 @@ class LocalStore:
             elif not parents:
                 yield InputFile(path, 0, pipe=Pipe(open_file(path), path))
         elif status.st_ino not in parents:  # Or a link leads in a circle.
-            wanted = dataset.is_part if self._schema_in(path) else _is_visible
-            for name in sorted(filter(wanted, names), key=dataset.name_order):
-                yield from self._walk(os.path.join(path, name), (*parents, status.st_ino))
+            is_dataset = self._schema_in(path) is not None
+            for name in sorted(filterfalse(dataset.is_hidden, names), key=dataset.name_order):
+                inner = os.path.join(path, name)
+                if dataset.is_part(name) or not is_dataset:
+                    yield from self._walk(inner, (*parents, status.st_ino))
+                elif os.path.isfile(inner):
+                    self.strays.append(inner)
 
     def identity(self, file: InputFile) -> str:
         return file.path if file.pipe else os.path.realpath(file.path)
@@ -136,7 +148,8 @@ class LocalStore:
             yield from file.pipe.head()
         else:
             with open_file(file.path) as opened:
-                yield from read_stream(opened, file.path, wire.BLOCK_SIZE // 8, careful=True)
+                size = wire.BLOCK_SIZE // 8
+                yield from read_stream(opened, file.path, size, careful=True, plain=file.plain)
 
     def read(self, files: Sequence[InputFile]) -> Iterator[bytes]:
         for file in files:
@@ -145,7 +158,3 @@ class LocalStore:
                 yield last
             if not last.endswith(b"\n"):
                 yield b"\n"
-
-
-def _is_visible(name: str) -> bool:
-    return not dataset.is_hidden(name)

@@ -11,6 +11,10 @@ from mrcore.storage import dataset
 from mrcore.storage.files import open_file
 
 HEAD_LINES = 16
+# Each stretch is a share of what precedes it. So they are few however often a log is appended,
+# and yet most of a shorter copy can be checked.
+_SHORTEST_STRETCH = 1024
+_STRETCH_SHARE = 4
 
 
 class Fingerprint(NamedTuple):
@@ -37,23 +41,36 @@ def line_crcs(block: bytes, count: int) -> list[int]:
 
 
 class Fingerprinter:
-    def __init__(self) -> None:
-        self.head: list[int] = []
-        self.length = self.crc = 0
+    """Goes on from an `earlier` fingerprint, or starts a new one at byte `offset` of a log."""
+
+    def __init__(self, earlier: Fingerprint | None = None, offset: int = 0) -> None:
+        self.head = list(earlier.head if earlier else ())
+        *self._closed, (self._length, self._crc) = (earlier and earlier.stretches) or [(0, 0)]
+        self._start = offset + sum(length for length, _ in self._closed)
         self.tail: int | None = None
 
     def watch(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         for block in blocks:
             if block.endswith(b"\n"):
                 self.head += line_crcs(block, HEAD_LINES - len(self.head))
-                self.length += len(block)
-                self.crc = zlib.crc32(block, self.crc)
+                self._extend(memoryview(block))
             else:
                 self.tail = zlib.crc32(block)
             yield block
 
+    def _extend(self, data: memoryview) -> None:
+        while data:
+            room = max(_SHORTEST_STRETCH, self._start // _STRETCH_SHARE) - self._length
+            if room > 0:
+                self._length += len(data[:room])
+                self._crc, data = zlib.crc32(data[:room], self._crc), data[room:]
+            else:
+                self._closed.append((self._length, self._crc))
+                self._start += self._length
+                self._length = self._crc = 0
+
     def result(self) -> Fingerprint:
-        return Fingerprint(self.head, [(self.length, self.crc)], self.tail)
+        return Fingerprint(self.head, [*self._closed, (self._length, self._crc)], self.tail)
 
 
 def read(directory: str) -> list[Fingerprint]:

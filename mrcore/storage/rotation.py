@@ -2,12 +2,14 @@
 
 import contextlib
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 from typing import IO, NamedTuple
 
 from mrcore.errors import MRError, printable
 from mrcore.storage.ledger import HEAD_LINES, Fingerprint, Fingerprinter, line_crcs
+
+Head = tuple[int | None, ...]
 
 
 class News(NamedTuple):
@@ -22,24 +24,50 @@ class _Cursor:
     """Takes exact amounts from a stream of blocks."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks = blocks
+        self._blocks, self._pending = blocks, b""
 
     def take(self, length: int) -> Iterator[bytes]:
-        while length and (block := next(self._blocks, None)) is not None:
-            if len(block) > length:
-                block, self._blocks = block[:length], chain([block[length:]], self._blocks)
+        while length and (block := self._pending or next(self._blocks, b"")):
+            block, self._pending = block[:length], block[length:]
             length -= len(block)
             yield block
 
     def rest(self) -> Iterator[bytes]:
-        return self._blocks
+        if self._pending:
+            yield self._pending
+        yield from self._blocks
+
+
+class _Heads:
+    """Finds, among thousands of logs, those whose head starts a given one or extends it."""
+
+    def __init__(self) -> None:
+        self._whole: dict[Head, set[int]] = defaultdict(set)
+        self._starts: dict[Head, set[int]] = defaultdict(set)
+
+    def add(self, index: int, log: Fingerprint) -> None:
+        head = _head_of(log)
+        self._whole[head].add(index)
+        for start in _starts(head):
+            self._starts[start].add(index)
+
+    def near(self, head: Head) -> list[int]:
+        """Also logs whose head was such before they grew."""
+        shorter = (self._whole.get(start, ()) for start in _starts(head))
+        return sorted(self._starts.get(head, set()).union(*shorter))
 
 
 class Rotation:
     def __init__(self, logs: list[Fingerprint], say: Callable[[str], None]) -> None:
         self.logs = logs
         self._say = say
-        self._claimed: set[int] = set()
+        # Lines of this run's files that the dataset had already.
+        self.earlier_lines = 0
+        # The file of this run that each log was last found in.
+        self._claimed: dict[int, str] = {}
+        self._heads = _Heads()
+        for index, log in enumerate(logs):
+            self._heads.add(index, log)
 
     def spool(
         self, name: str, read: Callable[[], Iterator[bytes]], spool: IO[bytes], *, whole: bool
@@ -52,15 +80,15 @@ class Rotation:
         if not head:
             return None
         # Lines that are all the same may well begin two logs. Only varied ones identify a log.
-        alike = [i for i, log in enumerate(self.logs) if _agree(log.head or [log.tail], head)]
+        alike = [i for i in self._heads.near(tuple(head)) if _agree(_head_of(self.logs[i]), head)]
         known = [i for i in alike if len(set(self.logs[i].head[: len(head)])) > 1]
         unclaimed = [i for i in alike if i not in self._claimed]
         for index in sorted(known or unclaimed, key=lambda i: -self.logs[i].length):
             with contextlib.suppress(_Differs, _Shorter):
-                return self._resume(index, read(), spool, whole)
+                return self._resume(name, index, read(), spool, whole)
         for index in known:
             try:
-                return self._resume(index, read(), spool, whole)
+                return self._resume(name, index, read(), spool, whole)
             except _Shorter:
                 self._say(f"{printable(name)} is an older copy of a log already imported")
                 return None
@@ -72,7 +100,7 @@ class Rotation:
                         " into a new directory."
                     ) from None
         self.logs.append(Fingerprint([], []))
-        return self._resume(len(self.logs) - 1, read(), spool, whole)
+        return self._resume(name, len(self.logs) - 1, read(), spool, whole)
 
     @staticmethod
     def _head(blocks: Iterator[bytes]) -> list[int]:
@@ -84,7 +112,7 @@ class Rotation:
         return head[:HEAD_LINES]
 
     def _resume(
-        self, index: int, blocks: Iterator[bytes], spool: IO[bytes], whole: bool
+        self, name: str, index: int, blocks: Iterator[bytes], spool: IO[bytes], whole: bool
     ) -> News | None:
         """Check and copy in one reading, since the log may be truncated at any moment."""
         log, cursor, old_lines = self.logs[index], _Cursor(blocks), 0
@@ -100,20 +128,28 @@ class Rotation:
             if crc != expected:
                 raise _Shorter if seen < length else _Differs
 
-        self._claimed.add(index)
-        printer, first_line, new_lines = Fingerprinter(), None, 0
+        twin, self._claimed[index] = self._claimed.get(index), name
+        if twin:
+            self._say(
+                f"{printable(name)} begins with all the lines of {printable(twin)}, so it is taken"
+                " for a copy, and those lines count once"
+            )
+        self.earlier_lines += old_lines
+        printer, first_line = Fingerprinter(log), None
         for block in printer.watch(cursor.rest()):
             if first_line is None:
                 first_line = block.partition(b"\n")[0]
-            new_lines += block.count(b"\n") or 1
-            spool.write(block)
-        if first_line is None:
+            spool.write(block if block.endswith(b"\n") else block + b"\n")
+        if first_line is None or (grown := printer.result()) == log:
             return None
-        self.logs[index] = log.followed_by(printer.result())
+        self.logs[index] = grown
+        self._heads.add(index, grown)
         repeated = int(zlib.crc32(first_line) == log.tail)
-        if new_lines == repeated and not printer.length:
-            self.logs[index] = log
-            return None
+        if log.tail is not None and not repeated:
+            self._say(
+                f"warning: line {old_lines + 1} of {printable(name)} was half written when it was"
+                " imported. The whole line is now added, and the half stays."
+            )
         return News(0, old_lines + repeated) if whole else News(old_lines, repeated)
 
 
@@ -123,6 +159,14 @@ class _Differs(Exception):
 
 class _Shorter(Exception):
     pass
+
+
+def _head_of(log: Fingerprint) -> Head:
+    return tuple(log.head or [log.tail])
+
+
+def _starts(head: Head) -> Iterator[Head]:
+    return (head[:length] for length in range(1, len(head) + 1))
 
 
 def _agree(one: Sequence[int | None], other: list[int]) -> bool:

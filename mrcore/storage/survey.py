@@ -1,5 +1,6 @@
 """Survey a job's input: which files there are, and what their lines hold."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -29,6 +30,9 @@ class Survey(NamedTuple):
     feeds: list[Feed]
     # Each file in input order, with the number of the feed that reads it.
     files: list[tuple[int, InputFile]]
+    warnings: list[str]
+    # The first lines of input that has no format and no TABs, and may be a raw log.
+    bare_lines: list[str]
 
 
 def survey(
@@ -45,14 +49,23 @@ def survey(
     `raw_names` fixes the fields of raw logs, which are otherwise the importer's to name.
     """
     inputs: list[tuple[Request, dict[str, InputFile]]] = []
+    found = Survey([], [], [], [])
+    order: list[tuple[int, str]] = []
     for request in requests:
-        alike = (files for first, files in inputs if first[1:] == request[1:])
-        if separate or (files := next(alike, None)) is None:
-            inputs.append((request, files := {}))
-        for file in store.find(request.path):
-            files.setdefault(store.identity(file), file)
+        alike = (i for i, (first, _) in enumerate(inputs) if first[1:] == request[1:])
+        if separate or (number := next(alike, -1)) < 0:
+            number = len(inputs)
+            inputs.append((request, {}))
+        listed = store.find(request.path)
+        found.warnings.extend(_doubts(request.path, listed))
+        for file in listed:
+            order.append((number, identity := store.identity(file)))
+            inputs[number][1].setdefault(identity, file)
+    if store.strays:
+        more = f" (and {len(store.strays) - 1:,} more)" if store.strays[1:] else ""
+        found.warnings.append(f"{store.strays[0]}{more} is no part of its dataset, and is not read")
 
-    found = Survey([], [])
+    sourced: dict[tuple[int, str], tuple[int, InputFile]] = {}
     for number, (request, files) in enumerate(inputs):
         schemas = [file.schema if _is_dataset(file, request) else None for file in files.values()]
         feeds: dict[str, int] = {}
@@ -63,26 +76,43 @@ def survey(
                 layout = Layout(raw_names, format=request.format, raw=True)
             else:
                 plain = [file for file in files.values() if not _is_dataset(file, request)]
-                layout = _plain_layout(plain, request.format, store)
+                layout = _plain_layout(plain, request.format, store, found.bare_lines)
             origin = partial(find_format, schema.importer) if schema and schema.importer else None
             feeds[kind] = len(found.feeds)
             found.feeds.append(Feed(layout, request.mapper, number, origin))
-        sources = (feeds[repr(schema)] for schema in schemas)
-        found.files.extend(zip(sources, files.values(), strict=True))
+        for (identity, file), schema in zip(files.items(), schemas, strict=True):
+            sourced[number, identity] = feeds[repr(schema)], file
+    found.files.extend(sourced[key] for key in dict.fromkeys(order))
     return found
 
 
+def _doubts(path: str, files: Sequence[InputFile]) -> Iterator[str]:
+    parts = [file for file in files if file.schema]
+    if not files:
+        yield f"there are no files in {path}"
+    elif 0 < len(parts) < len(files):
+        yield f"{path} holds the dataset {os.path.dirname(parts[0].path)} too, which is also read"
+
+
 def _is_dataset(file: InputFile, request: Request) -> bool:
-    # A dataset of one field may hold whole log lines, for a format to parse.
-    return file.schema is not None and (request.format is None or len(file.schema.names) > 1)
+    if file.schema is None or request.format is None:
+        return file.schema is not None
+    # A dataset of one field may hold whole log lines, for another format to parse.
+    parsed_by = (file.schema.importer or {}).get("name")
+    return len(file.schema.names) > 1 or parsed_by == request.format.importer.name
 
 
-def _plain_layout(files: list[InputFile], format: Format | None, store: Store) -> Layout:
+def _plain_layout(
+    files: list[InputFile], format: Format | None, store: Store, bare_lines: list[str]
+) -> Layout:
     filled = [file for file in files if file.size or file.pipe]
     if format is None:
         nameless = Layout((), named=False)
         lines = (line for file in filled for line in _lines(file, nameless, store) if line)
-        width = next((line.count("\t") + 1 for line in lines), 0)
+        first = next(lines, None)
+        width = 0 if first is None else first.count("\t") + 1
+        if first and width == 1 and " " in first:
+            bare_lines.append(first)
         return nameless._replace(names=tuple(f"field{i}" for i in range(width)))
 
     if store.peek_limit and len(filled) > store.peek_limit:

@@ -65,7 +65,7 @@ def fatal_errors(owner: object, where: str) -> Iterator[None]:
     """An exception in user code outside `process` stops the job, with the user's traceback."""
     try:
         yield
-    except (TaskFailure, BrokenPipeError):
+    except TaskFailure:
         raise
     except (Exception, SystemExit) as error:
         raise failure(owner, where, error) from error

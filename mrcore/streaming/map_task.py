@@ -13,8 +13,9 @@ from mrcore.streaming.emitting import Emitter, fatal_errors
 from mrcore.streaming.reading import Batch, Split, SplitReader
 from mrcore.streaming.shuffle import conversion_failure
 from mrcore.streaming.sinks import Combiner, Direct
-from mrcore.streaming.tally import BAD, Task, TaskFailure, Write
-from mrcore.wire import Row
+from mrcore.streaming.tally import BAD, TaskFailure
+from mrcore.streaming.task import Task
+from mrcore.wire import Row, Write
 
 READ = "read"
 WRITTEN = "written"
@@ -156,7 +157,8 @@ class _Mapping:
     def _decoded(self, cells: bytes | tuple[bytes, ...]) -> Row:
         if isinstance(cells, tuple):
             return tuple([wire.decode(cell).removesuffix("\n") for cell in cells])
-        if cells == b"\n" and self.width == 1 and not self.source.layout.keeps_blank_lines:
+        if cells == b"\n" and self.width == 1:
+            # The inputs share one count, but differ in whether this is a record.
             raise ValueError("a blank line")
         return (wire.decode(cells).removesuffix("\n"),)
 
@@ -184,8 +186,8 @@ class _Mapping:
     def _warn_if_wider(self, lines: list[bytes]) -> None:
         if self.batch.block.count(b"\t") > (self.width - 1) * (len(lines) - lines.count(b"\n")):
             self.task.tally.notes[
-                f"the input has no names, so the fields of {type(self.mapper).__name__}"
-                f" ({', '.join(self.source.fields)}) were bound by position; its lines are wider"
+                f"the input has no names, so the fields ({', '.join(self.source.fields)}) were"
+                " bound by position; its lines are wider"
             ] += sum(line.count(b"\t") >= self.width for line in lines)
 
     def _blank(self) -> None:
@@ -201,7 +203,7 @@ class _Mapping:
         cells = wire.decode(line[:-1]).split("\t")
         trace = ""
         if len(cells) < self.width:
-            hint = "" if self.source.layout.named else " (raw logs need --format)"
+            hint = "" if self.source.layout.named or cells[1:] else " (raw logs need --format)"
             reason = f"the line has {len(cells)} of the {self.width} fields needed{hint}"
         else:
             values = [cells[c] if isinstance(c, int) else "" for c in self.source.columns]
@@ -211,6 +213,8 @@ class _Mapping:
             trace = "" if isinstance(error, MRError) else user_traceback(error)
         number, text = self.batch.origin(self.first + len(self.outputs))
         reject = self.reader.rejection(BAD, number, reason, text, trace)
+        if type(error).__name__ == "BdbQuit":  # The user has left the debugger.
+            raise KeyboardInterrupt
         if isinstance(error, MRError | MemoryError | SystemExit):
             raise TaskFailure("", reject) from error
         self.task.reject(reject, self.step.number)

@@ -8,7 +8,8 @@ from mrcore.components import overrides
 from mrcore.errors import MRError, WrongFormat, printable, user_traceback
 from mrcore.importer import Importer, Unparsable
 from mrcore.stages.plan import Layout
-from mrcore.streaming.tally import UNPARSABLE, Reject, Task, TaskFailure
+from mrcore.streaming.tally import UNPARSABLE, Reject, TaskFailure
+from mrcore.streaming.task import Task
 
 PARSED = "parsed"
 _ROWS_PER_BATCH = 500

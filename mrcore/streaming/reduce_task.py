@@ -13,8 +13,8 @@ from mrcore.streaming.emitting import Emitter, failure
 from mrcore.streaming.loops import copied_fields
 from mrcore.streaming.map_task import WRITTEN
 from mrcore.streaming.shuffle import Shuffle, read_state
-from mrcore.streaming.tally import Task, Write
-from mrcore.wire import Row
+from mrcore.streaming.task import Task
+from mrcore.wire import Row, Write
 
 
 def is_divisible(reduction: Reduction) -> bool:

@@ -1,7 +1,7 @@
 """Where a map task's rows go: straight out, or into the reducer's fold first."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -10,12 +10,11 @@ from mrcore.errors import MRError
 from mrcore.stages.plan import Step
 from mrcore.streaming.emitting import Emitter, fatal_errors
 from mrcore.streaming.shuffle import Shuffle
-from mrcore.streaming.tally import Task, Write
-from mrcore.wire import Row
+from mrcore.streaming.task import Task
+from mrcore.wire import Row, Write
 
 # More would hardly shrink the shuffle, and would make for very long lines of state.
 _MOST_FOLD_MEMORY = 96 << 20
-_ROWS_PER_BLOCK = 1000
 
 
 def _clean_block(rows: list[Row], width: int) -> bytes | None:
@@ -76,7 +75,7 @@ class Combiner:
         plain = self.reducer.views is None and not self.shuffle.order
         self._read = self.shuffle.read if plain else self.shuffle.checked
         self._room = min(task.memory, _MOST_FOLD_MEMORY)
-        # What a distinct row costs beyond its text: the row, its records and its share of state.
+        # What a distinct row costs beyond its text: the row, its records and its group.
         self._row_cost = 400 + 150 * self.width + 400 * len(self.reducer.views or "1")
         self._repeat_cost = 0 if self.reducer.takes_times else 100
         # In step with each other, with one entry for each distinct row.
@@ -110,37 +109,44 @@ class Combiner:
         return True
 
     def _flush(self) -> None:
-        if not self._records:
-            return
+        if self._records:
+            for block in self._state_blocks():
+                self.write(block)
+            self._times, self._rows, self._records, self._used = Counter(), [], [], 0
+
+    def _state_blocks(self) -> Iterator[bytes]:
         with fatal_errors(self.reducer, "while combining"):
             if not self._begun:
                 self._begun = True
                 self._run_quietly(self.reducer.begin())
-            states = iter(self._fold().items())
-            self._times, self._rows, self._records, self._used = Counter(), [], [], 0
-        while True:
-            with fatal_errors(self.reducer, "while combining"):
-                rows = [self.shuffle.state_row(*item) for item in islice(states, _ROWS_PER_BLOCK)]
-            if not rows:
-                return
-            self.write(wire.encode(wire.join_rows(rows)))
+            rows, size = list[Row](), 0
+            for key, state in self._fold():
+                rows.append(row := self.shuffle.state_row(key, state))
+                size += len(row[-1])
+                if size > wire.BLOCK_SIZE:
+                    yield wire.encode(wire.join_rows(rows))
+                    rows, size = [], 0
+            yield wire.encode(wire.join_rows(rows))
 
-    def _fold(self) -> dict[Row, Any]:
-        states: dict[Row, Any] = {}
+    def _fold(self) -> Iterator[tuple[Row, Any]]:
+        """One key at a time, since a state may be far larger than its rows."""
         keys, start, takes_times = self.shuffle.keys, self.reducer.start, self.reducer.takes_times
         add: Any = self.reducer.add
-        for row, record, times in zip(self._rows, self._records, self._times.values(), strict=True):
-            key = row[:keys]
-            before = states[key] if key in states else start()
-            state = add(before, record, times) if takes_times else add(before, record)
-            if state is None and before is not None:
-                raise MRError("add() must return the state")
-            if not takes_times:
-                # A new record each time: the state may hold, and change, the one before.
-                for _ in range(times - 1):
-                    state = add(state, self._read(row))
-            states[key] = state
-        return states
+        groups: dict[Row, list[tuple[Row, Any, int]]] = defaultdict(list)
+        for entry in zip(self._rows, self._records, self._times.values(), strict=True):
+            groups[entry[0][:keys]].append(entry)
+        for key, entries in groups.items():
+            state = start()
+            for row, record, times in entries:
+                before = state
+                state = add(before, record, times) if takes_times else add(before, record)
+                if state is None and before is not None:
+                    raise MRError("add() must return the state")
+                if not takes_times:
+                    # A new record each time: the state may hold, and change, the one before.
+                    for _ in range(times - 1):
+                        state = add(state, self._read(row))
+            yield key, state
 
     def _run_quietly(self, emitted: object) -> None:
         """`begin` and `end` prepare for `add` here; only in the reduce task do they emit."""

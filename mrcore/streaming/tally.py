@@ -1,16 +1,11 @@
 """What a task has to report: counts, notes, and the records that it could not use."""
 
-import gc
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mrcore import wire
-from mrcore.components import Component, TaskContext
 from mrcore.errors import MRError, printable
-from mrcore.records import record_class
-
-Write = Callable[[bytes], object]
 
 SAMPLES = 20
 ESCAPED = "escaped TAB, LF or CR"
@@ -100,63 +95,3 @@ class Tally:
                 else "To let some bad records pass, and keep them aside, use --max-bad N."
             )
             raise TaskFailure(advice, culprit or self.samples[0], self.samples)
-
-
-class Task:
-    """The surroundings of one running task."""
-
-    def __init__(
-        self, side_files: Mapping[str, str], max_bad: int | None, memory: int, rejects: Write
-    ) -> None:
-        self.side_files = side_files
-        self.max_bad = max_bad
-        self.memory = memory
-        self.tally = Tally()
-        self._rejects = rejects
-
-    def lend_to(self, component: Component, emits: tuple[str, ...]) -> None:
-        context = TaskContext(record_class(emits), self.tally.counters, self.side_files)
-        vars(component)["_mr_task"] = context
-
-    def reject(self, reject: Reject, counted_under: int) -> None:
-        self.tally.counts[reject.kind, counted_under] += 1
-        if self.tally.counts[reject.kind, counted_under] <= SAMPLES:
-            self.tally.keep_sample(reject)
-        self._rejects(reject.to_lines())
-        if reject.kind == BAD or self.max_bad is not None:
-            self.tally.enforce(self.max_bad, reject)
-
-    def escaped(self, row: Sequence[object]) -> wire.Row:
-        values = list(map(wire.text_of, row))
-        if separators := wire.count_separators("".join(values)):
-            self.tally.counters[ESCAPED] += separators
-        return tuple(map(wire.escape, values))
-
-    def encode(self, rows: Sequence[Sequence[str]], width: int) -> bytes:
-        """Write rows as a block, looking at single values only if the block shows a need."""
-        try:
-            block = wire.encode(wire.join_rows(rows))
-            if wire.count_rows(block, width) == len(rows):
-                return block
-        except TypeError:
-            pass  # A value that is not text yet.
-        return wire.encode(wire.join_rows(map(self.escaped, rows)))
-
-
-def guarding_bom(write: Write) -> Write:
-    """For a part that the next stage reads: give it a BOM to drop if its data starts with one."""
-    started = False
-
-    def guarded(block: bytes) -> None:
-        nonlocal started
-        write(block if started or not block.startswith(wire.BOM) else wire.BOM + block)
-        started = started or bool(block)
-
-    return guarded
-
-
-def tune_collector() -> None:
-    """For a process of our own: tasks make many small objects and hardly any cycles."""
-    gc.freeze()
-    gc.set_threshold(50_000)
-    gc.enable()

@@ -59,10 +59,16 @@ def test_with_no_output_directory_rejects_go_to_stderr():
         (["--map", "CopyMap", "--memory", "lots"], "a size such as 512M"),
         (["--map", "CopyMap", "-o", "hdfs:///out"], "use --engine hadoop"),
         (["--map", "CopyMap", "--workers", "0"], "--workers"),
+        (["--map", "CopyMap", "second-input"], "repeat -i"),
+        (["--map", r'SelectMap("\bx")'], r'write r"\b"'),
+        (["--map", 'FilterMap(0, where="field1>=2")'], "FIELD=VALUE"),
+        (["--map", 'FilterMap(0, where="field1==2")'], "FIELD=VALUE"),
+        (["--reduce", "AggregateReduce(Count())"], "hits=Count()"),
+        (["--reduce", 'SessionReduce(key_fields="ip")'], "key_fields must be a whole number"),
         (["jobs.py"], "choose one, as in jobs.py:Debugged"),
         (["jobs.py:Stagd"], "Did you mean 'Staged'?"),
-        (["jobs.py", "--map", "CopyMap"], "either a job file"),
-        ([], "either a job file"),
+        (["jobs.py", "--map", "CopyMap"], "either one job file"),
+        ([], "either one job file"),
     ],
 )
 def test_wrong_usage(arguments, message):
@@ -80,6 +86,29 @@ def test_debug_reaches_a_breakpoint():
     done = mr("run", "jobs.py:Debugged", "-i", "in", "--debug", "--limit", 1, input="p input\nc\n")
     assert "Record(field0='a', field1='1')" in done.stderr
     assert done.stdout == "a\t1\n"
+
+
+def test_leaving_the_debugger_ends_the_run():
+    arguments = ("run", "jobs.py:Debugged", "-i", "in", "--debug", "--max-bad", 9)
+    assert mr(*arguments, input="q\n", status=130).stdout == ""
+
+
+def test_stages_are_kept_when_a_later_one_fails(tmp_path):
+    write(
+        "failing.py", TWO_JOBS.replace("Stage(None,", "Stage(Stop,").replace("breakpoint()", "1/0")
+    )
+    arguments = ("run", "failing.py:Staged", "-i", "in", "-o", "out", "--keep-stages")
+    said = mr(*arguments, status=1, env={**os.environ, "TMPDIR": str(tmp_path)}).stderr
+    (kept,) = tmp_path.glob("mr-stages-*")
+    assert f"kept in {kept}" in said
+    assert output(kept / "1") == b"a\t1\nb\t2\n"
+
+
+def test_summarize_allows_spaces_in_a_condition_and_names_mistakes():
+    assert mr("summarize", "-i", "in", "--where", "field0 = b").stdout == "2\n"
+    assert "repeat -i" in mr("summarize", "-i", "in", "jobs.py", status=2).stderr
+    twice = mr("summarize", "-i", "in", "n=Count()", "n=Count()", status=2)
+    assert "NAME=Count()" in twice.stderr
 
 
 def test_keep_stages():
@@ -129,7 +158,7 @@ def test_how_many_unparsable_lines_pass(good, limit, status):
 @pytest.mark.parametrize("format", ["syslog", "jsonl", "w3c", "apache-vhost-combined"])
 def test_a_wrong_format_names_the_right_ones(format):
     said = mr("import", format, SAMPLE_LOG, "-o", "logs", status=1).stderr
-    assert "Formats that do read these lines: apache-combined" in said
+    assert "Formats that do read these lines, with no options: apache-combined" in said
 
 
 def test_listings_and_descriptions():

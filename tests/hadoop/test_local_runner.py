@@ -155,6 +155,7 @@ def test_guards(on_hadoop):
     assert "notes.txt" in mr(*command, "mine", status=1).stderr
     assert "cannot safely write" in mr(*command, "o[1]", status=2).stderr
     assert "there is no input" in mr(*command, "out", "-i", "absent", status=1).stderr
+    assert "rename" in mr(*command, "out", "-i", write("data/_in", [("a",)]), status=1).stderr
     assert sorted(os.listdir()) == ["data", "link", "mine"]
 
 

@@ -79,4 +79,4 @@ def test_a_job_sees_the_same_in_raw_and_imported_logs(
 def test_only_the_right_format_is_suggested(mr, data, wrong, file, right):
     result = mr("import", wrong, data / file)
     assert result.returncode == 1
-    assert f"read these lines: {right}." in result.stderr
+    assert f"read these lines, with no options: {right}." in result.stderr

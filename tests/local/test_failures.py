@@ -123,10 +123,10 @@ def test_files_that_come_during_a_run_are_not_deleted(earlier):
 
 
 @pytest.mark.parametrize(
-    "command", [["run", "--map", "CopyMap", "-i"], ["show"], ["import", "tsv"]]
+    "command", [["run", "--map", "CopyMap", "-i"], ["show"], ["import", "tsv", "--fields", "a"]]
 )
 def test_a_reader_that_leaves_early_ends_it_quietly(command, spills):
-    big = write("big", [(f"line {n}",) for n in range(200_000)])
+    big = write("big", [(f"line{n}",) for n in range(200_000)])
     pipe = subprocess.PIPE
     with subprocess.Popen([*MR, *command, big], stdout=pipe, stderr=pipe) as process:
         assert process.stdout.readline()

@@ -81,7 +81,7 @@ def declared(base, **members):
         (Job(mapper=Statuses, reducer=Swapped), "declares 'ip' as field 0"),
         (Job(mapper=CopyMap, reducer=Swapped), "declares 2 fields"),
         (Job(mapper=CopyMap, reducer=UniqueSumReduce), "UniqueSumReduce: there is no field 1"),
-        (Job(mapper=CopyReduce), "expected a subclass of mrcore.Mapper"),
+        (Job(mapper=CopyReduce), "must be a subclass of mrcore.Mapper"),
         (Job(mapper=PickMap), "name the fields"),
         (Job(reducer=declared(Reducer)), "needs reduce"),
         (Job(reducer=declared(Reducer, start=list, add=max)), "it lacks merge, finish"),
@@ -96,6 +96,11 @@ def declared(base, **members):
         (Job(mapper=CopyMap, stages=[Stage(CopyMap)]), "belong in a Stage"),
         (Job(stages=[(CopyMap, None)]), "list of Stage"),
         (Job(stages=[Stage(CopyMap), Stage(Statuses)]), "unknown field 'status'"),
+        (declared(Job, output="x")(), "Did you mean 'outdir'"),
+        (Job(outdir=3), "outdir must be a path"),
+        (Job(files=[3]), "each of files must be a path"),
+        (Job(hadoop_options=["a=b"]), "must be a dict"),
+        (Job(reducer=declared(Swapped, key_fields="ip")), "key_fields must be"),
         (Job(reducers=0), "reducers must be"),
     ],
 )
@@ -105,7 +110,7 @@ def test_refused(job, message, logs):
 
 
 def test_a_job_may_have_constants_and_helpers_of_its_own():
-    job = declared(Job, TOP=3, describe=lambda self: "", _cache={}, indir=write("in", [("a",)]))
+    job = declared(Job, TOP=3, filter=lambda self: "", _cache={}, indir=write("in", [("a",)]))
     assert rows_of(job().run(debug=True)) == [("a",)]
 
 
@@ -118,3 +123,15 @@ def test_inputs_that_would_not_line_up_are_refused(logs):
     inputs = [Input(logs, mapper=Statuses), Input(logs, mapper=PickMap("ip", "status"))]
     with pytest.raises(UsageError, match="at different positions"):
         Job(indir=inputs).run()
+
+
+def test_a_final_that_leads_in_a_circle_is_refused(logs):
+    endless = declared(Swapped, fields=None)
+    endless.final = endless
+    with pytest.raises(UsageError, match="in a circle"):
+        Job(reducer=endless).run(indir=logs)
+
+
+def test_an_empty_list_of_inputs_does_not_mean_the_jobs_own(logs):
+    with pytest.raises(UsageError, match="no input"):
+        Job(indir=logs).run(indir=[])

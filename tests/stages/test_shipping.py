@@ -88,6 +88,7 @@ def test_state_that_cannot_be_pickled_is_refused(state):
 
 def test_a_job_file_has_siblings_and_may_share_its_name_with_the_standard_library():
     write("jobs/shouting.py", "def shout(text):\n    return text.upper()\n")
+    write("jobs/attrs.py", "raise RuntimeError('not the library')\n")
     write(
         "jobs/select.py",
         """
@@ -97,6 +98,12 @@ def test_a_job_file_has_siblings_and_may_share_its_name_with_the_standard_librar
 
         class Shout(Mapper):
             fields = {"word": lambda text: shout(text)}
+
+            def __init__(self):
+                print("creating")
+
+            def bind(self, input_names):
+                print("binding")
 
             def process(self, input, output):
                 print("chatter")

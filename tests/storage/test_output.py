@@ -141,3 +141,15 @@ def test_a_stored_dataset_of_version_1_opens_whole_and_can_be_appended_to():
     mr("import", "apache-combined", VERSION_1 / "grown.log", "-o", "logs", "--append")
     assert rows_of(job.run()) == [*stored, ("192.0.2.3", "2024-03-05", "/c", "demo/1.0")]
     assert output("logs/_rejected").endswith(b"\tnot a log line\n")
+
+
+def test_an_empty_input_directory_is_safe():
+    os.mkdir("empty")
+    with pytest.raises(MRError, match="an input"):
+        copy(indir="empty", outdir="empty")
+
+
+def test_a_job_file_is_safe_when_its_job_comes_from_a_sibling():
+    write("lib/shared.py", "from mrcore import Job\nclass Main(Job):\n    indir = 'data/in'\n")
+    write("jobs/job.py", "import sys\nsys.path.append('lib')\nfrom shared import Main\n")
+    assert "the job file" in mr("run", "jobs/job.py:Main", "-o", "jobs", "--force", status=1).stderr

@@ -209,3 +209,61 @@ def test_with_logrotate(mode, tmp_path):
     append()
     assert glob.glob("var/*.gz")
     assert imported() == sorted(written)
+
+
+def test_a_copy_is_known_however_many_appends_its_log_has_had():
+    for count in range(10, 70, 10):
+        grow("log", lines(*range(count - 10, count)))
+        append()
+    write("var/log.copy", lines(*range(45)))
+    assert "older copy" in append().stderr
+    assert imported() == list(range(60))
+
+
+def test_a_shorter_file_that_differs_is_not_taken_for_a_copy():
+    grow("log", lines(*range(200)))
+    append()
+    write("var/log", lines(*range(20), *range(500, 600)))
+    assert "has changed further down" in mr(*APPEND, "var/log", status=1).stderr
+
+
+def test_a_file_that_begins_with_another_counts_once_and_is_named():
+    grow("a", lines(*range(20)))
+    grow("b", lines(*range(25)))
+    assert "var/b begins with all the lines of var/a" in append().stderr
+    assert imported() == list(range(25))
+
+
+def test_a_finished_archive_beside_its_plain_file_counts_once():
+    grow("log.1", lines(7, 7))
+    write("var/log.1.gz", gzip.compress(lines(7, 7).encode()))
+    append()
+    assert imported() == [7, 7]
+
+
+def test_one_odd_line_alone_does_not_stop_an_append():
+    grow("log", lines(1, 2))
+    append()
+    grow("log", "junk\n")
+    append()
+    assert output("logs/_rejected").endswith(b"junk\n")
+
+
+def test_a_dataset_inside_the_dataset_keeps_its_schema():
+    grow("log", lines(1))
+    append()
+    mr("run", "--map", "CopyMap", "-i", "logs", "-o", "logs/ips")
+    inner = snapshot("logs/ips")
+    grow("log", lines(2))
+    append()
+    assert snapshot("logs/ips") == inner
+
+
+def test_a_compressed_last_part_is_not_added_to():
+    grow("log", lines(1))
+    append()
+    write("logs/part-00000.gz", gzip.compress(output("logs")))
+    os.remove("logs/part-00000")
+    grow("log", lines(2))
+    append()
+    assert mr("run", "--map", 'PickMap("path")', "-i", "logs").stdout == "/1\n/2\n"

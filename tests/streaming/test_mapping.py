@@ -198,3 +198,16 @@ def test_limit_counts_records_and_writes_no_directory():
     result = run(CopyMap, UniqueCountReduce, b"a\n\na\nb\nb\n", limit=3, outdir="out")
     assert rows_of(result) == [("a", "2"), ("b", "1")]
     assert not Path("out").exists()
+
+
+def test_a_broken_pipe_of_the_users_own_is_a_failure():
+    def end(self):
+        raise BrokenPipeError("mine")
+
+    with pytest.raises(MRError, match="BrokenPipeError: mine"):
+        run(mapper(half_filled, end=end), None, [("a", "b")])
+
+
+def test_an_undeclared_name_points_to_the_declarations():
+    with pytest.raises(MRError, match="only the names in `fields`"):
+        run(mapper(lambda self, input, output: input.c), None, [("a", "b")])

@@ -1,119 +1,27 @@
-"""Test components and jobs on a few records, with the binding and task code of a real run.
+"""Check that a combinable reducer or an aggregator has one result however it is merged."""
 
-A record is a tuple of values, a dict or `Record`, which also gives the names, or a line as text.
-With no names, the fields that the component declares serve, and then `field0`, `field1`, ...
-"""
-
-import os
 import random
-import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from mrcore import wire
-from mrcore.components import Aggregator, Emitted, Mapper, Reducer, is_combinable
+from mrcore.components import Aggregator, Emitted, Reducer, is_combinable
 from mrcore.errors import MRError, UsageError
-from mrcore.importer import Importer
-from mrcore.job import Job, outline
-from mrcore.records import Names, Record, Schema, checked_names, unique_names
-from mrcore.result import Result
+from mrcore.records import Fields, Names, Record
 from mrcore.stages.binding import Feed, bind_job
 from mrcore.stages.declaration import Stage, instance_of
 from mrcore.stages.plan import Layout, Step
 from mrcore.stages.shipping import copy_of
-from mrcore.storage import dataset
 from mrcore.streaming.emitting import Emitter, fatal_errors
 from mrcore.streaming.map_task import run_map
 from mrcore.streaming.reading import Split
 from mrcore.streaming.reduce_task import run_reduce
 from mrcore.streaming.shuffle import Shuffle, read_state
-from mrcore.streaming.tally import Task
-
-__all__ = ["check_combinable", "run_importer", "run_job", "run_mapper", "run_reducer"]
-
-Records = Iterable[Sequence[object] | Mapping[str, object] | Record]
-Files = Sequence[str | os.PathLike[str]]
+from mrcore.streaming.task import Task
+from mrcore.testing.tabulating import Records, tabulate
 
 _MOST_PARTS = 5
 _MOST_ROWS_SHOWN = 12
-
-
-def run_mapper(
-    mapper: Mapper | type[Mapper],
-    records: Records,
-    names: Sequence[str] | None = None,
-    files: Files = (),
-) -> Result:
-    """Run a mapper alone. The output is in input order."""
-    return run_job(Job(mapper=instance_of(Mapper, mapper), files=files), records, names)
-
-
-def run_reducer(
-    reducer: Reducer | type[Reducer],
-    records: Records,
-    names: Sequence[str] | None = None,
-    files: Files = (),
-) -> Result:
-    """Sort and group the records, and run a reducer on them, and then its `final`."""
-    return run_job(Job(reducer=instance_of(Reducer, reducer), files=files), records, names)
-
-
-def run_importer(importer: Importer | type[Importer] | str, lines: Iterable[str | bytes]) -> Result:
-    """Parse lines. Those refused are counted in `unparsable_lines`, and never fail the run."""
-    return run_job(Job(format=importer), lines, max_bad=1 << 62)
-
-
-def run_job(
-    job: Job | type[Job], records: Records, names: Sequence[str] | None = None, **settings: Any
-) -> Result:
-    """Run a job on these records in place of its `indir`, leaving its `outdir` alone.
-
-    The settings are those of `Job.run`. Without `workers` or `engine`, it runs in this process.
-    """
-    job = job() if isinstance(job, type) else job
-    first = outline(job).stages[0]
-    names, lines = _tabulate(records, names, first.mapper or first.reducer)
-    defaults = {"outdir": "-", "debug": not settings.keys() & {"workers", "engine"}}
-    with tempfile.TemporaryDirectory(prefix="mr-records-") as directory:
-        data = b"".join(lines)
-        # A reader drops one BOM, which must not be the first record's own.
-        guard = wire.BOM if names and data.startswith(wire.BOM) else b""
-        Path(directory, dataset.part_name(0)).write_bytes(guard + data)
-        if names:
-            dataset.seal(directory, dataset.DatasetSchema(names))
-        return job.run(indir=directory, **defaults | settings)
-
-
-def _tabulate(
-    records: Records, names: Sequence[str] | None, component: object
-) -> tuple[tuple[str, ...], list[bytes]]:
-    """The names of the records' fields, if they have any, and their lines."""
-    if isinstance(records, str | bytes | Mapping):
-        raise UsageError(f"expected a list of records or lines, not one {type(records).__name__}")
-    rows = [dict(zip(r._mr_names, r, strict=True)) if isinstance(r, Record) else r for r in records]
-    for row in rows:
-        if not isinstance(row, Sequence | Mapping):
-            raise UsageError(f"a record is a tuple, a dict or a line, not {row!r}")
-    names = _names_for(rows, component) if names is None else checked_names(names, "names")
-    return names, [_line(row, names) for row in rows]
-
-
-def _names_for(rows: Sequence[Any], component: object) -> tuple[str, ...]:
-    if keys := dict.fromkeys(key for row in rows if isinstance(row, Mapping) for key in row):
-        return checked_names(tuple(keys), "a record's keys")
-    if rows and all(isinstance(row, str | bytes) for row in rows):
-        return ()  # Raw lines bind by position, or through the job's format.
-    declared = Schema(getattr(component, "fields", None) or ()).names
-    width = max((len(row) for row in rows if not isinstance(row, str | bytes)), default=0)
-    return unique_names([*declared, *(f"field{i}" for i in range(len(declared), width))])
-
-
-def _line(row: Any, names: tuple[str, ...]) -> bytes:
-    if isinstance(row, str | bytes):
-        return (wire.encode(row) if isinstance(row, str) else row).removesuffix(b"\n") + b"\n"
-    values = map(row.get, names) if isinstance(row, Mapping) else row
-    return wire.encode(wire.join_rows([[wire.escape(wire.text_of(value)) for value in values]]))
 
 
 def check_combinable(
@@ -136,7 +44,7 @@ def check_combinable(
     reducer = _Aggregation(subject) if isinstance(subject, Aggregator) else subject
     if not is_combinable(reducer):
         raise UsageError(f"{owner} has reduce(), so it is never combined; test it with run_reducer")
-    names, lines = _tabulate(records, names, subject)
+    names, lines = tabulate(records, names, subject)
     if not lines:
         return
     if not names:
@@ -276,8 +184,11 @@ class _Aggregation(Reducer):
 
     def bind(self, input_names: Names) -> Sequence[str]:
         self.aggregator.bind(input_names)
-        self.views = [self.aggregator.fields]
         return ("value",)
+
+    @property
+    def views(self) -> list[Fields]:  # type: ignore[override]
+        return [self.aggregator.fields]
 
     @property
     def takes_times(self) -> bool:
