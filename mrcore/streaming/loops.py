@@ -1,9 +1,7 @@
 """Code generated once per schema, so that a record costs only what its fields need."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import repeat
-from operator import itemgetter
 from types import CodeType
 from typing import Any
 
@@ -164,12 +162,13 @@ def _as_text(expression: str, name: str) -> str:
     )
 
 
-def projection(columns: Sequence[int]) -> Callable[[list[bytes]], list[Any]]:
+def projection(columns: Sequence[int]) -> Callable[[Iterable[bytes]], list[Any]]:
     """Make the function from lines to the bytes of some columns: one column's, or a tuple.
 
     A line's last cell keeps its LF, and a line that is too short raises IndexError.
     """
-    if list(columns) == [0]:
-        return lambda lines: [line.partition(b"\t")[0] for line in lines]
-    pick, splits = itemgetter(*columns), repeat(max(columns) + 1)
-    return lambda lines: list(map(pick, map(bytes.split, lines, repeat(b"\t"), splits)))
+    last = max(columns)
+    split = f"line.split(b'\\t', {last + 1})" if last else "line.partition(b'\\t')"
+    picked = ", ".join(f"cells[{column}]" for column in columns)
+    body = f"[({picked}) for line in lines for cells in [{split}]]"
+    return _define(f"def function(lines): return {body}", {})

@@ -142,11 +142,11 @@ class _Mapping:
         return rows
 
     def _count_block(
-        self, sink: Combiner, project: Callable[[list[bytes]], list[Any]]
+        self, sink: Combiner, project: Callable[[Iterable[bytes]], list[Any]]
     ) -> int | None:
         """Combine the bytes of the fields, so that only distinct ones are decoded."""
         try:
-            cells = project(io.BytesIO(self.batch.block).readlines())
+            cells = project(io.BytesIO(self.batch.block))
         except IndexError:
             return None
         if not sink.offer(cells, self._decoded):

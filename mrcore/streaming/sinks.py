@@ -89,23 +89,29 @@ class Combiner:
         """With `as_row`, `rows` may be in any form: only the distinct ones are made into rows."""
         times = self._times
         times.update(rows)
-        unseen = list(islice(reversed(times), len(times) - len(self._records)))[::-1]
+        if count := len(times) - len(self._records):
+            unseen = list(islice(reversed(times), count))[::-1]
+            if not self._admit(unseen, as_row):
+                times.subtract(rows)
+                for row in unseen:
+                    del times[row]
+                return False
+        self._used += self._repeat_cost * len(rows)
+        if self._used > self._room:
+            self._flush()
+        return True
+
+    def _admit(self, unseen: list[Any], as_row: Callable[[Any], Row] | None) -> bool:
         try:
             fresh = list(map(as_row, unseen)) if as_row else unseen
-            block = _clean_block(fresh, self.width)
-            records = None if block is None else list(map(self._read, fresh))
+            if (block := _clean_block(fresh, self.width)) is None:
+                return False
+            records = list(map(self._read, fresh))
         except Exception:
-            block = records = None
-        if block is None or records is None:
-            times.subtract(rows)
-            for row in unseen:
-                del times[row]
             return False
         self._rows += fresh
         self._records += records
-        self._used += 4 * len(block) + self._row_cost * len(fresh) + self._repeat_cost * len(rows)
-        if self._used > self._room:
-            self._flush()
+        self._used += 4 * len(block) + self._row_cost * len(fresh)
         return True
 
     def _flush(self) -> None:

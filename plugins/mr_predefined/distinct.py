@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from hashlib import blake2b
 from typing import Any
 
 from mr_predefined.arguments import field_name, flag
+from mr_predefined.hashing import hash64
 from mrcore import Aggregator, Record, encode
 
 _INDEX_BITS = 14
@@ -36,7 +36,7 @@ class Distinct(Aggregator):
     def add(self, state: State, record: Record, times: int = 1) -> State:
         value = record[0]
         if self.approx:
-            value = int.from_bytes(blake2b(encode(value), digest_size=8).digest(), "big")
+            value = hash64(encode(value))
         return self.merge(state, {value})
 
     def merge(self, a: State, b: State) -> State:

@@ -3,10 +3,10 @@
 import heapq
 import os
 from collections.abc import Iterator, Sequence
-from hashlib import blake2b
 from typing import Any
 
 from mr_predefined.arguments import whole_number
+from mr_predefined.hashing import hash64
 from mr_predefined.ranking import Candidates, MinReduce
 from mrcore import Emitted, Names, Record, Reducer, encode, unique_names
 
@@ -15,7 +15,7 @@ def priorities(seed: object, value: str, occurrences: int) -> Iterator[int]:
     """A random-looking number for each occurrence of a value. A sample keeps the lowest."""
     prefix = encode(f"{seed}\t{value}\t")
     for occurrence in range(occurrences):
-        yield int.from_bytes(blake2b(b"%s%d" % (prefix, occurrence), digest_size=8).digest(), "big")
+        yield hash64(b"%s%d" % (prefix, occurrence))
 
 
 class _LowestPriorities(MinReduce):
