@@ -19,15 +19,12 @@ _MAP_LOOP = """
 def function(lines, outputs):
     for line in lines:
         try:
-            cells = {split}
-            if len(cells) <= {width}:
-                if {skip_blank} and len(line) == 1:
-                    outputs.append(blank())
-                    continue
-                cells[{width} - 1] = cells[{width} - 1][:-1]
+            if {is_blank}:
+                outputs.append(blank())
+                continue
             {body}
         except (Exception, SystemExit) as error:
-            outputs.append(failed(line, error))
+            outputs.append(failed(error))
 """
 _CALL_MAPPER = """
             record = Input()
@@ -113,21 +110,24 @@ def stored_columns(source: Source, derived: Mapping[str, Derived]) -> list[int]:
 
 
 def map_loop(
-    source: Source, derived: Mapping[str, Derived], ascii: bool, **callbacks: Callable[..., Any]
+    source: Source,
+    derived: Mapping[str, Derived],
+    *,
+    lone: bool,
+    bare_keys: bool,
+    **callbacks: Callable[..., Any],
 ) -> Callable[..., None]:
-    """Make the loop that maps lines. The callbacks are `blank`, `failed`, `several`, `crowded`."""
-    decode = "decode()" if ascii else "decode('utf-8', 'surrogateescape')"
-    schema = schema_of(source.mapper, source.fields)
-    stored = stored_columns(source, derived)
-    width = max(stored, default=0) + 1
-    scope: dict[str, Any] = {**callbacks, "Record": Record, "process": source.mapper.process}
-    scope.update(Input=record_class(schema.names), Output=record_class(source.emits), SMALL=_SMALL)
+    """Make the loop that maps lines: lists of cells, or with `lone` the one cell in use of each.
 
-    # Decoding a field or two costs less than decoding the line.
-    if len(stored) <= 2:
-        split, cell = f"line.split(b'\\t', {width})", f"cells[{{}}].{decode}"
-    else:
-        split, cell = f"line.{decode}.split('\\t', {width})", "cells[{}]"
+    With `bare_keys`, it may give the row (key, 1) as its key alone, which is quicker to count.
+    The callbacks are `blank`, `failed`, `several` and `crowded`.
+    """
+    schema = schema_of(source.mapper, source.fields)
+    scope: dict[str, Any] = {**callbacks, "Record": Record, "process": source.mapper.process}
+    scope.update(Input=record_class(schema.names), Output=record_class(source.emits))
+    scope.update(ONE=1, SMALL=_SMALL)
+
+    cell = "line" if lone else "line[{}]"
     values = []
     for i, column in enumerate(source.columns):
         if isinstance(column, int):
@@ -138,25 +138,30 @@ def map_loop(
             values.append(_as_text(f"(value := derive{i}({', '.join(needs)}))", "value"))
 
     if (copied := copied_fields(source.mapper.process, schema, source.emits)) is not None:
-        body = f"outputs.append(({', '.join(values[i] for i in copied)},))"
+        # The last cell is looked at so that a short line fails, though that cell is not copied.
+        last = cell.format(max(stored_columns(source, derived), default=0))
+        body = f"{last}; outputs.append(({', '.join(values[i] for i in copied)},))"
     else:
         slots = attribute_names(source.emits)
         names = [f"v{i}" for i in range(len(slots))]
+        row = f"({', '.join(_as_text(name, name) for name in names)},)"
+        if bare_keys and len(names) == 2:
+            row = f"v0 if v1 is ONE and type(v0) is str and v0 else {row}"
         body = _CALL_MAPPER.strip().format(
             assign=_assignments(schema, values, scope),
             load="; ".join(f"v{i} = output.{slot}" for i, slot in enumerate(slots)),
             values=f"{', '.join(names)},",
-            row=f"({', '.join(_as_text(name, name) for name in names)},)",
+            row=row,
             emits=len(slots),
         )
-    skip_blank = not source.layout.keeps_blank_lines
-    code = _MAP_LOOP.format(split=split, width=width, skip_blank=skip_blank, body=body)
-    return _define(code, scope)
+    never_blank = lone or source.layout.keeps_blank_lines
+    is_blank = "False" if never_blank else "len(line) == 1 and not line[0]"
+    return _define(_MAP_LOOP.format(is_blank=is_blank, body=body), scope)
 
 
 def _as_text(expression: str, name: str) -> str:
     return (
-        f"({name} if type({expression}) is str"
+        f"({name} if type({expression}) is str else '1' if {name} is ONE"
         f" else SMALL[{name}] if type({name}) is int and 0 <= {name} < {len(_SMALL)}"
         f" else '' if {name} is None else str({name}))"
     )
@@ -169,6 +174,9 @@ def projection(columns: Sequence[int]) -> Callable[[Iterable[bytes]], list[Any]]
     """
     last = max(columns)
     split = f"line.split(b'\\t', {last + 1})" if last else "line.partition(b'\\t')"
-    picked = ", ".join(f"cells[{column}]" for column in columns)
-    body = f"[({picked}) for line in lines for cells in [{split}]]"
+    if len(columns) == 1:
+        body = f"[{split}[{last}] for line in lines]"
+    else:
+        picked = ", ".join(f"cells[{column}]" for column in columns)
+        body = f"[({picked}) for line in lines for cells in [{split}]]"
     return _define(f"def function(lines): return {body}", {})

@@ -22,8 +22,8 @@ WRITTEN = "written"
 # Rows of mappers that emit many per record are passed on before their block is done.
 _MOST_PENDING_ROWS = 10_000
 
-# What one line gave.
-Output = Row | list[Row] | None
+# What one line gave. A text alone stands for the row (text, 1).
+Output = Row | str | list[Row] | None
 
 
 def run_map(
@@ -47,6 +47,8 @@ class _Mapping:
 
     reader: SplitReader
     batch: Batch
+    # The batch's lines, decoded only when needed.
+    texts: list[str]
 
     def __init__(
         self, step: Step, source: Source, sink: Direct | Combiner, task: Task, limit: int | None
@@ -57,11 +59,13 @@ class _Mapping:
         self.emitter = Emitter(self.mapper, source.emits)
         self.schema = loops.schema_of(self.mapper, source.fields)
         self.derived = layout.format.derived(layout.names) if layout.format else {}
-        self.width = max(loops.stored_columns(source, self.derived), default=0) + 1
+        stored = set(loops.stored_columns(source, self.derived))
+        self.width = max(stored, default=0) + 1
+        self.pick_lone = loops.projection([*stored]) if len(stored) == 1 else None
         self.reshape = _reshaper(step, source)
         self.shortcut = self._shortcut()
         self.begun = False
-        # By whether the block is all ASCII.
+        # By whether the lines come as lone cells.
         self.loops: dict[bool, Callable[..., None]] = {}
         self.outputs: list[Output] = []
         self.records = self.first = self.pending = 0
@@ -87,7 +91,7 @@ class _Mapping:
             return
         self.reader = SplitReader(split, self.source.layout, self.step.number, self.task)
         for batch in self.reader.batches():
-            self.batch = batch
+            self.batch, self.texts = batch, []
             if not self.begun and batch.rows is None and self._is_blank():
                 self.reader.lines += len(batch.block)
                 continue
@@ -103,18 +107,19 @@ class _Mapping:
     def _is_blank(self) -> bool:
         return not self.source.layout.keeps_blank_lines and not self.batch.block.strip(b"\n")
 
-    def _loop(self, ascii: bool) -> Callable[..., None]:
-        if ascii not in self.loops:
-            self.loops[ascii] = loops.map_loop(
+    def _loop(self, lone: bool) -> Callable[..., None]:
+        if lone not in self.loops:
+            self.loops[lone] = loops.map_loop(
                 self.source,
                 self.derived,
-                ascii,
+                lone=lone,
+                bare_keys=isinstance(self.sink, Combiner) and not self.reshape,
                 blank=self._blank,
                 failed=self._failed,
                 several=self._several,
                 crowded=lambda: self.pending > _MOST_PENDING_ROWS,
             )
-        return self.loops[ascii]
+        return self.loops[lone]
 
     def end(self) -> None:
         if self.begun:
@@ -163,12 +168,13 @@ class _Mapping:
         return (wire.decode(cells).removesuffix("\n"),)
 
     def _map_block(self) -> int:
-        loop = self._loop(self.batch.block.isascii())
-        lines = io.BytesIO(self.batch.block).readlines()
         if self.limit is not None:
-            del lines[self._lines_within(lines, self.limit - self.records) :]
+            self.batch = self.batch._replace(block=self._first_records(self.limit - self.records))
+        lone = self._lone_cells()
+        lines: list[Any] = lone or [text.split("\t", self.width) for text in self._texts()]
+        loop = self._loop(bool(lone))
         if self.source.warns_if_wider:
-            self._warn_if_wider(lines)
+            self._warn_if_wider()
         self.records += len(lines)
         remaining, self.first = iter(lines), 0
         while self.first < len(lines):
@@ -178,17 +184,35 @@ class _Mapping:
             self.first += len(self.outputs)
         return len(lines)
 
-    def _lines_within(self, lines: list[bytes], records: int) -> int:
+    def _texts(self) -> list[str]:
+        self.texts = self.texts or wire.split_lines(self.batch.block)
+        return self.texts
+
+    def _lone_cells(self) -> list[str] | None:
+        """If only one column is in use, cut it out and decode it in one go."""
+        if self.pick_lone is None:
+            return None
+        try:
+            cells = self.pick_lone(io.BytesIO(self.batch.block))
+        except IndexError:
+            return None
+        if self.width == 1 and b"\n" in cells and not self.source.layout.keeps_blank_lines:
+            return None
+        return wire.decode(b"\t".join(cells)).replace("\n", "").split("\t")
+
+    def _first_records(self, records: int) -> bytes:
+        lines = io.BytesIO(self.batch.block).readlines()
         keeps_blank = self.source.layout.keeps_blank_lines
         counted = [i for i, line in enumerate(lines) if keeps_blank or line != b"\n"]
-        return counted[records] if records < len(counted) else len(lines)
+        return b"".join(lines[: counted[records]] if records < len(counted) else lines)
 
-    def _warn_if_wider(self, lines: list[bytes]) -> None:
-        if self.batch.block.count(b"\t") > (self.width - 1) * (len(lines) - lines.count(b"\n")):
+    def _warn_if_wider(self) -> None:
+        texts = self._texts()
+        if self.batch.block.count(b"\t") > (self.width - 1) * (len(texts) - texts.count("")):
             self.task.tally.notes[
                 f"the input has no names, so the fields ({', '.join(self.source.fields)}) were"
                 " bound by position; its lines are wider"
-            ] += sum(line.count(b"\t") >= self.width for line in lines)
+            ] += sum(text.count("\t") >= self.width for text in texts)
 
     def _blank(self) -> None:
         self.records -= 1
@@ -198,9 +222,10 @@ class _Mapping:
         self.pending += len(rows) + 1
         return rows
 
-    def _failed(self, line: bytes, error: BaseException) -> None:
+    def _failed(self, error: BaseException) -> None:
         """Find out why a line raised: the loop spends nothing on knowing that."""
-        cells = wire.decode(line[:-1]).split("\t")
+        index = self.first + len(self.outputs)
+        cells = self._texts()[index].split("\t")
         trace = ""
         if len(cells) < self.width:
             hint = "" if self.source.layout.named or cells[1:] else " (raw logs need --format)"
@@ -211,7 +236,7 @@ class _Mapping:
         if not reason:
             reason = headline(error)
             trace = "" if isinstance(error, MRError) else user_traceback(error)
-        number, text = self.batch.origin(self.first + len(self.outputs))
+        number, text = self.batch.origin(index)
         reject = self.reader.rejection(BAD, number, reason, text, trace)
         if type(error).__name__ == "BdbQuit":  # The user has left the debugger.
             raise KeyboardInterrupt
@@ -225,7 +250,8 @@ class _Mapping:
             rows = [row for output in rows for row in _rows_in(output)]
         if self.reshape:
             rows = list(map(self.reshape, rows))
-        if self.sink.offer(rows):
+        sink = self.sink
+        if sink.offer(rows, _as_row) if isinstance(sink, Combiner) else sink.offer(rows):
             self._count_written(len(rows))
             return
         # Some row needs care. Go line by line, since a bad record must emit nothing at all.
@@ -258,8 +284,12 @@ class _Mapping:
             self.task.tally.counts[WRITTEN, self.step.number] += rows
 
 
+def _as_row(output: Row | str) -> Row:
+    return (output, "1") if isinstance(output, str) else output
+
+
 def _rows_in(output: Output) -> Iterable[Row]:
-    return (output,) if isinstance(output, tuple) else output or ()
+    return (_as_row(output),) if isinstance(output, tuple | str) else output or ()
 
 
 def _reshaper(step: Step, source: Source) -> Callable[[Row], Row] | None:

@@ -1,11 +1,14 @@
 """What a mapper is given, what it may return, and what becomes of a bad record."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mr_predefined import CopyMap, CopyReduce, UniqueCountReduce, UniqueSumReduce
-from mrcore import Job, Mapper, MRError, Stage
+from mrcore import Job, Mapper, MRError, Stage, encode, passthrough
 from support import output, rows_of, run, write
 
 
@@ -85,6 +88,55 @@ def test_line_ends(copier, memory):
     result = run(copier, None, content, outdir="out", memory=memory)
     assert output("out") == b"a\t1\nb\\rc\t\xff\x0c\n\t\nd\t\\r\ne\t5\n"
     assert (result.records_in, result.records_out) == (5, 5)
+
+
+CELLS = st.sampled_from([b"", b"-", b"a", "é".encode(), b"\xc3", b"\xa9", b"\x0c"])
+
+
+@given(
+    lines=st.lists(st.lists(CELLS, min_size=1, max_size=4), max_size=12),
+    columns=st.lists(st.integers(0, 3), min_size=1, max_size=3, unique=True),
+    emitted=st.integers(1, 3),
+    called=st.booleans(),
+    memory=st.sampled_from(["1K", "1G"]),
+)
+def test_every_way_to_cut_ragged_lines_gives_the_same(lines, columns, emitted, called, memory):
+    def process(self, input, output):
+        return input
+
+    names = tuple(f"field{column}" for column in columns)
+    picker = mapper(process if called else passthrough(process), names, names[:emitted])
+    records = [cells for cells in lines if cells != [b""]]
+    whole = [cells for cells in records if len(cells) > max(columns)]
+    expected = [tuple(cells[column] for column in columns[:emitted]) for cells in whole]
+    content = b"".join(b"\t".join(cells) + b"\n" for cells in lines)
+
+    mapped = run(picker, None, content, max_bad=99, memory=memory)
+    assert [tuple(map(encode, row)) for row in rows_of(mapped)] == expected
+    assert (mapped.records_in, mapped.bad_records) == (len(records), len(records) - len(whole))
+    counted = run(picker, UniqueCountReduce, content, max_bad=99, memory=memory)
+    assert {encode(key): int(n) for key, n in rows_of(counted)} == Counter(r[0] for r in expected)
+
+
+@given(
+    pairs=st.lists(
+        st.tuples(
+            st.sampled_from(["a", "", "1", 1, None, "a\tb"]),
+            st.sampled_from([1, "1", 1.0, 2, None]),
+        ),
+        max_size=12,
+    ),
+    listed=st.sets(st.integers(0, 11)),
+)
+def test_a_count_of_one_is_combined_like_any_other_value(pairs, listed):
+    def process(self, input, output):
+        return [pairs[input.n]] if input.n in listed else pairs[input.n]
+
+    sums = Counter()
+    for key, count in pairs:
+        sums["" if key is None else str(key).replace("\t", r"\t")] += int(count or 0)
+    result = run(mapper(process, {"n": int}), UniqueSumReduce, [(n,) for n in range(len(pairs))])
+    assert rows_of(result) == sorted((key, str(total)) for key, total in sums.items())
 
 
 def test_a_dataset_of_one_field_keeps_its_empty_records():
