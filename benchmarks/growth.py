@@ -28,9 +28,9 @@ def run(source: inputs.Source, data: inputs.Input, scratch: Path, runs: int) -> 
             *(f"Time at {small_size}", f"at {large_size}", "Growth"),
             *(f"Peak at {small_size}", f"at {large_size}", "Growth"),
         ],
-        f"Times are medians of {runs} run(s). Peaks are from an untimed run, whose answer is"
-        " checked. Every run must leave `TMPDIR` empty. Memory can be flat only once the smaller"
-        " input fills `--memory` or holds most of the keys.",
+        f"Times are medians of {runs} run(s), taken in turn. Peaks are from an untimed run, whose"
+        " answer is checked. Every run must leave `TMPDIR` empty. Memory can be flat only once the"
+        " smaller input fills `--memory` or holds most of the keys.",
     )
     for label, job, check in (
         (TOP_FILE_LABEL, top_file_job, _check_top_file),
@@ -50,13 +50,15 @@ def _measure(
     scratch: Path,
     runs: int,
 ) -> Cells:
-    peaks, times = [], []
-    for dataset in datasets:
-        command = Command(scratch / "ours", job(dataset))
+    commands = [Command(scratch / "ours", job(dataset)) for dataset in datasets]
+    peaks = []
+    for command, dataset in zip(commands, datasets, strict=True):
         peaks.append(command.peak_bytes())
         check(command.output, dataset)
         command.check_tmpdir_is_empty()
-        times.append(median(_timed(command) for _ in range(runs)))
+    # In turn, so that a machine whose pace drifts slows both sizes alike.
+    pairs = [[_timed(command) for command in commands] for _ in range(runs)]
+    times = [median(of_one_size) for of_one_size in zip(*pairs, strict=True)]
     return [
         *map(seconds, times),
         _growth(times, MOST_TIME_GROWTH),
