@@ -1,6 +1,7 @@
 """Joins: against a side file in the mapper, or between two large inputs in the reducer."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from mr_predefined.arguments import field_name, one_of, whole_number
@@ -68,15 +69,17 @@ class LookupMap(PickMap):
 
         path = self.side_file(self.file)
         with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            first = file.readline()
+            lines = chain([first], file)
             rows = (
-                (line.removesuffix("\n").split("\t") for line in file)
-                if self.delimiter == "\t"
-                else csv.reader(file, delimiter=self.delimiter, strict=True)
+                (line.removesuffix("\n").split("\t") for line in lines)
+                if self.delimiter == "\t" and not _is_all_quoted(first)
+                else csv.reader(lines, delimiter=self.delimiter, strict=True)
             )
             line = 0
             try:
                 for line, row in enumerate(rows, 1):
-                    if any(row):
+                    if "".join(row).strip():
                         yield line, row
             except csv.Error as error:
                 raise MRError(f"{self.file}, row {line + 1}: not valid CSV ({error})") from None
@@ -87,6 +90,11 @@ class LookupMap(PickMap):
             return values + matches[0] if len(matches) == 1 else [values + m for m in matches]
         self.increment("unmatched")
         return values + ("",) * len(self.adds) if self.keeps_unmatched else None
+
+
+def _is_all_quoted(line: str) -> bool:
+    cells = line.removesuffix("\n").split("\t")
+    return all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells)
 
 
 class JoinReduce(Reducer):

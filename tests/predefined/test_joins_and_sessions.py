@@ -57,6 +57,7 @@ def test_a_join_needs_two_inputs():
         (b"a\tOslo\nb\tRome, IT\n", "\t"),
         (b"\xef\xbb\xbfa\tOslo\r\n\r\nb\tRome, IT", "\t"),
         (b"id\tzip\ttown\na\t0150\tOslo\nb\t00100\tRome, IT\n", "\t"),
+        (b'"id"\t"town"\n"a"\t"Oslo"\n \n"b"\t"Rome, IT"\n', "\t"),
         (b"zip;town;field0\n0150;Oslo;a\n00100;Rome, IT;b\n", ";"),
         (b'\xef\xbb\xbfid,town\r\na,Oslo\r\n,\r\n"b","Rome, IT"\r\n', ","),
     ],
@@ -73,6 +74,12 @@ def test_inner_lookup_emits_every_match():
     result = run(LookupMap("towns", 0, adds=["town"]), None, ORDERS, files=[towns])
     assert rows_of(result) == [("b", "Rome"), ("b", "Bern")]
     assert result.counters == {"unmatched": 3}
+
+
+def test_a_quote_in_a_plain_lookup_table_is_text():
+    sizes = write("sizes", 'a\t"big\nb\t5"\n')
+    result = run(LookupMap("sizes", 0, adds="size"), None, ORDERS, files=sizes)
+    assert [record.size for record in result.records] == ['5"', '"big', '"big']
 
 
 def test_lookup_names_a_wrong_delimiter():
