@@ -64,7 +64,7 @@ def make_parser() -> argparse.ArgumentParser:
         type=count,
         default=5,
         metavar="N",
-        help=f"timed runs (default: 5; at most {speed_rows.SLOW_RUNS} for mrjob, growth, Hadoop)",
+        help=f"timed runs (default: 5; at most {speed_rows.SLOW_RUNS} for growth and Hadoop)",
     )
     add(
         "--only",

@@ -32,7 +32,7 @@ def _compare(comparison: Comparison, runs: int) -> Cells:
     peaks = [ours.peak_bytes(), peer.peak_bytes()]
     comparison.check(ours, peer)
     peer.clear()
-    pairs = [(_timed(ours), _timed(peer)) for _ in range(min(runs, comparison.most_runs))]
+    pairs = [(_timed(ours), _timed(peer)) for _ in range(runs)]
     return [
         *(seconds(median(times)) for times in zip(*pairs, strict=True)),
         *_verdict(comparison.target, [our_time / its_time for our_time, its_time in pairs]),

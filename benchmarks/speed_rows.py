@@ -45,7 +45,6 @@ class Comparison:
     peer: Command
     target: Target
     check: Callable[[Command, Command], None]
-    most_runs: int = sys.maxsize
     why_skipped: str | None = None
 
 
@@ -91,7 +90,6 @@ def comparisons(data: Input, work: Path, scratch: Path, cores: int) -> dict[str,
             peer_program("mrjob_top_file.py", *mrjob_options, *tsv_files),
             Target(8, 15, is_speedup=True),
             lambda ours, peer: check_same(lines(ours.output), lines(peer.stdout)),
-            most_runs=SLOW_RUNS,
             why_skipped=peers.WHY_NO_MRJOB,
         ),
         "top-file-duckdb": Comparison(
