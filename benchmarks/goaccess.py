@@ -18,11 +18,10 @@ import generate
 import inputs
 import report
 import run
+import speed
 from answers import lines
 from commands import MR, BenchmarkError, Command, call
 from speed_rows import Comparison, Target
-
-import speed
 
 
 def comparison(log: Path, scratch: Path) -> Comparison:

@@ -29,12 +29,12 @@ import memory_checks
 import on_hadoop
 import peers
 import report
+import speed
 import speed_rows
 from answers import lines
 from commands import MR, BenchmarkError, call, remove
 
 import questions
-import speed
 
 UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
 

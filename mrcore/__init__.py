@@ -32,12 +32,12 @@ from mrcore.model.records import (
 )
 from mrcore.model.wire import decode, encode, escape
 from mrcore.model.zones import time_zone
-from mrcore.running.job import Job
+from mrcore.run.job import Job
 
 if TYPE_CHECKING:
     from mrcore.registry.hookspecs import hookimpl
-    from mrcore.running.dataset import Dataset, open_dataset
-    from mrcore.running.result import Result
+    from mrcore.run.dataset import Dataset, open_dataset
+    from mrcore.run.result import Result
 
 __all__ = [
     "MISSING",
@@ -93,9 +93,7 @@ if not TYPE_CHECKING:
         """Tasks import this package too, and should not pay for pluggy."""
         from importlib import import_module
 
-        late = {"hookimpl": "registry.hookspecs", "Result": "running.result"}
-        if module := (late | dict.fromkeys(["Dataset", "open_dataset"], "running.dataset")).get(
-            name
-        ):
+        late = {"hookimpl": "registry.hookspecs", "Result": "run.result"}
+        if module := (late | dict.fromkeys(["Dataset", "open_dataset"], "run.dataset")).get(name):
             return getattr(import_module(f"mrcore.{module}"), name)
         raise AttributeError(f"module 'mrcore' has no attribute {name!r}")

@@ -7,18 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mrcore.engines.bundle import Bundle
-    from mrcore.engines.contract import Engine, Output, Trial
-    from mrcore.engines.driver import Driver
-    from mrcore.engines.finishing import Finisher
-    from mrcore.engines.local.division import Division, divide
-    from mrcore.engines.local.sorting import sorted_lines
-    from mrcore.engines.time_ranges import Clock, starts_span, union
-    from mrcore.planning.formats import to_schema
-    from mrcore.planning.misfits import refuse_wrong_format
-    from mrcore.planning.moments import moment
-    from mrcore.planning.run import Run
-    from mrcore.planning.tasks import Tasks
+    from mr_local.division import Division, divide
+    from mr_local.sorting import sorted_lines
+    from mr_parts.finishing import Finisher
+    from mr_parts.time_index import Clock, starts_span, union
+    from mrcore.run.driver import Driver
+    from mrcore.run.engine import Engine, Output, Trial
+    from mrcore.run.format_check import refuse_wrong_format
+    from mrcore.run.formats import to_schema
+    from mrcore.run.planner import Run
+    from mrcore.run.time_bounds import moment
+    from mrcore.shipping.bundle import Bundle
+    from mrcore.shipping.tasks import Tasks
     from mrcore.storage.archives import Member
     from mrcore.storage.guards import foreign_entries
     from mrcore.storage.listing import read_manifest
@@ -86,32 +86,32 @@ __all__ = [
 ]
 
 _HOMES = {
-    "engines.bundle": "Bundle",
-    "engines.contract": "Engine Output Trial",
-    "engines.driver": "Driver",
-    "engines.finishing": "Finisher",
-    "engines.local.division": "Division divide",
-    "engines.local.sorting": "sorted_lines",
-    "engines.time_ranges": "Clock starts_span union",
-    "planning.formats": "to_schema",
-    "planning.misfits": "refuse_wrong_format",
-    "planning.moments": "moment",
-    "planning.run": "Run",
-    "planning.tasks": "Tasks",
-    "storage.archives": "Member",
-    "storage.guards": "foreign_entries",
-    "storage.listing": "read_manifest",
-    "storage.manifest": "COMMITTED Manifest Part part_name",
-    "storage.splits": "Split",
-    "storage.stores": "Replaced Store StoredFile Transaction",
-    "storage.unpacking": "Damaged compression_of",
-    "streaming.batches": "Batch Counted TsvBatch",
-    "streaming.ordering": "order_token",
-    "streaming.parsing": "Parser Text",
-    "streaming.plan": "Argument BoundMapper Layout Step",
-    "streaming.reading": "PartFormat Shortcut Span",
-    "streaming.tally": "Tally TaskFailure",
-    "streaming.task": "Task tune_collector",
+    "mrcore.shipping.bundle": "Bundle",
+    "mrcore.run.engine": "Engine Output Trial",
+    "mrcore.run.driver": "Driver",
+    "mr_parts.finishing": "Finisher",
+    "mr_local.division": "Division divide",
+    "mr_local.sorting": "sorted_lines",
+    "mr_parts.time_index": "Clock starts_span union",
+    "mrcore.run.formats": "to_schema",
+    "mrcore.run.format_check": "refuse_wrong_format",
+    "mrcore.run.time_bounds": "moment",
+    "mrcore.run.planner": "Run",
+    "mrcore.shipping.tasks": "Tasks",
+    "mrcore.storage.archives": "Member",
+    "mrcore.storage.guards": "foreign_entries",
+    "mrcore.storage.listing": "read_manifest",
+    "mrcore.storage.manifest": "COMMITTED Manifest Part part_name",
+    "mrcore.storage.splits": "Split",
+    "mrcore.storage.stores": "Replaced Store StoredFile Transaction",
+    "mrcore.storage.unpacking": "Damaged compression_of",
+    "mrcore.streaming.batches": "Batch Counted TsvBatch",
+    "mrcore.streaming.ordering": "order_token",
+    "mrcore.streaming.parsing": "Parser Text",
+    "mrcore.streaming.plan": "Argument BoundMapper Layout Step",
+    "mrcore.streaming.reading": "PartFormat Shortcut Span",
+    "mrcore.streaming.tally": "Tally TaskFailure",
+    "mrcore.streaming.task": "Task tune_collector",
 }
 
 if not TYPE_CHECKING:
@@ -120,5 +120,5 @@ if not TYPE_CHECKING:
         """A task imports this module too, and should not wait for what only the client needs."""
         for module, names in _HOMES.items():
             if name in names.split():
-                return getattr(import_module(f"mrcore.{module}"), name)
+                return getattr(import_module(module), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,16 +11,17 @@ from pathlib import Path
 
 import attrs
 import click
+import pytest
 
 from mrcore import Job
 from mrcore.cli.app import cli
 from mrcore.cli.terminal import Console
-from mrcore.planning.settings import Settings
 from mrcore.registry import hookspecs
 from mrcore.registry.specs import call_signature
+from mrcore.run.settings import Settings
 
 PINNED = Path(__file__).with_name("public_api.txt")
-RELEASED = Path(__file__).parent / "released/public_api.txt"
+RELEASED = sorted(Path(__file__).parent.glob("released/public_api_*.txt"))
 CORE = ["mrcore", "mrcore.cli", "mrcore.testing"]
 MODULES = [*CORE, "mrcore.seams", "mr_predefined", "mr_importers"]
 
@@ -47,7 +48,7 @@ def python_names():
 
 
 def members(module, cls):
-    ours = [base for base in cls.__mro__ if base.__module__.startswith("mrcore")]
+    ours = [base for base in cls.__mro__ if base.__module__.startswith(("mrcore", "mr_"))]
     for name in sorted({name for base in ours for name in vars(base) if name[0] != "_"}):
         member = getattr(cls, name)
         arguments = call_signature(member) if inspect.isfunction(member) else ""
@@ -81,9 +82,10 @@ def test_the_public_names_and_signatures_are_those_pinned():
     assert current() == PINNED.read_text().splitlines()
 
 
-def test_all_that_was_released_is_kept_and_gains_only_optional_arguments():
-    pinned = dict(line.partition("(")[::2] for line in PINNED.read_text().splitlines())
-    for name, _, signature in (line.partition("(") for line in RELEASED.read_text().splitlines()):
+@pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.stem)
+def test_all_that_was_released_is_kept_and_gains_only_optional_arguments(released):
+    pinned = dict(line.partition("(")[::2] for line in current())
+    for name, _, signature in (line.partition("(") for line in released.read_text().splitlines()):
         assert name in pinned
         if signature:
             (before, keywords, *stars), (after, now, *kept) = map(

@@ -13,13 +13,13 @@ from mrcore.cli.terminal import Console
 from mrcore.model import wire
 from mrcore.model.exporter import Column
 from mrcore.reporter import printing_to_stderr
-from mrcore.running.job import Job, outline
+from mrcore.run.job import Job, job_spec
 
 if TYPE_CHECKING:
-    from mrcore.engines.contract import Engine
-    from mrcore.planning.run import Run
-    from mrcore.planning.settings import Settings
-    from mrcore.running.result import Result
+    from mrcore.run.engine import Engine
+    from mrcore.run.planner import Run
+    from mrcore.run.result import Result
+    from mrcore.run.settings import Settings
 
 Present = Callable[[Sequence[str], Iterable[list[str]]], None]
 
@@ -74,8 +74,8 @@ def execute(
     """
     import tempfile
 
-    from mrcore.running.launch import launch
-    from mrcore.running.stats import recording
+    from mrcore.run.launch import launch
+    from mrcore.run.stats import recording
 
     console, settings = _console(), flags.settings(**settings)
     with recording(console, settings) as record, contextlib.ExitStack() as stack:
@@ -83,7 +83,7 @@ def execute(
         present = present or (_print_table if table and console.at_terminal else None)
         spool = present and not checked.dry_run and stack.enter_context(tempfile.TemporaryFile())
         write = spool.write if spool else console.write
-        result = launch(outline(job, console.warn), checked, console, write, console.registry)
+        result = launch(job_spec(job, console.warn), checked, console, write, console.registry)
         if present and spool and not result.outdir:
             present(result.fields, _Spooled(spool))
         if not checked.dry_run:
@@ -100,9 +100,9 @@ def prepared(
 
     `raw_names` fixes the fields of raw logs, which are otherwise the importer's to name.
     """
-    from mrcore.running.launch import explaining, prepare
+    from mrcore.run.launch import explaining, prepare
 
-    console, declared = _console(), outline(job)._replace(raw_names=tuple(raw_names))
+    console, declared = _console(), job_spec(job)._replace(raw_names=tuple(raw_names))
     checked = _checked(flags.settings(**settings))
     run, engine = prepare(declared, checked, console, console.write, console.registry)
     with explaining(run):
@@ -110,7 +110,7 @@ def prepared(
 
 
 def _checked(given: dict[str, Any]) -> "Settings":
-    from mrcore.planning.settings import Settings
+    from mrcore.run.settings import Settings
 
     # With no -i, click gives an empty tuple.
     checked = Settings.checked(**{**given, "indir": given.get("indir") or None})

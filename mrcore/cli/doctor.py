@@ -9,13 +9,13 @@ import click
 
 from mrcore.cli import flags
 from mrcore.cli.terminal import Console
-from mrcore.engines.contract import Trial
 from mrcore.model.components import Mapper
-from mrcore.model.declaration import Outline, Stage
+from mrcore.model.declaration import JobSpec, Stage
 from mrcore.model.records import Record
-from mrcore.planning.settings import Settings
 from mrcore.registry.loading import COMPONENTS
-from mrcore.running.launch import launch, make_engine
+from mrcore.run.engine import Trial
+from mrcore.run.launch import launch, make_engine
+from mrcore.run.settings import Settings
 
 
 def _tell(subject: str, finding: str) -> None:
@@ -44,7 +44,7 @@ def doctor(console: Console, /, **given: Any) -> None:
         _tell("broken plugin", f"{plugin.name}: {reason}")
 
     def run(mapper: type[Mapper], path: str) -> list[Record]:
-        return launch(Outline((Stage(mapper),), indir=path), settings, console, None).records
+        return launch(JobSpec((Stage(mapper),), indir=path), settings, console, None).records
 
     trial = Trial(registry.find_store(chosen.scheme)(settings.properties), run)
     for entry in sorted(registry.entries("engine"), key=lambda entry: entry.name != "local"):

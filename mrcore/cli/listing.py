@@ -134,8 +134,8 @@ def describe(console: Console, name: str) -> None:
 
 
 def _derived(importer: Any, registry: Registry) -> list[str]:
-    from mrcore.planning.deriving import Catalog
-    from mrcore.planning.survey import Source
+    from mrcore.run.catalog import Catalog
+    from mrcore.run.sources import Source
     from mrcore.streaming.plan import Layout
 
     if isinstance(importer, type) or not importer.fields:

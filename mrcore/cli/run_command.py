@@ -14,8 +14,8 @@ from mrcore.cli.parameters import arguments_for, parameters_of
 from mrcore.cli.terminal import Console
 from mrcore.errors import MRError, UsageError, unknown, user_traceback
 from mrcore.reporter import printing_to_stderr
-from mrcore.running.job import Job
-from mrcore.running.stats import recording
+from mrcore.run.job import Job
+from mrcore.run.stats import recording
 
 
 @click.command(add_help_option=False)
@@ -96,7 +96,7 @@ def _created(job: type[Job], given: dict[str, str]) -> Job:
 
 
 def _job_class(argument: str) -> type[Job]:
-    from mrcore.planning import jobfile
+    from mrcore.shipping import jobfile
 
     path, wanted = argument, ""
     if ":" in argument and not os.path.exists(argument):

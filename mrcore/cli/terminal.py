@@ -14,7 +14,7 @@ from mrcore.reporter import Reporter
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from mrcore.running.result import Result
+    from mrcore.run.result import Result
 
 # Work that ends sooner shows no bar, and does not wait for rich to be imported.
 _QUIET_SECONDS = 0.3

@@ -16,7 +16,7 @@ from mrcore.model.components import (
 )
 from mrcore.model.importer import Importer
 from mrcore.model.records import Record
-from mrcore.model.slips import refuse_misspelt
+from mrcore.model.typos import refuse_misspelt
 
 Kind = TypeVar("Kind")
 _FOLD_METHODS = ("start", "add", "merge", "finish")
@@ -37,7 +37,7 @@ class Input(NamedTuple):
     mapper: Mapper | type[Mapper] | None = None
 
 
-class Outline(NamedTuple):
+class JobSpec(NamedTuple):
     """A job's declaration, checked but not yet bound to any input."""
 
     stages: tuple[Stage, ...]

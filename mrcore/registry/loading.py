@@ -21,17 +21,17 @@ COMMAND, FIELD = "command", "field"
 # Each kind of class, and where its base is. Like entry points, these load only when asked for.
 BASES = {
     **{kind: f"mrcore:{kind.capitalize()}" for kind in (*COMPONENTS, "exporter")},
-    "engine": "mrcore.engines.contract:Engine",
+    "engine": "mrcore.run.engine:Engine",
     "store": "mrcore.storage.stores:Store",
     "part_format": "mrcore.streaming.reading:PartFormat",
     "shortcut": "mrcore.streaming.reading:Shortcut",
 }
 # The core's own are found without loading any plugin, which would take longer than a small job.
 _BUILT_IN = {
-    ("engine", "local"): "mrcore.engines.local.engine:LocalEngine",
-    ("engine", "hadoop"): "mrcore.engines.hadoop.engine:HadoopEngine",
+    ("engine", "local"): "mr_local.engine:LocalEngine",
+    ("engine", "hadoop"): "mrcore.hadoop.engine:HadoopEngine",
     ("store", "file"): "mrcore.storage.local_files:LocalStore",
-    ("store", "hdfs"): "mrcore.engines.hadoop.store:HadoopStore",
+    ("store", "hdfs"): "mrcore.hadoop.store:HadoopStore",
     ("part_format", "tsv"): "mrcore.streaming.reading:Tsv",
 }
 

@@ -35,7 +35,7 @@ def foreign_entries(entries: list[str], manifest: Manifest | None) -> list[str]:
     )
 
 
-def refuse_precious(store: Store, path: str) -> None:
+def check_overwrite(store: Store, path: str) -> None:
     """Only the output of an earlier job is replaced."""
     entries = store.entries(path)
     manifest = read_manifest(store, path) if SCHEMA in entries else None

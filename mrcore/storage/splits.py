@@ -162,7 +162,7 @@ class PipeStore(Store):
         self._stream = open(path, "rb", closefd=isinstance(path, str))  # noqa: SIM115
         self._head: list[bytes] = []
         # While this is set, what is read is kept, and is given again to the next reader.
-        self.rehearsing = True
+        self.buffering = True
 
     def open(self, file: StoredFile, start: int = 0) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext(unpacking.ChunkReader(self._chunks()))
@@ -170,5 +170,5 @@ class PipeStore(Store):
     def _chunks(self) -> Iterator[bytes]:
         yield from self._head[:]
         while chunk := self._stream.read1(wire.BLOCK_SIZE):
-            self._head += [chunk] if self.rehearsing else []
+            self._head += [chunk] if self.buffering else []
             yield chunk

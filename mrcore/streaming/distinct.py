@@ -9,9 +9,9 @@ from mrcore.errors import MRError
 from mrcore.model import wire
 from mrcore.streaming.loops import copied_fields, schema_of
 from mrcore.streaming.outlet import Output, rows_in
-from mrcore.streaming.paths import CallPerRecord, Offer
 from mrcore.streaming.plan import Step
 from mrcore.streaming.sinks import Combiner
+from mrcore.streaming.strategies import CallPerRecord, Offer
 
 _ENTRY_COST = 500
 

@@ -9,7 +9,11 @@ from mrcore.model.wire import Write
 from mrcore.streaming.distinct import CallPerDistinct, FoldCounted
 from mrcore.streaming.emitting import Emitter, fatal_errors
 from mrcore.streaming.outlet import Outlet
-from mrcore.streaming.paths import (
+from mrcore.streaming.plan import BoundMapper, Step
+from mrcore.streaming.reading import Readable
+from mrcore.streaming.selection import Selector
+from mrcore.streaming.sinks import Combiner, Direct
+from mrcore.streaming.strategies import (
     CallPerBatch,
     CallPerRecord,
     CopyBlock,
@@ -17,10 +21,6 @@ from mrcore.streaming.paths import (
     CountCells,
     Offer,
 )
-from mrcore.streaming.plan import BoundMapper, Step
-from mrcore.streaming.reading import Readable
-from mrcore.streaming.selection import Selector
-from mrcore.streaming.sinks import Combiner, Direct
 from mrcore.streaming.tally import READ
 from mrcore.streaming.task import Task
 

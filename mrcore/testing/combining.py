@@ -9,9 +9,9 @@ from mrcore.model import wire
 from mrcore.model.components import Aggregator, Emitted, Reducer, is_combinable
 from mrcore.model.declaration import Stage, instance_of
 from mrcore.model.records import Fields, Names, Record
-from mrcore.planning.binding import bind_job
-from mrcore.planning.pickling import copy_of
-from mrcore.planning.survey import Source
+from mrcore.run.binding import bind_job
+from mrcore.run.sources import Source
+from mrcore.shipping.serializing import copy_of
 from mrcore.streaming.emitting import Emitter, fatal_errors
 from mrcore.streaming.map_task import run_map
 from mrcore.streaming.parsing import Text

@@ -15,9 +15,9 @@ from mrcore.model import wire
 from mrcore.model.components import Mapper, Reducer
 from mrcore.model.declaration import instance_of
 from mrcore.model.importer import Importer
-from mrcore.planning.pickling import copy_of
-from mrcore.running.job import Job, outline
-from mrcore.running.result import Result
+from mrcore.run.job import Job, job_spec
+from mrcore.run.result import Result
+from mrcore.shipping.serializing import copy_of
 from mrcore.storage.manifest import Manifest, part_name
 from mrcore.testing.tabulating import Records, tabulate
 
@@ -58,7 +58,7 @@ def run_job(
     If its first mapper is marked `@pure` and is not, this raises AssertionError.
     """
     job = job() if isinstance(job, type) else job
-    first = outline(job).stages[0]
+    first = job_spec(job).stages[0]
     names, lines = tabulate(records, names, first.mapper or first.reducer)
     result = _run(job, names, lines, settings)
     if first.mapper and hasattr(first.mapper.process, "pure"):

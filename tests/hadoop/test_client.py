@@ -9,13 +9,13 @@ import zipfile
 import pytest
 
 from mrcore import MRError
-from mrcore.engines.bundle import Bundle
-from mrcore.engines.hadoop import installation, paths
-from mrcore.model.declaration import Outline, Stage
-from mrcore.planning import jobfile
-from mrcore.planning.settings import Settings
+from mrcore.hadoop import installation, paths
+from mrcore.model.declaration import JobSpec, Stage
 from mrcore.reporter import Reporter
-from mrcore.running.launch import prepare
+from mrcore.run.launch import prepare
+from mrcore.run.settings import Settings
+from mrcore.shipping import jobfile
+from mrcore.shipping.bundle import Bundle
 from support import EXAMPLES, mr, write
 
 MAPPER = """
@@ -110,7 +110,7 @@ def bundle_of(monkeypatch, tmp_path):
 
     def pack(source, include=(), archive=None):
         module = jobfile.load(f"job_{tmp_path.name}", str(write("jobs/job.py", source + MAPPER)))
-        job = Outline((Stage(module.Copy),), indir=write("in", [("a",)]))
+        job = JobSpec((Stage(module.Copy),), indir=write("in", [("a",)]))
         run = prepare(job, Settings.checked(), Reporter(), print, None)[0]
         Bundle(run, include, has_environment=bool(archive)).write("bundle.zip")
         with zipfile.ZipFile("bundle.zip") as bundle:
@@ -144,7 +144,7 @@ def test_a_job_that_reads_a_local_file_as_it_loads_is_refused(bundle_of):
 
 
 def test_the_task_code_imports_nothing_that_cannot_travel():
-    script = "import sys, mrcore.engines.hadoop.node, mr_predefined; print(*sys.modules)"
+    script = "import sys, mrcore.hadoop.node, mr_predefined; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "mrcore.streaming.map_task" in loaded
     assert not {"click", "rich", "xopen", "packaging"} & set(loaded.split())

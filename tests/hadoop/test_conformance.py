@@ -4,7 +4,7 @@ import pytest
 
 from cluster.shell import ON_YARN
 from mr_conformance import EngineSuite, StoreSuite
-from mrcore.engines.hadoop.store import HadoopStore
+from mrcore.hadoop.store import HadoopStore
 
 
 @pytest.mark.hadoop

@@ -40,15 +40,15 @@ class Main(Job):
 PACK = """
 import sys
 sys.path[:0] = sys.argv[1:]
-from mrcore.engines.bundle import Bundle
-from mrcore.engines.hadoop import node, starter
-from mrcore.model.declaration import Outline, Stage
-from mrcore.planning import jobfile
-from mrcore.planning.settings import Settings
+from mrcore.shipping.bundle import Bundle
+from mrcore.hadoop import node, starter
+from mrcore.model.declaration import JobSpec, Stage
+from mrcore.shipping import jobfile
+from mrcore.run.settings import Settings
 from mrcore.reporter import Reporter
-from mrcore.running.launch import prepare
+from mrcore.run.launch import prepare
 
-job = Outline((Stage(jobfile.load("job", "job.py").Holding),), indir="in")
+job = JobSpec((Stage(jobfile.load("job", "job.py").Holding),), indir="in")
 run = prepare(job, Settings.checked(), Reporter(), print, None)[0]
 bundle = Bundle(run)
 bundle.files["__main__.py"] = starter.__file__

@@ -9,9 +9,9 @@ from unittest import mock
 
 from click.testing import CliRunner
 
+from mr_local import engine
 from mrcore import open_dataset
 from mrcore.cli.app import cli
-from mrcore.engines.local import engine
 from support import log_line
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from mrcore import Job, Mapper, Stage
-from mrcore.planning.binding import bind_job
-from mrcore.planning.packer import Packer
-from mrcore.planning.pickling import ship
-from mrcore.planning.survey import Source
+from mrcore.run.binding import bind_job
+from mrcore.run.sources import Source
+from mrcore.shipping.packer import Packer
+from mrcore.shipping.serializing import ship
 from mrcore.streaming.plan import Layout
 from support import mr, rows_of, write
 
@@ -200,7 +200,7 @@ def test_standard_classes_travel_between_versions_of_python_both_ways():
     program = f"""{HELD}
 import pickle, sys
 sys.path += {sys.path!r}
-from mrcore.planning.packer import Packer
+from mrcore.shipping.packer import Packer
 assert pickle.loads(pathlib.Path("there").read_bytes()) == held
 pathlib.Path("back").write_bytes(Packer(held, "held").pickled)
 """

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from remote.conftest import bucket, s3, s3_port  # noqa: F401
+from object_stores.conftest import bucket, s3, s3_port  # noqa: F401
 
 
 def pytest_collection_modifyitems(items):

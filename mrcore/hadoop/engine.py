@@ -1,0 +1,78 @@
+"""The Hadoop engine. Its work is in `submission`, which most runs never import."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from mrcore.errors import MRError, UsageError
+from mrcore.hadoop.options import Options
+from mrcore.model.components import Emitted, Mapper
+from mrcore.model.records import Record
+from mrcore.run.engine import Engine, Output, Trial
+from mrcore.run.planner import Run
+from mrcore.storage.listing import STDIN
+from mrcore.storage.manifest import Part
+from mrcore.storage.splits import Split
+from mrcore.storage.stores import Transaction
+from mrcore.streaming.plan import Step
+
+
+class ReportPython(Mapper):
+    fields = ()
+    emits = ("host", "executable", "version")
+
+    def process(self, input: Record, output: Record) -> Emitted:
+        return os.uname().nodename, sys.executable, sys.version.split()[0]
+
+
+@attrs.define(slots=False)
+class HadoopEngine(Options, Engine):
+    """Hadoop Streaming, with one job for each stage. The nodes need only Python."""
+
+    name = "hadoop"
+    scheme = "hdfs"
+    takes_properties = True
+
+    def check(self, run: Run) -> None:
+        if STDIN in run.paths:
+            raise UsageError("Hadoop cannot read stdin; load it first with `mr import`")
+        if any(len("\n\n".encode(f.options["encoding"])) > 2 for f in run.formats if f):
+            raise UsageError("Hadoop cannot find the lines of UTF-16 or UTF-32; use `mr import`")
+
+    def describe(self, run: Run) -> Iterable[str]:
+        from mrcore.hadoop.submission import commands_of
+
+        return commands_of(self, run)
+
+    @contextlib.contextmanager
+    def started(self, run: Run, transaction: Transaction) -> Iterator[None]:
+        from mrcore.hadoop.submission import Submission
+
+        self._submission = Submission(self, run, transaction)
+        yield
+
+    def run_step(self, run: Run, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
+        return self._submission.run_step(step, splits, output)
+
+    def diagnose(self, trial: Trial | None) -> Iterator[tuple[str, str]]:
+        from mrcore.hadoop import installation
+
+        hadoop = installation.find_command("hadoop")
+        jar = installation.find_streaming_jar(self.streaming_jar)
+        missing = "missing; only --engine hadoop needs it"
+        yield "hadoop", f"{hadoop} ({installation.version(hadoop)})" if hadoop else missing
+        yield "streaming jar", jar or missing
+        if trial:
+            if not hadoop or not jar:
+                raise MRError(installation.NO_JAR if hadoop else installation.NO_HADOOP)
+            store: Any = trial.store
+            yield "file system", store.shell.default
+            with store.transaction(None, lambda: None, print) as scratch:
+                probe = f"{scratch.remote_work}/probe"
+                store.shell.fs("-put", "-", probe, stdin=b"probe\n")
+                (node,) = trial.run(ReportPython, probe)
+            yield "nodes' python", f"{node.version} ({node.executable} on {node.host})"

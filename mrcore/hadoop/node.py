@@ -1,0 +1,165 @@
+"""A task on a Hadoop node: the streaming task code between stdin and stdout."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import IO, Any
+
+from mrcore.errors import MRError, WrongFormat
+from mrcore.hadoop import heartbeat, paths
+from mrcore.model import wire
+from mrcore.model.derived import FILE
+from mrcore.model.wire import Write
+from mrcore.shipping.tasks import Tasks
+from mrcore.storage import archives, cleaning, unpacking
+from mrcore.storage.manifest import REJECTED
+from mrcore.storage.splits import Split
+from mrcore.streaming.parsing import Text
+from mrcore.streaming.plan import Step
+from mrcore.streaming.reading import Lines
+from mrcore.streaming.tally import WRITTEN, Tally, TaskFailure
+from mrcore.streaming.task import tune_collector
+
+INPUTS = "inputs.json"
+COUNTER_GROUP = "mrtoolkit"
+REPORTS = "_reports"
+# Counts the records of the part with that number.
+PART = "part"
+_MOST_PARTS_IN_COUNTERS = 30
+
+# By each input file's URI: when it was modified, and the sources that read it.
+Inputs = dict[str, list[Any]]
+# Adds an open file, or else JSON, to the output under a name.
+Keep = Callable[[str, object], None]
+
+
+def describe_inputs(splits: Sequence[Split]) -> bytes:
+    inputs: Inputs = {}
+    for split in splits:
+        inputs.setdefault(split.file.path, [split.file.modified]).append(split.source)
+    return json.dumps(inputs).encode()
+
+
+def serve(bundle: str, phase: str, number: int, keep: Keep) -> dict[str, object] | None:
+    """Run a stage's "map" or "reduce" task. Return what went wrong, if anything."""
+    # Records get a stream of their own, so that whatever user code prints goes to the log.
+    with open(os.dup(1), "wb") as records, tempfile.NamedTemporaryFile() as rejects:
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+        try:
+            tasks = Tasks.from_bundle(bundle)
+            step = (plan := tasks.shipment.open())[number - 1]
+            tune_collector()
+            heartbeat.start(int(_setting("task_timeout")) / 1000)
+            read_again = step is not plan[-1] and (phase == "reduce" or not step.reduction)
+            write = _guarding_bom(records.write) if read_again else records.write
+            if phase == "map":
+                tally = tasks.map(number, _splits(step, bundle), write, rejects.write)
+            else:
+                tally = tasks.reduce(number, wire.whole_lines(_chunks(sys.stdin.buffer)), write)
+        except TaskFailure as failure:
+            return {name: getattr(failure, name) for name in ("advice", "culprit", "samples")}
+        except WrongFormat as error:
+            return {"advice": str(error), "lines": error.lines}
+        except MRError as error:
+            return {"advice": str(error)}
+        rejects.flush()
+        _report(tally, step, phase, rejects.name, keep)
+    return None
+
+
+def _guarding_bom(write: Write) -> Write:
+    """Hadoop drops a part's BOM as the next stage reads it, so give it one that is not data."""
+    started = False
+
+    def guarded(block: bytes) -> None:
+        nonlocal started
+        write(block if started or not block.startswith(wire.BOM) else wire.BOM + block)
+        started = started or bool(block)
+
+    return guarded
+
+
+def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(stream.read, wire.BLOCK_SIZE), b"")
+
+
+def _setting(name: str) -> str:
+    return os.environ[f"mapreduce_{name}"]
+
+
+def _splits(step: Step, bundle: str) -> Iterator[Lines]:
+    uri, offset = _setting("map_input_file"), int(_setting("map_input_start"))
+    if step.number > 1:
+        label = f"the output of stage {step.number - 1} ({uri.rpartition('/')[2]})"
+        yield Lines(Text(label, wire.whole_lines(_chunks(sys.stdin.buffer)), offset))
+        return
+    with open(os.path.join(bundle, INPUTS), "rb") as file:
+        uri, modified, *sources = _input_of(uri, json.load(file), step)
+
+    def split(source: int, stream: IO[bytes]) -> Lines:
+        first, layout = stream.read(wire.BLOCK_SIZE), step.mappers[source].layout
+        if offset == 0 and not layout.stored and (compression := unpacking.compression_of(first)):
+            raise MRError(
+                f"{uri} is compressed ({compression}), but Hadoop goes by the suffixes .gz and"
+                " .bz2 alone. Rename it, or load it with `mr import`."
+            )
+        if offset == 0 and not layout.stored and archives.kind_of(first):
+            raise MRError(f"Hadoop cannot read the archive {uri}; load it with `mr import`")
+        chunks = chain([first], _chunks(stream))
+        # Hadoop has dropped any BOM.
+        blocks = cleaning.clean(chunks, layout, uri, at_start=offset == 0, drop_bom=False)
+        return Lines(Text(uri, blocks, offset, modified=modified), source)
+
+    if len(sources) == 1:
+        yield split(sources[0], sys.stdin.buffer)
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+        for source in sources:
+            copy.seek(0)
+            yield split(source, copy)
+
+
+def _input_of(uri: str, inputs: Inputs, step: Step) -> list[Any]:
+    if (known := paths.canonical(uri)) in inputs:
+        return [known, *inputs[known]]
+
+    # A node may spell the host in another way, and in the C locale has ? for other than ASCII.
+    def blurred(uri: str) -> str:
+        return re.sub(r"[^ ->@-~]+", "?", paths.split(uri)[2])
+
+    alike = [known for known in inputs if blurred(known) == blurred(uri)] or list(inputs)
+    first, mapper = inputs[alike[0]], step.mappers[inputs[alike[0]][1]]
+    needs = (need for derivation in mapper.derivations.values() for need in derivation.needs)
+    name_matters = FILE in (*mapper.keys, *needs, *(check.key for check in mapper.checks))
+    if any(name_matters or inputs[other][1:] != first[1:] for other in alike[1:]):
+        raise MRError(f"cannot tell which input {uri} is. Try -D mapreduce.map.env=LC_ALL=C.UTF-8")
+    return [uri if alike[1:] else alike[0], *first]
+
+
+def _report(tally: Tally, step: Step, phase: str, rejects: str, keep: Keep) -> None:
+    """Hadoop takes both counters and files in the attempt's directory from one attempt only.
+
+    Its counters are few and their names limited, so they carry only our own totals.
+    """
+    part = int(_setting("task_partition"))
+    name = f"part-stage{step.number}-{phase}-{part:05d}"
+    if written := tally.counts[WRITTEN, step.number]:
+        tally.counts[PART, part] = written
+    crowded = written and part >= _MOST_PARTS_IN_COUNTERS
+    counts = {f"{what} {number}": count for (what, number), count in tally.counts.items()}
+    if os.path.getsize(rejects):
+        with open(rejects, "rb") as file:
+            keep(f"{REJECTED}/{name}", file)
+    if tally.counters or tally.notes or tally.samples or tally.examples or crowded:
+        keep(f"{REPORTS}/{name}", {**vars(tally), "counts": counts})
+        counts = {REPORTS: 1}
+    for counter, count in {**counts, "tasks": 1}.items():
+        print(f"\nreporter:counter:{COUNTER_GROUP},{counter},{count}", file=sys.stderr)

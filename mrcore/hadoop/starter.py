@@ -1,0 +1,85 @@
+"""The bundle's `__main__.py`. It runs on any Python 3, so as to get away from an old one."""
+
+import functools
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import traceback
+
+# URIs in hex, since Hadoop cuts a variable at a space and garbles it in the C locale.
+FAILURES_VARIABLE, OUTPUT_VARIABLE = "MR_FAILURES", "MR_OUTPUT"
+# Set unless the user chose the interpreter.
+ANY_PYTHON_VARIABLE = "MR_ANY_PYTHON"
+_OLDEST = (3, 10)
+# YARN counts address space against the container, and by default a JVM reserves gigabytes.
+_SMALL_JVM = "-Xmx128m -XX:CompressedClassSpaceSize=64m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
+
+def _setting(name: str) -> str:
+    return os.environ["mapreduce_" + name]
+
+
+def _uri_in(variable: str) -> str:
+    return bytes.fromhex(os.environ[variable]).decode("utf-8")
+
+
+def _publish(uri: str, content: object) -> None:
+    """Write an open file, or else JSON, with the Java and the class path of this task."""
+    java = os.path.join(os.environ["JAVA_HOME"], "bin", "java") if "JAVA_HOME" in os.environ else ""
+    command = [java or "java", *_SMALL_JVM.split(), "org.apache.hadoop.fs.FsShell"]
+    command += ["-conf", "job.xml"] if os.path.exists("job.xml") else []
+    # Without Kerberos, it would act as whoever runs the container.
+    variables = dict(os.environ, HADOOP_USER_NAME=_setting("job_user_name"))
+    variables.update(LC_ALL="C.UTF-8", MALLOC_ARENA_MAX="1")
+    # From stdin, since only then are missing parents created.
+    put = [word.encode() for word in (*command, "-put", "-f", "-", uri)]
+    run = functools.partial(subprocess.run, put, stdout=sys.stderr, env=variables, check=True)
+    if isinstance(content, io.IOBase):
+        run(stdin=content.fileno())
+    else:
+        run(input=json.dumps(content).encode() + b"\n")
+
+
+def _keep(name: str, content: object) -> None:
+    """Add to the attempt's own output, which Hadoop commits or discards as a whole."""
+    directory = _setting("task_output_dir")
+    attempt = re.search(r"/_temporary/\d+/_temporary/\w+$", directory)
+    directory = _uri_in(OUTPUT_VARIABLE) + attempt.group() if attempt else directory
+    _publish(f"{directory}/{name}", content)
+
+
+def _run(bundle: str) -> "dict[str, object] | None":
+    if sys.version_info >= _OLDEST:
+        sys.path[0] = os.path.join(bundle, "lib")
+        from mrcore.hadoop import node
+
+        return node.serve(bundle, sys.argv[1], int(sys.argv[2]), _keep)
+    for minor in range(_OLDEST[1], 30) if os.environ.pop(ANY_PYTHON_VARIABLE, "") else ():
+        newer = shutil.which(f"python3.{minor}")
+        # It may be a version manager's stand-in for one that is switched off.
+        if newer and not subprocess.call([newer, "-V"], stdout=sys.stderr):
+            os.execv(newer, [newer, "-I", "-X", "utf8", *sys.argv])
+    found = f"{sys.executable} on the nodes is Python {sys.version.split()[0]}"
+    way_out = "Name one with --python, or ship one with --archive."
+    return {"advice": f"{found}; tasks need 3.10 or later. {way_out}"}
+
+
+def main() -> None:
+    try:
+        failure = _run(os.path.dirname(os.path.abspath(__file__)))
+    except Exception:
+        failure = {"advice": traceback.format_exc()}
+    if failure:
+        print(failure["advice"], file=sys.stderr)
+        # Hadoop tells its client only an exit code, so leave the story where the client looks.
+        attempt = _setting("task_attempt_id")
+        _publish(f"{_uri_in(FAILURES_VARIABLE)}/{attempt}", dict(failure, attempt=attempt))
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,227 @@
+"""Binding: match the fields that components declare with those that their input has."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+
+from mrcore.errors import MRError, UnknownField, UsageError, unknown, user_traceback
+from mrcore.model.components import Component, Mapper, Reducer, is_combinable, is_passthrough
+from mrcore.model.conditions import Condition
+from mrcore.model.declaration import Stage, Unchanged, instance_of
+from mrcore.model.derived import TIME
+from mrcore.model.field_types import type_names
+from mrcore.model.records import Names, Schema, checked_names, unique_names
+from mrcore.run.catalog import Catalog
+from mrcore.run.sources import Source
+from mrcore.shipping.serializing import copy_of
+from mrcore.streaming.plan import (
+    BoundMapper,
+    BoundReducer,
+    Check,
+    Derivation,
+    Key,
+    Layout,
+    Plan,
+    Step,
+)
+
+
+def bind_job(
+    stages: Sequence[Stage],
+    sources: Sequence[Source],
+    reducers: int,
+    catalog: Callable[..., Catalog] = Catalog,
+    conditions: Sequence[Condition] = (),
+) -> Plan:
+    """`conditions` are on the job's input."""
+    steps: list[Step] = []
+    for declared in stages:
+        stage: Stage | None = declared
+        while stage is not None:
+            mappers = tuple(
+                _bind_mapper(
+                    source.mapper or stage.mapper or Unchanged,
+                    catalog(source, first=not steps),
+                    conditions,
+                    emitted_types(steps[-1]) if steps else source.types,
+                )
+                for source in sources
+            )
+            partitions = reducers if stage is declared else 1
+            steps.append(step := _bind_stage(len(steps) + 1, stage, mappers, partitions))
+            sources, conditions = [Source(Layout(step.emits))], ()
+            final = step.reduction.reducer.final if step.reduction else None
+            stage = None if final is None else Stage(None, final)
+    return tuple(steps)
+
+
+def emitted_types(step: Step) -> dict[str, str]:
+    """The types of a step's output, as far as they are declared or copied from its input."""
+    return _types_of(step.reduction.reducer) if step.reduction else _common_types(step.mappers)
+
+
+def _types_of(component: Component) -> dict[str, str]:
+    return {**vars(component)["_mr_kept"], **vars(component)["_mr_types"]}
+
+
+def _common_types(mappers: Sequence[BoundMapper]) -> dict[str, str]:
+    first, *others = (_types_of(bound.mapper).items() for bound in mappers)
+    return dict(typed for typed in first if all(typed in other for other in others))
+
+
+def _keep_types(
+    component: Component, copied: Sequence[str], emits: Sequence[str], upstream: Mapping[str, str]
+) -> None:
+    """Of the `copied` fields, one with no converter has its type from `upstream`."""
+    converted = Schema(component.fields or ()).converters
+    types = {name: kind for name, kind in upstream.items() if name not in converted}
+    types |= type_names(component.fields)
+    vars(component)["_mr_kept"] = {n: types[n] for n in types.keys() & copied & set(emits)}
+
+
+def _bind_stage(
+    number: int, stage: Stage, mappers: tuple[BoundMapper, ...], partitions: int
+) -> Step:
+    if stage.reducer is None:
+        return Step(number, mappers, _common_names(mappers), None)
+
+    reducer = copy_of(instance_of(Reducer, stage.reducer))
+    reducer.upstream = tuple(
+        _common_names([bound for bound in mappers if bound.input == position])
+        for position in sorted({bound.input for bound in mappers})
+    )
+    mapped = _tagged_names(mappers, reducer) if reducer.tagged else _common_names(mappers)
+    # A copy of an empty input with no names is as wide as the reducer likes.
+    void = not any(bound.layout.names or bound.mapper.fields for bound in mappers)
+    fields, emits = _call_bind(reducer, Names(mapped, named=not void))
+    if void:
+        keys = Names(named=False).span(0, reducer.key_fields)[len(fields) :]
+        viewed = (name for view in reducer.views or () for name in view)
+        mapped = tuple(dict.fromkeys([*fields, *keys, *viewed])) or mapped
+    _check_reducer(reducer, fields, mapped)
+    copied = fields if is_passthrough(reducer.reduce) else mapped[: reducer.key_fields]
+    _keep_types(reducer, copied, emits, _common_types(mappers))
+    partitions = partitions if reducer.key_fields else 1
+    return Step(number, mappers, mapped, BoundReducer(reducer, fields, emits, partitions))
+
+
+def _call_bind(component: Component, names: Names) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    owner = type(component).__name__
+    try:
+        emits = component.bind(names)
+    except UnknownField as error:
+        raise UnknownField(f"{owner}: {error}", error.field) from None
+    except UsageError as error:
+        raise UsageError(f"{owner}: {error}") from None
+    except Exception as error:
+        raise MRError(f"{owner}.bind() failed:\n{user_traceback(error)}") from error
+    declared = (names or ("field0",)) if component.fields is None else component.fields
+    fields = Schema(declared, f"{owner}.fields").names
+    emits = component.emits if emits is None else emits
+    # With no `emits`, what was read as Json is written as Json.
+    unpacked = {name: kind for name, kind in type_names(declared).items() if kind == "json"}
+    vars(component)["_mr_types"] = unpacked if emits is None else type_names(emits)
+    emits = fields if emits is None else emits
+    if not emits:
+        raise UsageError(f"{owner} emits no fields; name them in `emits`")
+    return fields, checked_names(emits, f"{owner}.emits")
+
+
+def _bind_mapper(
+    declared: Mapper | type[Mapper],
+    catalog: Catalog,
+    conditions: Sequence[Condition],
+    types: Mapping[str, str],
+) -> BoundMapper:
+    mapper, layout = copy_of(instance_of(Mapper, declared)), catalog.source.layout
+    names = Names(layout.names, layout.named, cache(catalog.names))
+    names.hidden = layout.hidden
+    derivations: dict[str, Derivation] = {}
+
+    def key_of(field: str, prefers_stored: bool = True) -> Key:
+        if not (field in names and prefers_stored):
+            if (key := catalog.resolve(field, derivations)) is not None:
+                return key
+            if not names and not re.fullmatch("field[0-9]+", field):
+                return 0  # The input is empty.
+        try:
+            return names.position(field)
+        except UnknownField as error:
+            timeless = "--since and --until need a time stamp; name its field with time_field"
+            problem = timeless if field == TIME else f"{type(mapper).__name__}: {error}"
+            raise UnknownField(problem, field) from None
+
+    try:
+        fields, emits = _call_bind(mapper, names)
+        # On plain TSV, a declared `file` is a column like any other; a picked one is derived.
+        numbered = (re.fullmatch("field[0-9]+", field) for field in set(fields) - names._picked)
+        by_name = layout.named or all(numbered)
+        keys = tuple(map(key_of, fields) if by_name else range(len(fields)))
+        tests = [(c, True) for c in (*conditions, *_conditions(mapper, "conditions"))]
+        tests += [(c, False) for c in _conditions(mapper, "watched")]
+        checks = tuple(Check(c, key_of(c.field, c.field != TIME), filters) for c, filters in tests)
+    except UnknownField as error:
+        raise UnknownField(f"{error}{catalog.lacking(error.field)}", error.field) from None
+    stored = [f for f, key in zip(fields, keys, strict=True) if isinstance(key, int)]
+    _keep_types(mapper, stored if is_passthrough(mapper.process) else (), emits, types)
+    warns = not layout.named and (mapper.fields is None or not by_name)
+    input = catalog.source.input
+    return BoundMapper(layout, mapper, fields, keys, emits, derivations, checks, input, warns)
+
+
+def _conditions(mapper: Mapper, attribute: str) -> list[Condition]:
+    """A mapper may well have an attribute of this name for something else."""
+    held = getattr(mapper, attribute, ())
+    return (
+        [each for each in held if isinstance(each, Condition)]
+        if isinstance(held, list | tuple)
+        else []
+    )
+
+
+def _common_names(mappers: Sequence[BoundMapper]) -> tuple[str, ...]:
+    """Inputs line up by position, under the names of the widest."""
+    widest = max((bound.emits for bound in mappers), key=len)
+    for bound in mappers:
+        if name := _misplaced(bound.emits, widest):
+            raise UsageError(
+                f"the inputs' mappers emit {name!r} at different positions:"
+                f" ({', '.join(widest)}) and ({', '.join(bound.emits)}). Give them one order."
+            )
+    return widest
+
+
+def _tagged_names(mappers: Sequence[BoundMapper], reducer: Reducer) -> tuple[str, ...]:
+    keys = reducer.key_fields
+    if any(len(bound.emits) < keys for bound in mappers):
+        raise UsageError(f"{type(reducer).__name__} needs {keys} key fields from every input")
+    widest = max((bound.emits for bound in mappers), key=len)
+    tag, *rest = unique_names(("input", *reducer.upstream[0][:keys], *widest[keys:]))
+    return (*rest[:keys], tag, *rest[keys:])
+
+
+def _misplaced(names: Sequence[str], upstream: Sequence[str]) -> str | None:
+    positions = {name: position for position, name in enumerate(upstream)}
+    return next((name for i, name in enumerate(names) if positions.get(name, i) != i), None)
+
+
+def _check_reducer(reducer: Reducer, fields: tuple[str, ...], mapped: tuple[str, ...]) -> None:
+    owner, offered = type(reducer).__name__, f"the mapper emits ({', '.join(mapped)})"
+    if len(fields) > len(mapped):
+        raise UsageError(f"{owner} declares {len(fields)} fields, but {offered}")
+    if name := _misplaced(fields, mapped):
+        raise UsageError(
+            f"{owner} declares {name!r} as field {fields.index(name)}, but {offered}."
+            " A reducer's fields bind by position."
+        )
+    if not isinstance(reducer.key_fields, int) or not 0 <= reducer.key_fields <= len(mapped):
+        raise UsageError(f"{owner}.key_fields is {reducer.key_fields!r}, but {offered}")
+    for name in checked_names(reducer.order, f"{owner}.order"):
+        if name not in fields and name.removeprefix("-") not in fields:
+            raise UsageError(f"{owner}.order: {unknown('field', name.removeprefix('-'), fields)}")
+    if reducer.views is not None and not is_combinable(reducer):
+        raise UsageError(f"{owner} has `views`, which only `add` can take, not `reduce`")
+    for view in reducer.views or ():
+        for name in Schema(view, f"{owner}.views").names:
+            if name not in mapped:
+                raise UsageError(f"{owner}: {unknown('field', name, mapped)}")

@@ -1,0 +1,152 @@
+"""Read records in this process, with no job: `open_dataset`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mr_parts.pruning import prune_splits
+from mrcore.errors import MRError, printable
+from mrcore.model import wire
+from mrcore.model.components import Emitted, Mapper, passthrough
+from mrcore.model.declaration import JobSpec, Stage
+from mrcore.model.importer import Importer
+from mrcore.model.records import Names, Record, make_record
+from mrcore.reporter import Reporter
+from mrcore.run import format_check, formats
+from mrcore.run.launch import explaining, prepare
+from mrcore.run.planner import Run, option_files
+from mrcore.run.result import Result, data_frame
+from mrcore.run.settings import Settings
+from mrcore.storage.listing import read_records
+from mrcore.streaming.map_task import map_lazily
+from mrcore.streaming.tally import Reject, Tally
+from mrcore.streaming.task import Task
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+def open_dataset(path: Paths, *, needs: Sequence[str] = (), **settings: Any) -> "Dataset":
+    """Open a dataset, or with `format` raw logs. The settings are those of `Job.run`.
+
+    `needs` names fields that will be asked for. With `detect`, they may call for a format.
+    """
+    return Dataset(path, needs, Settings.checked(**settings))
+
+
+class _Pick(Mapper):
+    def __init__(self, needs: Sequence[str]) -> None:
+        self.needs = needs
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        self.fields = tuple(dict.fromkeys(map(input_names.pick, self.needs))) or None
+        self.offered = input_names
+        return self.fields or input_names or ("field0",)
+
+    @passthrough
+    def process(self, input: Record, output: Record) -> Emitted:
+        return input
+
+
+class Dataset:
+    """The files are listed when it is opened. It gives their records, or fails if they change."""
+
+    def __init__(self, path: Paths, needs: Sequence[str], settings: Settings) -> None:
+        job = JobSpec((Stage(_Pick(needs)),), indir=path)
+        self._run: Run = prepare(job, settings, Reporter(), len, None)[0]
+        with explaining(self._run):
+            self._tally, self._plan = Tally(), self._run.plan
+        bound = self._plan[0].mappers
+        if len({each.layout.names for each in bound}) > 1:
+            shown = ", ".join(self._run.paths)
+            raise MRError(f"{shown} holds datasets with different fields; name one of them")
+        layout = bound[0].layout
+        self.fields: tuple[str, ...] = layout.names
+        # The names of the types that were declared, by field.
+        self.types = {
+            name: kind
+            for split in self._run.splits[:1]
+            if split.manifest
+            for name, kind in split.manifest.types.items()
+        }
+        # Whether the fields have names of their own, and not `field0`, `field1`, ...
+        self.named = layout.named
+        # The SPEC of the importer that reads raw logs.
+        self.format = str(layout.format) if layout.format else None
+
+    @property
+    def importer(self) -> Importer | None:
+        """The one that reads raw logs, or that wrote the dataset."""
+        layout, splits = self._run.plan[0].mappers[0].layout, self._run.splits
+        stored = splits and splits[0].manifest and splits[0].manifest.importer
+        format = layout.format or (stored and formats.from_schema(self._run.registry, stored))
+        return format.build(layout.columns) if format else None
+
+    @property
+    def derived(self) -> tuple[str, ...]:
+        names: Names = vars(self._run.plan[0].mappers[0].mapper)["offered"]
+        return names.derived
+
+    def __iter__(self) -> Iterator[Record]:
+        return (make_record(self.fields, row) for row in self.rows())
+
+    def rows(self, *fields: str) -> Iterator[list[str]]:
+        """The texts of stored or derived fields, lazily. With none named, of all stored ones."""
+        run, layouts = self._run, [each.layout for each in self._run.plan[0].mappers]
+        if not (fields or run.conditions or any(each.format or each.hidden for each in layouts)):
+            return self._stored_rows()
+        with explaining(run):
+            self._plan = run.bind_again([Stage(_Pick(fields))])
+        emits = self._plan[0].emits
+        rows = self._mapped_rows()
+        return (
+            rows
+            if len(emits) >= len(fields)
+            else ([r[emits.index(f)] for f in fields] for r in rows)
+        )
+
+    def _stored_rows(self) -> Iterator[list[str]]:
+        layout, width = self._run.plan[0].mappers[0].layout, len(self.fields)
+        for block in read_records(self._run.splits, self._run.registry.part_format):
+            for line in wire.split_lines(block):
+                if len(row := line.split("\t")) == width and (line or layout.keeps_blank_lines):
+                    yield row
+                elif line:
+                    raise MRError(
+                        f"{', '.join(self._run.paths)} has a line of {len(row)} fields, not"
+                        f" {width}: {printable(line, 200)}"
+                    )
+
+    def _mapped_rows(self) -> Iterator[list[str]]:
+        run, (step,), blocks = self._run, self._plan, list[bytes]()
+        settings, files = run.settings, option_files(self._plan)
+        task = Task(files, settings.max_bad, settings.memory_bytes // 2, len, settings.limit)
+        self._tally, batches = (
+            task.tally,
+            map_lazily(
+                step, prune_splits(step, run.splits, run.reporter.warn), blocks.append, task
+            ),
+        )
+        going = True
+        while going:
+            with explaining(run):
+                going = next(batches, False) is None
+                if not going and settings.max_bad is None:
+                    format_check.refuse_wrong_format(step, task.tally)
+            yield from (line.split("\t") for block in blocks for line in wire.split_lines(block))
+            blocks.clear()
+
+    @property
+    def rejects(self) -> list[Reject]:
+        """The first few that the latest reading met."""
+        return self._tally.samples
+
+    def warnings(self) -> Iterator[str]:
+        """What there is to say of the latest reading."""
+        result = Result(self._plan, self._tally, 0, None)
+        yield from result.warnings()
+        if rejected := result.unparsable_lines + result.bad_records:
+            yield f"warning: {rejected:,} rejected. The first is {self.rejects[0].describe()}"
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with typed columns."""
+        return data_frame(self.fields, list(self.rows()), self.types)

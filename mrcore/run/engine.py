@@ -1,0 +1,80 @@
+"""The contract of an engine: it runs one step at a time, and the driver does the rest."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import ClassVar, NamedTuple
+
+import attrs
+
+from mrcore.model.components import Mapper
+from mrcore.model.records import Record
+from mrcore.model.wire import Write
+from mrcore.run.planner import Run
+from mrcore.storage.manifest import Part
+from mrcore.storage.splits import Split
+from mrcore.storage.stores import Store, Transaction
+from mrcore.streaming.plan import Step
+from mrcore.streaming.tally import Tally
+
+
+class Output(NamedTuple):
+    """Where a step's results go."""
+
+    # For its parts, in the engine's store. A local one exists; any other does not yet.
+    directory: str
+    # Takes a finished task's tally and the lines of its rejects, once for each task. It may raise.
+    report: Callable[[Tally, Iterable[bytes]], None]
+    # If the records are only to be printed: an engine may write them here in place of parts.
+    stream: Write | None
+    # Whether the parts outlast the run. If not, an engine that can find them need not list them.
+    kept: bool
+
+
+class Trial(NamedTuple):
+    store: Store
+    # Runs a mapper on a path in that store.
+    run: Callable[[type[Mapper], str], list[Record]]
+
+
+@attrs.define(slots=False)
+class Engine:
+    """Runs tasks. Set `name` and write `run_step`. Options are attrs fields, as an importer's."""
+
+    name: ClassVar[str]
+    # The store that holds paths with no scheme. Any but "file" then holds every path.
+    scheme: ClassVar[str] = "file"
+    # Whether it has a use for the properties of -D.
+    takes_properties: ClassVar[bool] = False
+
+    def check(self, run: Run) -> None:
+        """Refuse what this engine cannot do, before the input is looked at."""
+
+    @contextlib.contextmanager
+    def started(self, run: Run, transaction: Transaction) -> Iterator[None]:
+        """Surrounds the steps of one run."""
+        yield
+
+    def run_step(self, run: Run, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
+        """Map the splits with `run.tasks`; with a reducer, partition, sort and reduce the lines.
+
+        Lines whose first `key_fields` fields are equal belong in one partition, and each
+        partition makes one part.
+        """
+        raise NotImplementedError
+
+    def describe(self, run: Run) -> Iterable[str]:
+        """The lines of a dry run. This one makes every check of a real run."""
+        run.check_output()
+        yield f"input: {len(run.splits):,} files, {sum(s.size for s in run.splits):,} bytes"
+        for step in run.plan:
+            bound = [("map", each.mapper, each.fields, each.emits) for each in step.mappers]
+            for phase, component, fields, emits in (
+                [*bound, ("reduce", *step.reduction[:3])] if step.reduction else bound
+            ):
+                named = f"{type(component).__name__} ({', '.join(fields)}) -> ({', '.join(emits)})"
+                yield f"stage {step.number} {phase}: {named}"
+        yield f"output: {run.outdir or 'stdout'}"
+
+    def diagnose(self, trial: Trial | None) -> Iterable[tuple[str, str]]:
+        """Subjects and findings for `mr doctor`, which lends the chosen engine a `trial`."""
+        return ()

@@ -1,0 +1,68 @@
+"""Refuse raw input that is not in its format: at once where that is plain, or else at the end."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import attrs
+
+from mrcore.errors import MRError, WrongFormat
+from mrcore.storage.splits import Split
+from mrcore.streaming.parsing import Parser, Text
+from mrcore.streaming.plan import Layout, Step
+from mrcore.streaming.tally import PARSED, UNPARSABLE, Tally
+from mrcore.streaming.task import Task
+
+# Smaller input is read to its end, which is soon.
+_SMALLEST_SAMPLED = 1 << 20
+_PLACES = 16
+_BLOCKS_AT_A_PLACE = 4
+# Of a file that can only be read from its start.
+_BLOCKS_AT_A_START = 400
+
+
+def refuse_wrong_format(step: Step, tally: Tally, earlier_lines: int = 0) -> None:
+    """With no --max-bad, an input may have up to half of its lines unparsable."""
+    for number, bound in enumerate(step.mappers):
+        failed, parsed = tally.counts[UNPARSABLE, number], tally.counts[PARSED, number]
+        if failed > parsed + earlier_lines and bound.layout.format:
+            total = failed + parsed + earlier_lines
+            raise _refusal(f"{failed:,} of {total:,} lines are not", bound.layout, tally, number)
+
+
+def check_sample(step: Step, splits: Sequence[Split]) -> None:
+    """Look for one line that parses, all over each large input."""
+    for number, bound in enumerate(step.mappers):
+        own, layout = [split for split in splits if split.source == number], bound.layout
+        large = sum(
+            split.size * (10 if split.size < _SMALLEST_SAMPLED // 2 else 1) for split in own
+        )
+        cheap = all(split.store.seekable for split in own)
+        if not layout.format or not cheap or large < _SMALLEST_SAMPLED:
+            continue
+        task = Task({}, None, 0, lambda rejected: None, limit=1)
+        try:
+            samples = (Parser(text, layout, number, task) for text in _samples(own, layout))
+            hopeless = not any(next(parser.batches(), None) for parser in samples)
+        except MRError:
+            continue  # The task will meet it, and tell its place.
+        if hopeless and (failed := task.tally.counts[UNPARSABLE, number]):
+            sampled = f"a sample of {failed:,} lines from all over the input has none that is"
+            raise _refusal(sampled, layout, task.tally, number)
+
+
+def _samples(splits: Sequence[Split], layout: Layout) -> Iterator[Text]:
+    for split in splits:
+        cuttable = layout.splittable and not split.is_packed()
+        for text in split.peek(layout):
+            blocks = _BLOCKS_AT_A_PLACE if cuttable else _BLOCKS_AT_A_START
+            yield text._replace(blocks=islice(text.blocks, blocks))
+        for place in range(1, _PLACES) if cuttable else ():
+            for text in attrs.evolve(split, start=split.size * place // _PLACES).peek(layout):
+                yield text._replace(blocks=islice(text.blocks, _BLOCKS_AT_A_PLACE))
+
+
+def _refusal(lead: str, layout: Layout, tally: Tally, source: int) -> WrongFormat:
+    assert layout.format is not None
+    samples = [s for s in tally.samples if (s.kind, s.source) == (UNPARSABLE, source)]
+    message = f"{lead} {layout.format.importer.name}. The first is\n{samples[0].describe()}"
+    return WrongFormat(message, [sample.text for sample in samples])

@@ -1,0 +1,147 @@
+"""The class that users subclass to declare a job."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from mrcore.errors import UsageError, unknown
+from mrcore.model.components import Mapper, Reducer
+from mrcore.model.declaration import (
+    Input,
+    JobSpec,
+    Stage,
+    as_paths,
+    as_tuple,
+    check_count,
+    check_options,
+)
+from mrcore.model.importer import Importer
+from mrcore.model.typos import doubts
+
+PathLike = str | os.PathLike[str]
+
+if TYPE_CHECKING:
+    from datetime import date
+
+    from typing_extensions import Unpack
+
+    from mrcore.model.conditions import Condition
+    from mrcore.run.result import Result
+
+    class RunSettings(TypedDict, total=False):
+        """For type checkers. At run time, plugins' options are taken too."""
+
+        indir: PathLike | Input | Sequence[PathLike | Input] | None
+        outdir: PathLike | None
+        format: str | Importer | type[Importer] | None
+        encoding: str | None
+        detect: bool
+        files: PathLike | Sequence[PathLike] | None
+        where: str | Condition | Sequence[str | Condition]
+        since: str | date | None
+        until: str | date | None
+        tz: str | None
+        geoip: PathLike | None
+        parts: str | None
+        partition_by: str | None
+        engine: str
+        reducers: int | None
+        workers: int | None
+        memory: int | str
+        max_bad: int | None
+        force: bool
+        dry_run: bool
+        limit: int | None
+        debug: bool
+        keep_stages: bool
+        stats: PathLike | None
+        quiet: bool
+        hadoop_options: Mapping[str, object] | None
+        streaming_jar: PathLike | None
+        python: PathLike | None
+        include: str | Sequence[str]
+        archive: PathLike | None
+        master: str | None
+
+
+class Job:
+    """A job: its input, its mapper and reducer (or `stages`), and where its output goes.
+
+    Declare the settings in a subclass, or pass them: `Job(mapper=..., indir=...)`.
+    """
+
+    mapper: Mapper | type[Mapper] | None = None
+    reducer: Reducer | type[Reducer] | None = None
+    stages: Sequence[Stage] | None = None
+    indir: PathLike | Input | Sequence[PathLike | Input] | None = None
+    outdir: PathLike | None = None
+    format: str | Importer | type[Importer] | None = None
+    reducers: int = 1
+    files: PathLike | Sequence[PathLike] = ()
+    hadoop_options: Mapping[str, object] = {}
+    parts: str | None = None
+    partition_by: str | None = None
+
+    def __init__(self, **settings: Any) -> None:
+        for name in settings.keys() - Job.__annotations__.keys():
+            raise UsageError(unknown("setting", name, Job.__annotations__))
+        vars(self).update(settings)
+
+    def run(self, **settings: "Unpack[RunSettings]") -> "Result":
+        """Run the job. The settings are the options of `mr run`, such as `engine="hadoop"`.
+
+        With no output directory, or `outdir="-"`, the records are only in the result.
+        """
+        from mrcore.reporter import Reporter
+        from mrcore.run.launch import launch
+        from mrcore.run.settings import Settings
+        from mrcore.run.stats import recording
+
+        reporter, given = Reporter(), dict[str, Any](settings)
+        with recording(reporter, given) as record:
+            result = launch(
+                job_spec(self, reporter.warn), Settings.checked(**given), reporter, None
+            )
+            for warning in result.warnings():
+                reporter.say(warning)
+            record(result)
+        return result
+
+
+def job_spec(job: Job, warn: Callable[[str], object] = len) -> JobSpec:
+    """Check a job's declaration, and give it in the one form that the runner takes."""
+    name, found = type(job).__name__, list(doubts(type(job), Job))
+    check_count("reducers", job.reducers, 1)
+    check_options(job.hadoop_options)
+    stages = job.stages
+    if stages is None:
+        stages = [Stage(job.mapper, job.reducer)]
+    elif job.mapper or job.reducer:
+        raise UsageError(f"{name} has `stages`, so its mapper and reducer belong in a Stage")
+    if not isinstance(stages, list | tuple) or {type(stage) for stage in stages} != {Stage}:
+        raise UsageError(f"{name}.stages must be a list of Stage(mapper, reducer)")
+    inputs = [entry.mapper for entry in as_tuple(job.indir) if isinstance(entry, Input)]
+    finals = [getattr(stage.reducer, "final", None) for stage in stages]
+    for used in (*inputs, *finals, *(component for stage in stages for component in stage)):
+        kind = used if isinstance(used, type) else type(used)
+        found += [
+            d for base in (Mapper, Reducer) if issubclass(kind, base) for d in doubts(kind, base)
+        ]
+    if not isinstance(job.partition_by, str | None):
+        found.append(f"{name}.partition_by is ignored, as it is not the name of one field")
+    for doubt in dict.fromkeys(found):
+        warn(doubt)
+    module = sys.modules.get(type(job).__module__)
+    return JobSpec(
+        stages=tuple(stages),
+        indir=job.indir,
+        outdir=job.outdir,
+        format=job.format,
+        reducers=job.reducers,
+        files=as_paths("files", job.files),
+        hadoop_options=job.hadoop_options,
+        file=None if type(job) is Job else getattr(module, "__file__", None),
+        parts=job.parts if isinstance(job.parts, str) else None,
+        partition_by=job.partition_by if isinstance(job.partition_by, str) else None,
+    )

@@ -1,0 +1,122 @@
+"""From a job and its settings to a result."""
+
+import contextlib
+import errno
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import attrs
+
+from mrcore.errors import MRError, UsageError, unknown
+from mrcore.model import wire
+from mrcore.model.declaration import JobSpec
+from mrcore.model.wire import Write
+from mrcore.registry.loading import Registry
+from mrcore.reporter import Reporter, printing_to_stderr
+from mrcore.run import formats
+from mrcore.run.driver import drive
+from mrcore.run.engine import Engine
+from mrcore.run.planner import Run
+from mrcore.run.result import Result
+from mrcore.run.settings import Settings
+from mrcore.shipping import jobfile
+from mrcore.storage.listing import list_splits, read_records
+from mrcore.storage.stores import scheme_of
+from mrcore.streaming.tally import Tally
+
+# A result reads output up to this size at once, so that a later run cannot change its records.
+_LARGEST_KEPT_OUTPUT = 8 << 20
+
+
+def launch(
+    job: JobSpec,
+    settings: Settings,
+    reporter: Reporter,
+    write: Write | None,
+    registry: Registry | None = None,
+) -> Result:
+    """With no output directory, the records go to `write`, or with None stay in the result."""
+    kept: list[bytes] = []
+    run, engine = prepare(job, settings, reporter, write or kept.append, registry)
+    with explaining(run):
+        engine.check(run)
+        text = "".join(f"{line}\n" for line in engine.describe(run)) if settings.dry_run else ""
+        tally = Tally() if settings.dry_run else drive(run, engine)
+    if settings.dry_run:
+        write(wire.encode(text)) if write else print(text, end="")
+        return Result(
+            run.plan if engine.scheme == "file" else (),
+            tally,
+            time.monotonic() - run.started,
+            run.outdir,
+        )
+    seconds = time.monotonic() - run.started
+    read: Callable[[], Iterable[bytes]] = kept.copy
+    if run.outdir and not write:
+        store = run.store(run.outdir)
+        parts = list_splits(store, store.qualify(run.outdir), reporter.warn)
+        read = partial(read_records, parts, run.registry.part_format)
+        if store.seekable and sum(part.size for part in parts) <= _LARGEST_KEPT_OUTPUT:
+            read = list(read()).copy
+    return Result(run.plan, tally, seconds, run.outdir, read)
+
+
+def prepare(
+    job: JobSpec, settings: Settings, reporter: Reporter, write: Write, registry: Registry | None
+) -> tuple[Run, Engine]:
+    jobfile.refuse_run_on_import()
+    registry = registry or Registry(reporter.say)
+    engine = make_engine(settings.engine, settings, registry)
+    _check_options(settings, engine, registry, reporter)
+    with printing_to_stderr():
+        run = Run(job, settings, reporter, registry, write, engine.scheme)
+    remote = any(scheme_of(path) not in (None, "file") for path in (*run.paths, run.outdir or ""))
+    if settings.properties and not (engine.takes_properties or remote):
+        reporter.warn(f"-D has no effect on the engine {engine.name}")
+    return run, engine
+
+
+def make_engine(name: str, settings: Settings, registry: Registry) -> Engine:
+    kind: type[Engine] = registry.find(name, "engine").component
+    return kind(**{k: v for k, v in settings.options.items() if k in _options_of(kind)})
+
+
+def _options_of(kind: Any) -> list[str]:
+    return [field.alias for field in attrs.fields(kind) if field.init]
+
+
+def _check_options(
+    settings: Settings, engine: Engine, registry: Registry, reporter: Reporter
+) -> None:
+    for name in sorted(settings.options.keys() - set(_options_of(type(engine)))):
+        owned = [(o, e.name) for e in registry.entries("engine") for o in _options_of(e.component)]
+        if owners := " or ".join(owner for option, owner in owned if option == name):
+            flag = f"--{name.replace('_', '-')}"
+            reporter.warn(f"{flag} has no effect without --engine {owners}")
+        elif name not in (needed := [option.name for option in registry.field_options()]):
+            known = [*Settings._fields[:-1], "hadoop_options", *dict(owned), *needed]
+            raise UsageError(unknown("setting", name, known))
+
+
+@contextlib.contextmanager
+def explaining(run: Run) -> Iterator[None]:
+    """Surrounds all work on a run: it keeps stdout clean, and adds what helps to its errors."""
+    try:
+        with formats.suggesting_others(run.registry), printing_to_stderr():
+            yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        places = {f"TMPDIR ({tempfile.gettempdir()})": tempfile.gettempdir()}
+        if run.outdir and run.store(run.outdir).name == "file":
+            parent = run.store(run.outdir).qualify(f"{run.outdir}/..")
+            places[f"the output ({parent})"] = parent
+        free = [f"{name} has {shutil.disk_usage(p).free >> 20:,} MB" for name, p in places.items()]
+        where = "" if run.outdir else " Or it is the disk that stdout goes to."
+        raise MRError(
+            f"a disk is full. With this run's files removed, {' and '.join(free)} free.{where}"
+        ) from None

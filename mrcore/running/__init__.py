@@ -1,1 +1,0 @@
-"""What Python programs call: `Job.run()` with its result, and `open_dataset`."""

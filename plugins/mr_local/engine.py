@@ -1,0 +1,174 @@
+"""The local engine: divide a step into work for this machine's processes."""
+
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from mr_local import sorting
+from mr_local.division import Division, divide, weight
+from mr_local.pool import InlinePool, WorkerPool, usable_cpus
+from mr_local.sorting import SortedRun
+from mr_local.work import MapWork, Outcome, ReduceWork, Work
+from mrcore.model import wire
+from mrcore.model.wire import Write
+from mrcore.run.engine import Engine, Output, Trial
+from mrcore.run.planner import Run
+from mrcore.storage.manifest import Part, part_name
+from mrcore.storage.splits import Split
+from mrcore.storage.stores import Transaction
+from mrcore.streaming.distinct import takes_counted
+from mrcore.streaming.plan import Step
+from mrcore.streaming.reading import Shortcut
+from mrcore.streaming.reduce_task import is_divisible
+from mrcore.streaming.tally import WRITTEN
+from mrcore.streaming.task import block_size
+
+# A map-only task's output waits on disk for its turn, so those tasks are kept short.
+_LARGEST_MAP_ONLY_TASK = 32 << 20
+_LARGEST_TASK = 512 << 20
+# Below this many blocks, one more process costs more than it saves.
+_FEWEST_BLOCKS = 16
+# A shortcut's libraries take time to load, and memory of their own.
+_SMALLEST_SHORTENED_TASK = 16 << 20
+_LEAST_SHORTENED_MEMORY = 256 << 20
+# Reducing a line takes about as long as mapping this many bytes.
+_BYTES_WORTH_A_LINE = 1000
+
+Runs = dict[int, list[SortedRun]]
+
+
+class LocalEngine(Engine):
+    """Worker processes on this machine, and a sort that spills to disk."""
+
+    name = "local"
+
+    @contextlib.contextmanager
+    def started(self, run: Run, transaction: Transaction) -> Iterator[None]:
+        settings, local_only_reason = run.settings, run.tasks.shipment.local_only_reason
+        if local_only_reason and sum(split.size for split in run.splits) > _LARGEST_MAP_ONLY_TASK:
+            run.reporter.say(f"note: running in one process, since {local_only_reason}")
+        self._inline = bool(
+            settings.debug or local_only_reason or any(s.is_pipe for s in run.splits)
+        )
+        self._workers = 1 if self._inline or settings.limit else settings.workers or usable_cpus()
+        tasks = run.tasks._replace(memory=settings.memory_bytes // self._workers)
+        self._smallest = _FEWEST_BLOCKS * block_size(tasks.memory // 2)
+        self._scratch = transaction.scratch
+        self._pool = (
+            InlinePool(tasks)
+            if self._inline
+            else WorkerPool(tasks, self._workers, self._scratch, run.registry.own_packages)
+        )
+        with contextlib.closing(self._pool):
+            yield
+
+    def run_step(self, run: Run, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
+        with tempfile.TemporaryDirectory(dir=self._scratch) as spills:
+            works: Sequence[Work] = self._map_works(run, step, splits, spills, output)
+            outcomes = self._perform(run, step, "map", works, output)
+            if step.reduction:
+                runs: Runs = {}
+                for outcome in outcomes:
+                    for partition, found in outcome.runs.items():
+                        runs.setdefault(partition, []).extend(found)
+                works = list(self._reduce_works(step, runs, spills, output))
+                outcomes = self._perform(run, step, "reduce", works, output)
+            records: dict[str, int] = {}
+            for work, outcome in zip(works, outcomes, strict=True):
+                name = part_name(work.part)
+                if output.stream:
+                    _drain(work.output, output.stream)
+                    continue
+                if name in records:
+                    with open(os.path.join(output.directory, name), "ab") as part:
+                        _drain(work.output, part.write)
+                records[name] = records.get(name, 0) + outcome.tally.counts[WRITTEN, step.number]
+        paths = {name: os.path.join(output.directory, name) for name in records}
+        return [Part(name, records[name], os.path.getsize(path)) for name, path in paths.items()]
+
+    def _map_works(
+        self, run: Run, step: Step, splits: Sequence[Split], spills: str, output: Output
+    ) -> list[MapWork]:
+        largest = _LARGEST_TASK if step.reduction else _LARGEST_MAP_ONLY_TASK
+        smallest = sys.maxsize if run.settings.limit else self._smallest
+        shuffle = step.reduction and (step.reduction.partitions, step.reduction.reducer.key_fields)
+        tasks = divide(splits, step, Division(self._workers, smallest, largest))
+        works = []
+        for number, task in enumerate(tasks):
+            prefix = os.path.join(spills, f"map{number}")
+            out, threads = self._out(output, number, prefix), max(1, self._workers // len(tasks))
+            shortcut = self._shortcut(run, step, task)
+            works.append(
+                MapWork(step.number, number, prefix, out, task, shuffle, shortcut, threads)
+            )
+        return works
+
+    def _shortcut(self, run: Run, step: Step, splits: list[Split]) -> type[Shortcut] | None:
+        if (
+            self._inline
+            or run.settings.limit
+            or run.settings.memory_bytes < _LEAST_SHORTENED_MEMORY
+            or not takes_counted(step)
+            or sum(weight(s, s.is_packed()) for s in splits) < _SMALLEST_SHORTENED_TASK
+        ):
+            return None
+        kinds = (entry.component for entry in run.registry.entries("shortcut"))
+        return next((kind for kind in kinds if kind(step, splits, 1).fits()), None)
+
+    def _reduce_works(
+        self, step: Step, runs: Runs, spills: str, output: Output
+    ) -> Iterator[ReduceWork]:
+        assert step.reduction is not None
+        for partition in range(step.reduction.partitions):
+            own = runs.get(partition, [])
+            size = sum(run.end - run.start for run in own)
+            worth = size + _BYTES_WORTH_A_LINE * sum(run.lines for run in own)
+            ranges = min(-(-self._workers // step.reduction.partitions), worth // self._smallest)
+            bounds: list[bytes] = []
+            if ranges > 1 and is_divisible(step.reduction):
+                bounds = sorting.key_ranges(own, step.reduction.reducer.key_fields, ranges)
+            for piece, (low, high) in enumerate(pairwise([None, *bounds, None])):
+                prefix = os.path.join(spills, f"reduce{partition}.{piece}")
+                out = prefix if piece else self._out(output, partition, prefix)
+                share = size // (len(bounds) + 1)
+                yield ReduceWork(step.number, partition, prefix, out, own, low, high, share)
+
+    def _out(self, output: Output, number: int, temporary: str) -> str | Write:
+        if not output.stream:
+            return os.path.join(output.directory, part_name(number))
+        return output.stream if self._inline else temporary
+
+    def _perform(
+        self, run: Run, step: Step, phase: str, works: Sequence[Work], output: Output
+    ) -> Iterator[Outcome]:
+        if len(run.plan) > 1:
+            phase = f"stage {step.number} of {len(run.plan)}: {phase}"
+        done, size = 0, sum(work.size for work in works)
+
+        def advance(amount: int) -> None:
+            nonlocal done
+            done += amount
+            run.reporter.progress(phase, min(1, done / size) if size else 0)
+
+        for outcome in self._pool.perform(works, advance):
+            with open(outcome.rejects or os.devnull, "rb") as rejects:
+                output.report(outcome.tally, rejects)
+            yield outcome
+
+    def diagnose(self, trial: Trial | None) -> Iterator[tuple[str, str]]:
+        spills = tempfile.gettempdir()
+        yield "workers", str(usable_cpus())
+        yield "spills", f"{spills} ({shutil.disk_usage(spills).free >> 30:,} GB free)"
+
+
+def _drain(output: str | Write, write: Write) -> None:
+    """Pass on what a task left in a temporary file."""
+    if isinstance(output, str):
+        with open(output, "rb") as file:
+            while chunk := file.read(wire.BLOCK_SIZE * 2):
+                write(chunk)
+        os.unlink(output)

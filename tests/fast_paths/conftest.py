@@ -1,0 +1,85 @@
+"""Run a job twice in this process: with every fast path, and with none."""
+
+import traceback
+from collections import Counter
+from pathlib import Path
+
+import attrs
+import pytest
+
+from mr_arrow.shortcut import ArrowShortcut
+from mr_local import work
+from mr_local.engine import LocalEngine
+from mrcore import MRError
+from mrcore.streaming import map_task, sinks
+from mrcore.streaming.distinct import takes_counted
+from mrcore.streaming.parsing import Parser
+from mrcore.streaming.strategies import CallPerRecord
+from support import output
+
+
+@attrs.define
+class Seen:
+    """The reference's outcome, and how the fast run went."""
+
+    outcome: dict
+    # The records that a native reader vouched for, and the tasks that gave their shortcut up.
+    native: int
+    retries: int
+
+
+def _outcome(job, settings):
+    try:
+        result = job.run(outdir="out", force=True, debug=True, **settings)
+    except MRError as error:
+        return {"error": str(error)}
+    return {
+        "output": output("out"),
+        "rejected": output("out/_rejected") if Path("out/_rejected").exists() else b"",
+        "counters": dict(result.counters),
+        "notes": dict(result.notes),
+        "counts": (result.records_in, result.records_out, result.bad_records),
+        "unparsable": result.unparsable_lines,
+        # A note's example is the first that a task meets, which varies with the workers too.
+        "warnings": sorted(w for w in result.warnings() if "such as" not in w),
+    }
+
+
+def _shortcut(engine, run, step, splits):
+    return ArrowShortcut if takes_counted(step) and ArrowShortcut(step, splits, 1).fits() else None
+
+
+@pytest.fixture
+def agree(monkeypatch):
+    """Small memory makes small blocks, and many flushes, of a small input."""
+
+    def compare(job, memory="256K", shortcut=True, **settings):
+        seen, batches, map_splits = Counter(), ArrowShortcut.batches, work.MapWork._map
+
+        def watched_batches(*arguments):
+            for batch in batches(*arguments):
+                seen["native"] += sum(batch.times)
+                yield batch
+
+        def watched_map(self, splits, *arguments):
+            seen["retries"] += bool(self.shortcut and splits is self.splits)
+            try:
+                return map_splits(self, splits, *arguments)
+            except Exception:
+                traceback.print_exc()  # The engine keeps quiet about why a shortcut gave up.
+                raise
+
+        with monkeypatch.context() as patch:
+            patch.setattr(map_task, "PATHS", [CallPerRecord])
+            patch.setattr(Parser, "_ordinary", None)
+            patch.setattr(sinks, "batch_method", lambda *arguments: None)
+            reference = _outcome(job, settings)
+        with monkeypatch.context() as patch:
+            if shortcut:
+                patch.setattr(LocalEngine, "_shortcut", _shortcut)
+            patch.setattr(ArrowShortcut, "batches", watched_batches)
+            patch.setattr(work.MapWork, "_map", watched_map)
+            assert _outcome(job, settings | {"memory": memory}) == reference
+        return Seen(reference, seen["native"], seen["retries"])
+
+    return compare
