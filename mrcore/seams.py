@@ -27,10 +27,10 @@ if TYPE_CHECKING:
     from mrcore.storage.stores import Replaced, Store, StoredFile, Transaction
     from mrcore.storage.unpacking import Damaged, compression_of
     from mrcore.streaming.batches import Batch, Counted, TsvBatch
-    from mrcore.streaming.ordering import order_token
     from mrcore.streaming.parsing import Parser, Text
     from mrcore.streaming.plan import Argument, BoundMapper, Layout, Step
     from mrcore.streaming.reading import PartFormat, Shortcut, Span
+    from mrcore.streaming.shuffle import order_token
     from mrcore.streaming.tally import Tally, TaskFailure
     from mrcore.streaming.task import Task, tune_collector
 
@@ -106,7 +106,7 @@ _HOMES = {
     "mrcore.storage.stores": "Replaced Store StoredFile Transaction",
     "mrcore.storage.unpacking": "Damaged compression_of",
     "mrcore.streaming.batches": "Batch Counted TsvBatch",
-    "mrcore.streaming.ordering": "order_token",
+    "mrcore.streaming.shuffle": "order_token",
     "mrcore.streaming.parsing": "Parser Text",
     "mrcore.streaming.plan": "Argument BoundMapper Layout Step",
     "mrcore.streaming.reading": "PartFormat Shortcut Span",

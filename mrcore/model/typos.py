@@ -64,7 +64,7 @@ def refuse_misspelt(declared: type, base: type) -> None:
                 raise UsageError(_asking(declared, name, meant))
 
 
-def doubts(declared: type, base: type) -> Iterator[str]:
+def lint_warnings(declared: type, base: type) -> Iterator[str]:
     """Warnings about a class. A name very like a job's setting is refused."""
     for name, unset in _unused(declared, base):
         settings = [known for known in _SETTINGS if known in unset and hasattr(base, "indir")]

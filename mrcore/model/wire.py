@@ -57,6 +57,14 @@ def count_rows(block: bytes, width: int) -> int | None:
     return count if separators == (b"\t" * (width - 1) + b"\n") * count else None
 
 
+def clean_block(rows: Sequence[Sequence[str]], width: int) -> bytes | None:
+    """The rows as a block, if reading it gives the same rows."""
+    text = join_rows(rows)
+    block = encode(text)
+    same = count_rows(block, width) == len(rows)
+    return block if same and (text.isascii() or decode(block) == text) else None
+
+
 def split_lines(block: bytes) -> list[str]:
     lines = decode(block).split("\n")
     if not lines[-1]:

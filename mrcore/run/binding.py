@@ -17,11 +17,11 @@ from mrcore.shipping.serializing import copy_of
 from mrcore.streaming.plan import (
     BoundMapper,
     BoundReducer,
-    Check,
     Derivation,
     Key,
     Layout,
     Plan,
+    Predicate,
     Step,
 )
 
@@ -159,7 +159,9 @@ def _bind_mapper(
         keys = tuple(map(key_of, fields) if by_name else range(len(fields)))
         tests = [(c, True) for c in (*conditions, *_conditions(mapper, "conditions"))]
         tests += [(c, False) for c in _conditions(mapper, "watched")]
-        checks = tuple(Check(c, key_of(c.field, c.field != TIME), filters) for c, filters in tests)
+        checks = tuple(
+            Predicate(c, key_of(c.field, c.field != TIME), filters) for c, filters in tests
+        )
     except UnknownField as error:
         raise UnknownField(f"{error}{catalog.lacking(error.field)}", error.field) from None
     stored = [f for f, key in zip(fields, keys, strict=True) if isinstance(key, int)]

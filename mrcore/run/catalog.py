@@ -12,8 +12,7 @@ from mrcore.run import formats
 from mrcore.run.settings import Settings
 from mrcore.run.sources import Source
 from mrcore.storage import hive
-from mrcore.streaming.offers import hook_fields, own_fields
-from mrcore.streaming.plan import Argument, Derivation, Key
+from mrcore.streaming.plan import Argument, Derivation, Key, hook_fields, own_fields
 
 
 class _Candidate(NamedTuple):

@@ -17,7 +17,7 @@ from mrcore.model.declaration import (
     check_options,
 )
 from mrcore.model.importer import Importer
-from mrcore.model.typos import doubts
+from mrcore.model.typos import lint_warnings
 
 PathLike = str | os.PathLike[str]
 
@@ -111,7 +111,7 @@ class Job:
 
 def job_spec(job: Job, warn: Callable[[str], object] = len) -> JobSpec:
     """Check a job's declaration, and give it in the one form that the runner takes."""
-    name, found = type(job).__name__, list(doubts(type(job), Job))
+    name, found = type(job).__name__, list(lint_warnings(type(job), Job))
     check_count("reducers", job.reducers, 1)
     check_options(job.hadoop_options)
     stages = job.stages
@@ -126,7 +126,10 @@ def job_spec(job: Job, warn: Callable[[str], object] = len) -> JobSpec:
     for used in (*inputs, *finals, *(component for stage in stages for component in stage)):
         kind = used if isinstance(used, type) else type(used)
         found += [
-            d for base in (Mapper, Reducer) if issubclass(kind, base) for d in doubts(kind, base)
+            d
+            for base in (Mapper, Reducer)
+            if issubclass(kind, base)
+            for d in lint_warnings(kind, base)
         ]
     if not isinstance(job.partition_by, str | None):
         found.append(f"{name}.partition_by is ignored, as it is not the name of one field")

@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 from mrcore.errors import MRError
 from mrcore.model import wire
-from mrcore.streaming.loops import projection
+from mrcore.streaming.codegen import projection
 from mrcore.streaming.plan import Key, Layout
 
 # From a record's index in its batch to its line number and its original text.
 Origin = Callable[[int], tuple[int, str]]
 
 
-class Table(NamedTuple):
+class Columns(NamedTuple):
     """Columns of a batch. `indexes` has each row's index in that batch."""
 
     columns: dict[Key, list[str]]
     indexes: Sequence[int]
 
-    def keeping(self, mask: Sequence[object]) -> "Table":
+    def keeping(self, mask: Sequence[object]) -> "Columns":
         columns = {key: list(compress(column, mask)) for key, column in self.columns.items()}
-        return Table(columns, list(compress(self.indexes, mask)))
+        return Columns(columns, list(compress(self.indexes, mask)))
 
 
 class Batch:
@@ -40,10 +40,10 @@ class Batch:
     def __init__(self, file: str, first: int, columns: dict[int, list[str]]) -> None:
         self.file, self.first, self._columns = file, first, columns
 
-    def cut(self, wanted: Sequence[int]) -> tuple[Table, list[int]]:
+    def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
         """The wanted columns, and the indexes of the records that are too short for them."""
         columns: dict[Key, list[str]] = {position: self._columns[position] for position in wanted}
-        return Table(columns, range(len(columns[wanted[0]]))), []
+        return Columns(columns, range(len(columns[wanted[0]]))), []
 
     def origin(self, index: int) -> tuple[int, str]:
         return self.first + index, "\t".join(column[index] for column in self._columns.values())
@@ -60,9 +60,9 @@ class Counted(Batch):
     """
 
     def __init__(self, columns: dict[Key, list[str]], times: Sequence[int]) -> None:
-        self.file, self.times, self._table = "", times, Table(columns, range(len(times)))
+        self.file, self.times, self._table = "", times, Columns(columns, range(len(times)))
 
-    def cut(self, wanted: Sequence[int]) -> tuple[Table, list[int]]:
+    def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
         return self._table, []
 
     def origin(self, index: int) -> tuple[int, str]:
@@ -117,13 +117,13 @@ class TsvBatch(Batch):
         self.lines = len(cells)
         return cells
 
-    def cut(self, wanted: Sequence[int]) -> tuple[Table, list[int]]:
+    def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
         keeps_blank, width = self.layout.keeps_blank_lines, wanted[-1] + 1
         cells: list[bytes] | None = self.cells(wanted) if len(wanted) == 1 else None  # type: ignore[assignment]
         if cells and (width > 1 or keeps_blank or b"\n" not in cells):
             # One column is decoded in one go.
             column = wire.decode(b"\t".join(cells)).replace("\n", "").split("\t")
-            return Table({wanted[0]: column}, range(len(column))), []
+            return Columns({wanted[0]: column}, range(len(column))), []
         rows = [text.split("\t", width) for text in self._texts]
         self.lines = len(rows)
         if width > 1 and min(map(len, rows)) >= width:
@@ -150,11 +150,13 @@ class ParsedBatch(TsvBatch):
     def has_width(self, width: int) -> bool:
         return width == len(self.layout.columns)
 
-    def cut(self, wanted: Sequence[int]) -> tuple[Table, list[int]]:
+    def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
         if self.rows and wanted[-1] < len(self.layout.columns):
             return _table(self.rows, wanted, range(len(self.rows))), []
         return super().cut(wanted)
 
 
-def _table(rows: Sequence[Sequence[str]], wanted: Iterable[int], indexes: Sequence[int]) -> Table:
-    return Table({position: list(map(itemgetter(position), rows)) for position in wanted}, indexes)
+def _table(rows: Sequence[Sequence[str]], wanted: Iterable[int], indexes: Sequence[int]) -> Columns:
+    return Columns(
+        {position: list(map(itemgetter(position), rows)) for position in wanted}, indexes
+    )

@@ -12,7 +12,6 @@ from mrcore.model import wire
 from mrcore.model.importer import Format, Importer, Unparsable
 from mrcore.streaming.batches import Batch, Origin, ParsedBatch
 from mrcore.streaming.plan import Layout
-from mrcore.streaming.sinks import clean_block
 from mrcore.streaming.tally import PARSED, UNPARSABLE, Reject, TaskFailure
 from mrcore.streaming.task import Task
 
@@ -182,7 +181,7 @@ class Parser:
             vars(batch).update(offset=offset, origin=origin)
             return batch
         try:
-            clean = wire.encode(wire.join_rows(rows)) if safe else clean_block(rows, width)
+            clean = wire.encode(wire.join_rows(rows)) if safe else wire.clean_block(rows, width)
         except TypeError:
             clean = None  # A value that is not text yet.
         parsed = ParsedBatch(

@@ -58,7 +58,7 @@ class Derivation(NamedTuple):
     packages: Sequence[str]
 
 
-class Check(NamedTuple):
+class Predicate(NamedTuple):
     """A condition, bound. One that does not filter is only watched, to warn if nothing meets it."""
 
     condition: Condition
@@ -76,7 +76,7 @@ class BoundMapper(NamedTuple):
     keys: tuple[Key, ...]
     emits: tuple[str, ...]
     derivations: dict[str, Derivation]
-    checks: tuple[Check, ...]
+    checks: tuple[Predicate, ...]
     # The position in `indir` of the input that this reads.
     input: int
     warns_if_wider: bool
@@ -117,3 +117,21 @@ class Step(NamedTuple):
 
 
 Plan = tuple[Step, ...]
+
+
+def own_fields(format: Format, stored: tuple[str, ...]) -> list[Derived]:
+    return list(format.build(stored).derived)
+
+
+def hook_fields(
+    hook: Callable[..., Any],
+    arguments: Sequence[str],
+    format: Format | None,
+    stored: tuple[str, ...],
+) -> list[Derived]:
+    given = {"stored": stored, "importer": format and format.build(stored)}
+    fields = list(hook(*(given[name] for name in arguments)) or ())
+    for field in fields:
+        if not isinstance(field, Derived):
+            raise TypeError(f"mr_fields() gave {field!r}, which is no Derived")
+    return fields

@@ -9,8 +9,8 @@ from mrcore.errors import MRError, printable
 from mrcore.model import wire
 from mrcore.model.components import Component, is_passthrough, overrides
 from mrcore.model.wire import Row, Write
+from mrcore.streaming.codegen import copied_fields, key_reader
 from mrcore.streaming.emitting import Emitter, declared_types, failure
-from mrcore.streaming.loops import copied_fields, key_reader
 from mrcore.streaming.plan import BoundReducer, Step
 from mrcore.streaming.shuffle import Shuffle, read_states
 from mrcore.streaming.tally import WRITTEN

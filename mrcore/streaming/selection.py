@@ -10,13 +10,13 @@ from mrcore.model.conditions import Condition
 from mrcore.model.derived import FILE, Noted
 from mrcore.model.numbers import is_number
 from mrcore.model.records import MISSING
-from mrcore.streaming.batches import Batch, Table, TsvBatch
-from mrcore.streaming.plan import Argument, BoundMapper, Check, Derivation, Key
+from mrcore.streaming.batches import Batch, Columns, TsvBatch
+from mrcore.streaming.plan import Argument, BoundMapper, Derivation, Key, Predicate
 from mrcore.streaming.tally import met_key
 from mrcore.streaming.task import Task
 
 # Why a record cannot be mapped: None if it is too short.
-Defects = dict[int, Exception | None]
+RowErrors = dict[int, Exception | None]
 
 _ENTRY_COST = 200
 _FEW = 4096
@@ -91,7 +91,7 @@ class Selector:
     def _given(self, argument: Argument) -> str:
         return self.task.side_files[argument.text] if argument.is_file else argument.text
 
-    def select(self, batch: Batch, most: int | None) -> tuple[Table, Defects, int]:
+    def select(self, batch: Batch, most: int | None) -> tuple[Columns, RowErrors, int]:
         """The records that meet the conditions, those with defects, and how many there were."""
         table, short = batch.cut(self.wanted)
         if most is not None and most < len(table.indexes) + len(short):
@@ -101,7 +101,7 @@ class Selector:
                 [i for i in short if i < end],
             )
         records = sum(batch.times) or len(table.indexes) + len(short)
-        defects = Defects.fromkeys(short)
+        defects = RowErrors.fromkeys(short)
         self._warn_if_wider(batch)
         self._trim_memos()
 
@@ -122,7 +122,7 @@ class Selector:
             table = table.keeping([index not in defects for index in table.indexes])
         return table, defects, records
 
-    def _column(self, key: Key, table: Table, batch: Batch, defects: Defects) -> list[str]:
+    def _column(self, key: Key, table: Columns, batch: Batch, defects: RowErrors) -> list[str]:
         if key in table.columns:
             return table.columns[key]
         assert isinstance(key, str)
@@ -160,7 +160,7 @@ class Selector:
         return values
 
     def _tested(
-        self, check: Check, test: _Memo, column: list[str], times: Iterable[int]
+        self, check: Predicate, test: _Memo, column: list[str], times: Iterable[int]
     ) -> list[bool]:
         mask = self._noted(test, column, times)
         tally, met = self.task.tally, met_key(check.condition)

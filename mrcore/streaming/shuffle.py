@@ -8,9 +8,11 @@ All lines of a stage have one width, so the lines of a group are always neighbou
 """
 
 import binascii
+import datetime
 import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
 from itertools import islice, repeat
 from operator import add
 from typing import Any
@@ -20,8 +22,7 @@ from mrcore.model import wire
 from mrcore.model.numbers import number
 from mrcore.model.records import MISSING, Record, Schema
 from mrcore.model.wire import Row
-from mrcore.streaming.loops import record_reader, schema_of
-from mrcore.streaming.ordering import order_token
+from mrcore.streaming.codegen import record_reader, schema_of
 from mrcore.streaming.plan import Step
 
 _LOW_BYTE = re.compile("[\0-\x08\x0b]")
@@ -137,3 +138,45 @@ def conversion_failure(schema: Schema, values: Sequence[str]) -> str | None:
                 )
                 return f"field {name!r} cannot take '{printable(text, 80)}': {error}{way or ''}"
     return None
+
+
+_INVERTED = str.maketrans("0123456789abcdef", "fedcba9876543210")
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+_EXPONENT_BIAS = 1 << 27
+
+
+def order_token(value: object, descending: bool) -> str:
+    """No token is the start of another, so several may be joined. Missing values come first."""
+    if value is None or value == "":
+        return "0"
+    if isinstance(value, str):
+        return "1" + _ended(wire.encode(value).hex(), descending)
+    if isinstance(value, datetime.datetime):
+        aware = value if value.tzinfo else value.replace(tzinfo=datetime.timezone.utc)
+        value = (aware - _EPOCH) // _MICROSECOND
+    elif isinstance(value, datetime.date):
+        value = value.toordinal()
+    if not isinstance(value, int | float | Decimal):
+        raise TypeError(f"`order` takes text, numbers, dates and datetimes, not {value!r}")
+    if not value:
+        return "3"
+    falling = (value < 0) != descending
+    return ("2" if falling else "4") + _ended(_magnitude(value), falling)
+
+
+def _magnitude(value: int | float | Decimal) -> str:
+    if type(value) is int:
+        digits = str(abs(value))
+        return f"{len(digits) - 1 + _EXPONENT_BIAS:07x}{digits.rstrip('0')}"
+    exact = Decimal(value)
+    if exact.is_nan():
+        raise ValueError("NaN has no place in an order")
+    if exact.is_infinite():
+        return "f" * 7
+    digits = "".join(map(str, exact.as_tuple().digits))
+    return f"{exact.adjusted() + _EXPONENT_BIAS:07x}{digits.rstrip('0')}"
+
+
+def _ended(digits: str, descending: bool) -> str:
+    return digits.translate(_INVERTED) + "~" if descending else digits + "!"

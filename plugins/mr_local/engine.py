@@ -20,7 +20,7 @@ from mrcore.run.planner import Run
 from mrcore.storage.manifest import Part, part_name
 from mrcore.storage.splits import Split
 from mrcore.storage.stores import Transaction
-from mrcore.streaming.distinct import takes_counted
+from mrcore.streaming.map_task import takes_counted
 from mrcore.streaming.plan import Step
 from mrcore.streaming.reading import Shortcut
 from mrcore.streaming.reduce_task import is_divisible

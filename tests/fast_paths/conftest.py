@@ -11,10 +11,9 @@ from mr_arrow.shortcut import ArrowShortcut
 from mr_local import work
 from mr_local.engine import LocalEngine
 from mrcore import MRError
-from mrcore.streaming import map_task, sinks
-from mrcore.streaming.distinct import takes_counted
+from mrcore.streaming import collector, map_task
+from mrcore.streaming.map_task import CallPerRecord, takes_counted
 from mrcore.streaming.parsing import Parser
-from mrcore.streaming.strategies import CallPerRecord
 from support import output
 
 
@@ -70,9 +69,9 @@ def agree(monkeypatch):
                 raise
 
         with monkeypatch.context() as patch:
-            patch.setattr(map_task, "PATHS", [CallPerRecord])
+            patch.setattr(map_task, "STRATEGIES", [CallPerRecord])
             patch.setattr(Parser, "_ordinary", None)
-            patch.setattr(sinks, "batch_method", lambda *arguments: None)
+            patch.setattr(collector, "batch_method", lambda *arguments: None)
             reference = _outcome(job, settings)
         with monkeypatch.context() as patch:
             if shortcut:

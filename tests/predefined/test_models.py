@@ -46,7 +46,7 @@ class Uncombined(Reducer):
     def reduce(self, key, records):
         from mrcore import texts
         from mrcore.model.records import Schema
-        from mrcore.streaming.loops import record_reader
+        from mrcore.streaming.codegen import record_reader
 
         schemas = map(Schema, self.inner.views or ())
         views = [record_reader(s, list(map(self.names.index, s.names))) for s in schemas]

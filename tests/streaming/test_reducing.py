@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mr_predefined import CopyMap, MaxReduce, UniqueFirstReduce
 from mrcore import MRError, Reducer, encode, number, sort_key
-from mrcore.streaming.ordering import order_token
+from mrcore.streaming.shuffle import order_token
 from support import output, rows_of, run
 
 
