@@ -7,18 +7,18 @@ from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
-from mr_ingest import ledger, rejected, sameness
-from mr_ingest.doubts import Doubts
-from mr_ingest.existing import Existing, local_directory, local_store, opened
-from mr_ingest.growth import Changes, Growth
-from mr_ingest.ledger import Ledger, etag_of
-from mr_ingest.log_files import LogFiles
+from mr_ingest.dataset import compatibility
+from mr_ingest.dataset.existing import ExistingDataset, local_directory, local_store, opened
+from mr_ingest.dataset.lines import remove_last, remove_rejects
+from mr_ingest.dataset.revision import Revision
+from mr_ingest.logs import ledger
+from mr_ingest.logs.ambiguity import AmbiguityPolicy
+from mr_ingest.logs.files import LogFiles
+from mr_ingest.logs.ledger import Ledger, etag_of
+from mr_ingest.logs.matching import LogMatcher
+from mr_ingest.logs.resuming import Changes, SpooledSplit, Spools
+from mr_ingest.logs.salvage import Salvage
 from mr_ingest.request import Request, manifest_of
-from mr_ingest.revision import Revision
-from mr_ingest.rotation import Rotation
-from mr_ingest.salvage import Salvage
-from mr_ingest.spooling import Spools
-from mr_ingest.stored_lines import remove_last
 from mrcore import MRError, UsageError, printable
 from mrcore.cli import say
 from mrcore.seams import (
@@ -43,8 +43,8 @@ def append(request: Request) -> None:
         _refuse_foreign(outdir, old)
         importer, taken = request.importer, (old and old.ledger) or Ledger()
         if old and taken.logs:
-            importer = sameness.in_place_of_detection(importer, old.manifest)
-            sameness.refuse_other_format(importer, old)
+            importer = compatibility.in_place_of_detection(importer, old.manifest)
+            compatibility.refuse_other_format(importer, old)
         # A dataset with no records may never have seen a header.
         names = old.manifest.columns if old and (old.records or taken.pruned) else ()
         with request.prepared(importer, names, force=True) as (run, engine):
@@ -57,7 +57,7 @@ def append(request: Request) -> None:
     request.report(run, tally)
 
 
-def _refuse_foreign(outdir: str, old: Existing | None) -> None:
+def _refuse_foreign(outdir: str, old: ExistingDataset | None) -> None:
     if old and not old.ledger:
         raise MRError(f"{outdir} has no record of the logs in it, so lines could be doubled")
     if not old and (foreign := foreign_entries(local_store().entries(outdir), None)):
@@ -82,7 +82,7 @@ class _Addition:
         request: Request,
         run: Run,
         transaction: Transaction,
-        old: Existing | None,
+        old: ExistingDataset | None,
         keeps_names: bool,
     ) -> None:
         self._request, self._run, self._transaction, self._old = request, run, transaction, old
@@ -91,27 +91,27 @@ class _Addition:
         if old and keeps_names:
             self._manifest = old.manifest
         assert self._layout.format is not None
-        self._given = sameness.varying_options(self._layout.format.build())
-        self._stored = sameness.varying_options(
-            sameness.as_stored(self._layout.format.importer, self._manifest)
+        self._given = compatibility.varying_options(self._layout.format.build())
+        self._stored = compatibility.varying_options(
+            compatibility.as_stored(self._layout.format.importer, self._manifest)
         )
-        self._encoding, self._field = sameness.storage_of(run, self._manifest, old)
+        self._encoding, self._field = compatibility.storage_of(run, self._manifest, old)
         finisher = Finisher(run, self._manifest, self._encoding, self._field)
         if old and keeps_names and self._field:
-            sameness.refuse_other_partitions(
+            compatibility.refuse_other_partitions(
                 finisher, tempfile.mkdtemp(dir=transaction.scratch), old
             )
 
     def make(self, engine: Engine, unchanged: set[str]) -> Tally:
         run, old, scratch = self._run, self._old, self._transaction.scratch
         spools = Spools(self._layout, self._stored, local_store(), scratch)
-        doubts = Doubts(say, os.path.join(str(run.outdir), ledger.NAME))
+        policy = AmbiguityPolicy(say, os.path.join(str(run.outdir), ledger.NAME))
         options, salvage = cache(self._options_for_new_logs), Salvage(self._request.salvage)
-        rotation = Rotation(self._taken.logs, self._request.source, options, spools, doubts)
-        rotation.take(LogFiles(self._layout, scratch, salvage).among(run.splits), unchanged)
+        matcher = LogMatcher(self._taken.logs, self._request.source, options, spools, policy)
+        matcher.take(LogFiles(self._layout, scratch, salvage).among(run.splits), unchanged)
         for warning in salvage.warnings():
             run.reporter.warn(warning)
-        taken = self._taken._replace(logs=rotation.logs, parts=self._encoding)
+        taken = self._taken._replace(logs=matcher.logs, parts=self._encoding)
         taken = taken.with_objects(self._request.source, run.splits)
         if old and old.is_listed and taken == self._taken and old.repacked == taken.checked:
             return Tally()
@@ -119,11 +119,11 @@ class _Addition:
         splits, driver = list(spools.splits.values()), Driver(run, engine, self._transaction)
         self._refuse_unrecorded(splits)
 
-        def vet(step: Step, tally: Tally) -> None:
+        def check_format(step: Step, tally: Tally) -> None:
             open_lines = sum(split.changes().open_lines for split in splits)
-            refuse_wrong_format(step, tally, rotation.earlier_lines + open_lines)
+            refuse_wrong_format(step, tally, matcher.earlier_lines + open_lines)
 
-        parts = driver.run_steps(splits, vet, unfinished=True) if splits else []
+        parts = driver.run_steps(splits, check_format, unfinished=True) if splits else []
         revision = Revision(run, self._transaction, self._manifest, old)
         self._take_back(revision, [split.changes() for split in splits], parts, driver.unfinished)
         revision.add(parts, driver.unfinished, self._encoding, self._field)
@@ -132,18 +132,18 @@ class _Addition:
 
     def _options_for_new_logs(self) -> dict[str, Any]:
         has_source = any(log.source == self._request.source for log in self._taken.logs)
-        follows = sameness.AFTER in self._given and self._given == self._stored and has_source
+        follows = compatibility.AFTER in self._given and self._given == self._stored and has_source
         if follows and self._old and self._old.records:
-            return {**self._given, sameness.AFTER: self._old.latest_time()}
+            return {**self._given, compatibility.AFTER: self._old.latest_time()}
         return self._given
 
-    def _refuse_unrecorded(self, splits: Sequence[Growth]) -> None:
+    def _refuse_unrecorded(self, splits: Sequence[SpooledSplit]) -> None:
         """Where hidden columns are lacking, the dataset's own options hold for every record."""
         if self._old and self._given != self._stored:
             for split in splits:
                 names = split.fresh_names(self._layout)
                 if {name for name in names if name.startswith("_mr_")} - {*self._layout.hidden}:
-                    raise sameness.unrecorded(self._stored, self._old)
+                    raise compatibility.unrecorded(self._stored, self._old)
 
     def _take_back(
         self, revision: Revision, changes: Sequence[Changes], parts: Sequence[Part], source: str
@@ -153,7 +153,7 @@ class _Addition:
         visible = partial(_first_fields, len(self._layout.hidden))
         unwanted = Counter(visible(record) for each in changes for record in each.records)
         revision.remove_records(unwanted, visible)
-        rejected.remove_rejects(revision.rejects, (r for each in changes for r in each.rejects))
+        remove_rejects(revision.rejects, (r for each in changes for r in each.rejects))
         if unwanted and self._taken.pruned:
             lines = (visible(line) for each in changes for line in each.successors)
             pruned = Counter(line for line in lines if line.startswith(tuple(unwanted)))

@@ -1,10 +1,10 @@
 """`mr import`: a map-only job on this machine, whose output remembers its format and its logs."""
 
-from mr_ingest.ledger import Ledger, Log
+from mr_ingest.dataset.compatibility import varying_options
+from mr_ingest.logs.ledger import Ledger, Log
+from mr_ingest.logs.watching import WatchedSplit, logs_of
 from mr_ingest.request import Request, manifest_of
-from mr_ingest.sameness import varying_options
 from mr_ingest.time_index import indexed
-from mr_ingest.watching import WatchedSplit, logs_of
 from mrcore.cli import component_class
 from mrcore.seams import Clock, Driver, Engine, Finisher, Run, Tally
 

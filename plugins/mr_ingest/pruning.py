@@ -4,8 +4,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-from mr_ingest.existing import Existing, local_directory, local_store, opened
-from mr_ingest.revision import Revision
+from mr_ingest.dataset.existing import ExistingDataset, local_directory, local_store, opened
+from mr_ingest.dataset.revision import Revision
 from mrcore import MRError
 from mrcore.cli import say
 from mrcore.seams import Clock
@@ -44,7 +44,7 @@ def prune(path: str, before: int, tz: str | None, dry_run: bool) -> None:
 
 
 class _Sieve:
-    def __init__(self, old: Existing, before: int, tz: str | None) -> None:
+    def __init__(self, old: ExistingDataset, before: int, tz: str | None) -> None:
         self._old, self._before, self._tz = old, before, tz
         self.untimed = 0
         self.warnings: dict[str, None] = {}

@@ -6,8 +6,8 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from mr_ingest.copying import CopyAll
-from mr_ingest.sameness import AFTER
+from mr_ingest.dataset.compatibility import AFTER
+from mr_ingest.dataset.existing import CopyAll
 from mrcore import Importer, Job, Result, UsageError, printable
 from mrcore.cli import prepared, report, say
 from mrcore.seams import Clock, Engine, Manifest, Run, Tally, to_schema

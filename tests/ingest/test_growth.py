@@ -178,8 +178,8 @@ def test_the_limits_count_the_lines_that_a_stray_quote_takes_in():
     assert len(rejects()) == 1002
 
 
-def append_syslog(name, stamps, *options, modified):
-    grow(name, "".join(f"{stamp} host app: at {stamp}\n" for stamp in stamps))
+def append_syslog(name, timestamps, *options, modified):
+    grow(name, "".join(f"{timestamp} host app: at {timestamp}\n" for timestamp in timestamps))
     os.utime(f"var/{name}", (timegm(modified),) * 2)
     append(format=["syslog", *options])
 

@@ -1,4 +1,4 @@
-"""Which log a file is: no line is lost or doubled, and a doubt is told with the way out."""
+"""Which log a file is: no line is lost or doubled, and an ambiguity is told with the way out."""
 
 import gzip
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ingest.tools import append, as_first_released, grow, imported, lines, mr, rows
-from mr_ingest.renaming import is_rotated_from
+from mr_ingest.logs.files import is_rotated_from
 from support import log_line, snapshot, write
 
 EDITS = {
@@ -58,9 +58,9 @@ STAMPS = {
 }
 
 
-def visits(count, stamp=STAMPS["apache"], address="192.0.2.1", day=1, step=7):
+def visits(count, timestamp=STAMPS["apache"], address="192.0.2.1", day=1, step=7):
     times = (datetime(2024, 3, day) + timedelta(seconds=n * step) for n in range(count))
-    return [f"{address} {time:{stamp}} /page/{n}\n" for n, time in enumerate(times)]
+    return [f"{address} {time:{timestamp}} /page/{n}\n" for n, time in enumerate(times)]
 
 
 def save(lines, name="log"):
@@ -69,9 +69,9 @@ def save(lines, name="log"):
 
 @pytest.mark.parametrize("first", [["--append"], []], ids=["appended", "imported"])
 @pytest.mark.parametrize("count", [100, 30_000])
-@pytest.mark.parametrize("stamp", [STAMPS["apache"], "no time"])
-def test_a_log_that_lost_both_ends_is_refused(stamp, count, first):
-    save(old := visits(count, stamp))
+@pytest.mark.parametrize("timestamp", [STAMPS["apache"], "no time"])
+def test_a_log_that_lost_both_ends_is_refused(timestamp, count, first):
+    save(old := visits(count, timestamp))
     mr("import", "text", "var", "-o", "logs", *first)
     save([*old[count // 5 : -20], "a new line\n"])
     assert "edited" in append(format=["text"], status=1).stderr
@@ -86,13 +86,13 @@ def test_so_is_one_of_which_only_a_third_is_left():
 
 @pytest.mark.parametrize("backup", [False, True])
 @pytest.mark.parametrize(("count", "step"), [(5, 7), (3000, 0.01)], ids=["quiet", "busy"])
-@pytest.mark.parametrize("stamp", STAMPS.values(), ids=STAMPS)
-def test_a_log_with_every_line_changed_is_refused(stamp, count, step, backup):
-    save(visits(count, stamp, step=step))
+@pytest.mark.parametrize("timestamp", STAMPS.values(), ids=STAMPS)
+def test_a_log_with_every_line_changed_is_refused(timestamp, count, step, backup):
+    save(visits(count, timestamp, step=step))
     append(format=["text"])
     if backup:
         os.rename("var/log", "var/log.bak")
-    save(visits(count + 3, stamp, "masked", step=step))
+    save(visits(count + 3, timestamp, "masked", step=step))
     assert "edited" in append(format=["text"], status=1).stderr
     assert len(rows()) == count
 
@@ -104,11 +104,11 @@ def test_one_that_has_also_lost_lines_is_warned_of():
     assert "covers the same time" in append(format=["text"]).stderr
 
 
-@pytest.mark.parametrize("stamp", [*STAMPS.values(), "%H:%M:%S"])
-def test_the_same_times_on_another_day_or_server_are_no_doubt(stamp):
+@pytest.mark.parametrize("timestamp", [*STAMPS.values(), "%H:%M:%S"])
+def test_the_same_times_on_another_day_or_server_are_not_ambiguous(timestamp):
     for day in (1, 2):
         for server in "ab":
-            save(visits(100, stamp, f"{server}{day}", day), server)
+            save(visits(100, timestamp, f"{server}{day}", day), server)
         assert "--source" not in append(format=["text"]).stderr
     assert len(rows()) == 400
 
@@ -121,7 +121,7 @@ def test_an_editors_backup_does_not_hide_the_edit():
     assert "edited" in append(status=1).stderr
 
 
-def test_a_log_cut_to_its_last_line_is_a_doubt():
+def test_a_log_cut_to_its_last_line_is_ambiguous():
     grow("log", lines(*range(40)))
     append()
     write("var/log", lines(39, 40))

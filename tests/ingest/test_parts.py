@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from ingest.tools import append, as_first_released, grow, imported, listed_parts, mr, rows
-from mr_ingest import revision
+from mr_ingest.dataset import revision
 from support import log_line, snapshot, write
 
 STORAGES = {
@@ -25,9 +25,9 @@ STORAGES = {
 
 def days(*numbers, each=1):
     """Day 1 is 1 March 2024."""
-    stamps = {n: f"{date(2024, 2, 29) + timedelta(n):%d/%b/%Y}" for n in numbers}
+    timestamps = {n: f"{date(2024, 2, 29) + timedelta(n):%d/%b/%Y}" for n in numbers}
     return "".join(
-        log_line(f"/{n}", second=second).replace("03/Mar/2024", stamps[n])
+        log_line(f"/{n}", second=second).replace("03/Mar/2024", timestamps[n])
         for n in numbers
         for second in range(each)
     )
@@ -121,7 +121,7 @@ def test_a_dry_run_changes_nothing():
     assert snapshot(".") == before
 
 
-def test_prune_keeps_what_has_no_time_and_reads_stamps_in_the_zone_given():
+def test_prune_keeps_what_has_no_time_and_reads_timestamps_in_the_zone_given():
     grow("log", "time,n\n2024-03-01 23:00:00,1\nsoon,2\n2024-03-02 01:00:00,3\n")
     append(format=["csv"])
     done = mr("prune", "logs", "--before", "2024-03-02T00:00+09:00", "--tz", "Asia/Tokyo")

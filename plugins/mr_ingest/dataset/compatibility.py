@@ -1,4 +1,4 @@
-"""A dataset keeps the format, options and encoding of its first import."""
+"""Check that an append uses the format, options and encoding of the dataset's first import."""
 
 import json
 from collections.abc import Mapping
@@ -11,19 +11,20 @@ from mrcore.cli import component_class, say
 from mrcore.seams import Finisher, Manifest, Run
 
 if TYPE_CHECKING:
-    from mr_ingest.existing import Existing
+    from mr_ingest.dataset.existing import ExistingDataset
 
 # An importer with this varying option is told the time that a new file follows.
 AFTER = "after"
 
 
 def varying_options(importer: Importer) -> dict[str, Any]:
+    """Return the options that may differ from one log to the next, such as syslog's year."""
     fields = attrs.fields(type(importer))
     return {f.alias: getattr(importer, f.name) for f in fields if f.metadata.get("varies")}
 
 
 def as_stored(kind: type[Importer], manifest: Manifest, **changes: Any) -> Importer:
-    """An option that the dataset does not mention has its default."""
+    """Build the importer with the dataset's options, and the defaults of any others."""
     assert manifest.importer is not None
     try:
         return kind(**{**(manifest.importer.get("options") or {}), **changes})
@@ -32,7 +33,7 @@ def as_stored(kind: type[Importer], manifest: Manifest, **changes: Any) -> Impor
 
 
 def in_place_of_detection(importer: Importer, manifest: Manifest) -> Importer:
-    """A few new lines are little to go by, so `auto` means the format that the dataset has."""
+    """Replace `auto` with the dataset's format, since a few new lines are little to go by."""
     if type(importer).choose is Importer.choose:
         return importer
     given = attrs.asdict(importer, filter=lambda field, value: value != field.default)
@@ -43,7 +44,8 @@ def in_place_of_detection(importer: Importer, manifest: Manifest) -> Importer:
     return stored
 
 
-def refuse_other_format(importer: Importer, old: "Existing") -> None:
+def refuse_other_format(importer: Importer, old: "ExistingDataset") -> None:
+    """Raise an error unless the importer and its fixed options are the dataset's."""
     assert old.manifest.importer is not None
     name, stored = old.manifest.importer["name"], old.manifest.importer.get("options") or {}
     same = name == importer.name and _fixed(importer) == _fixed(
@@ -57,19 +59,23 @@ def refuse_other_format(importer: Importer, old: "Existing") -> None:
 
 
 def _fixed(importer: Importer) -> Any:
+    """Return the options that may not vary, as they would be read back from JSON."""
     fields = (f for f in attrs.fields(type(importer)) if f.init and not f.metadata.get("varies"))
     return json.loads(json.dumps({f.name: getattr(importer, f.name) for f in fields}, default=repr))
 
 
-def unrecorded(options: Mapping[str, Any], old: "Existing") -> MRError:
+def unrecorded(options: Mapping[str, Any], old: "ExistingDataset") -> MRError:
+    """Return the error for a varying option that the dataset has no hidden column for."""
     return MRError(
         f"{old.directory} was imported with {dict(options)}, and has no room to record another"
         " value for these lines. Append with the same, or import into a new directory."
     )
 
 
-def storage_of(run: Run, manifest: Manifest, old: "Existing | None") -> tuple[str, str | None]:
-    """The values of --parts and --partition-by, which need not be given again."""
+def storage_of(
+    run: Run, manifest: Manifest, old: "ExistingDataset | None"
+) -> tuple[str, str | None]:
+    """Return the values of --parts and --partition-by, which need not be given again."""
     parts, field = run.settings.parts, run.settings.partition_by
     if old and old.ledger:
         own = old.ledger.parts, old.manifest.partition and old.manifest.partition["field"]
@@ -83,7 +89,7 @@ def storage_of(run: Run, manifest: Manifest, old: "Existing | None") -> tuple[st
     return parts or "tsv", field
 
 
-def refuse_other_partitions(finisher: Finisher, scratch: str, old: "Existing") -> None:
+def refuse_other_partitions(finisher: Finisher, scratch: str, old: "ExistingDataset") -> None:
     """A day in one zone is not the day in another."""
     stored, given = old.manifest.partition, finisher.finish([], scratch, scratch).partition
     if stored and stored != given:

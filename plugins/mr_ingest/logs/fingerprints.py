@@ -1,4 +1,4 @@
-"""Checksums by which a log is known again, whatever it is called and however it is packed."""
+"""Checksums that identify a log, whatever it is called and however it is compressed."""
 
 import re
 from collections import deque
@@ -13,11 +13,11 @@ REMEMBERED_LINES = 16
 _SHORTEST_STRETCH = 1024
 _STRETCH_SHARE = 4
 _LAST_LINES_SEEN = 256
-_FEWEST_STAMPED = 4
+_FEWEST_TIMESTAMPS = 4
 _CLOSEST_SAMPLES = 256
 
 # A time of day, or a time since the epoch.
-find_stamp = re.compile(rb"\d\d:\d\d:\d\d|\b1\d{9}").search
+find_timestamp = re.compile(rb"\d\d:\d\d:\d\d|\b1\d{9}").search
 # The same with its date, which a later log does not repeat.
 _find_moment = re.compile(
     rb"(?:\d{4}[-/]\d\d[-/]\d\d|\d\d[-/]\w{2,3}[-/]\d{4}|[A-Z][a-z]{2} [ \d]?\d)"
@@ -26,7 +26,10 @@ _find_moment = re.compile(
 
 
 class Fingerprint(NamedTuple):
-    """A log's lines, after decompression and cleaning."""
+    """Identifies the imported lines of a log, after decompression and cleaning.
+
+    The names of the fields are keys of `_sources.json`.
+    """
 
     # The CRC of each of the first lines, by which the log is looked up.
     head: Sequence[int] = ()
@@ -47,11 +50,12 @@ class Fingerprint(NamedTuple):
 
     @property
     def key(self) -> tuple[int, ...]:
+        """Return the checksums by which the log is looked up."""
         return tuple(self.head or ([] if self.tail is None else [self.tail]))
 
 
 def joined(pieces: Sequence[Fingerprint]) -> Fingerprint:
-    """That of a log, from those of its splits."""
+    """Return the fingerprint of a log, given those of its splits in order."""
     moments = list(dict.fromkeys(moment for piece in pieces for moment in piece.moments))
     return Fingerprint(
         head=[crc for piece in pieces for crc in piece.head][:REMEMBERED_LINES],
@@ -64,10 +68,13 @@ def joined(pieces: Sequence[Fingerprint]) -> Fingerprint:
 
 
 def _thinned(items: list[int], most: int) -> list[int]:
+    """Return at most `most` items, evenly spaced."""
     return items[:: 1 + len(items) // (most + 1)]
 
 
 class _Line(NamedTuple):
+    """Holds the checksums of a sampled line and of its dated timestamp."""
+
     crc: int
     moment: int | None
 
@@ -77,7 +84,10 @@ class _Line(NamedTuple):
 
 
 class Fingerprinter:
-    """Watches a log from its start and extends an `earlier` fingerprint, or from byte `offset`."""
+    """Computes a fingerprint as a log is read.
+
+    It extends an `earlier` one when given the log from its start, or begins at byte `offset`.
+    """
 
     def __init__(self, earlier: Fingerprint | None = None, offset: int = 0) -> None:
         earlier = earlier or Fingerprint()
@@ -91,6 +101,7 @@ class Fingerprinter:
         self._tail: int | None = None
 
     def watch(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """Yield the blocks unchanged, and add each to the fingerprint."""
         for block in blocks:
             if block.endswith(b"\n"):
                 self._head += map(_Line.of, first_lines(block, REMEMBERED_LINES - len(self._head)))
@@ -103,21 +114,24 @@ class Fingerprinter:
             yield block
 
     def _sample(self, block: bytes) -> None:
-        """At even steps, which double whenever there are too many samples."""
+        """Sample lines at even steps, which double whenever there are too many samples."""
         while (place := self._until_sample) < len(block):
             start, end = block.rfind(b"\n", 0, place) + 1, block.index(b"\n", place)
             self._middle.append(_Line.of(block[start:end]))
             if len(self._middle) > REMEMBERED_LINES:
-                self._middle, self._step = self._middle[::2], self._step * 2
+                self._middle = self._middle[::2]
+                self._step *= 2
             self._until_sample = end + self._step
         self._until_sample -= len(block)
 
     def _extend(self, data: memoryview) -> None:
+        """Add bytes to the last stretch, and start another whenever it is full."""
         while data:
             room = max(_SHORTEST_STRETCH, self._start // _STRETCH_SHARE) - self._length
             if room > 0:
                 self._length += len(data[:room])
-                self._crc, data = crc32(data[:room], self._crc), data[room:]
+                self._crc = crc32(data[:room], self._crc)
+                data = data[room:]
             else:
                 self._closed.append((self._length, self._crc))
                 self._start += self._length
@@ -125,8 +139,8 @@ class Fingerprinter:
 
     def result(self) -> Fingerprint:
         lines = b"".join(self._recent).rsplit(b"\n", _LAST_LINES_SEEN)[-_LAST_LINES_SEEN:-1]
-        # The lines of a stack trace, which have no stamp, come again in any log.
-        lines = list(filter(find_stamp, lines)) if is_stamped(lines) else lines
+        # The lines of a stack trace, which have no timestamp, come again in any log.
+        lines = list(filter(find_timestamp, lines)) if has_timestamps(lines) else lines
         last = list(map(_Line.of, lines[-REMEMBERED_LINES:]))
         middle = [line for line in self._middle if line not in (*self._head, *last)]
         moments = (line.moment for line in (*self._head, *middle, *last))
@@ -141,6 +155,7 @@ class Fingerprinter:
 
 
 def moment_of(line: bytes) -> int | None:
+    """Return the checksum of a line's dated timestamp, if it has one."""
     found = _find_moment(line)
     return crc32(found[0]) if found else None
 
@@ -149,25 +164,31 @@ def first_lines(block: bytes, count: int) -> list[bytes]:
     return block.split(b"\n", count)[:-1] if count else []
 
 
-def is_stamped(lines: Sequence[bytes]) -> bool:
-    stamped = sum(1 for line in lines if find_stamp(line))
-    return stamped >= _FEWEST_STAMPED or 0 < len(lines) <= stamped * 2
+def has_timestamps(lines: Sequence[bytes]) -> bool:
+    """Return whether these lines are of a log that writes timestamps."""
+    timestamped = sum(1 for line in lines if find_timestamp(line))
+    return timestamped >= _FEWEST_TIMESTAMPS or 0 < len(lines) <= timestamped * 2
 
 
 class Cursor:
     """Takes exact amounts from a stream of blocks."""
 
     def __init__(self, blocks: Iterable[bytes]) -> None:
-        self._blocks, self._pending = iter(blocks), b""
+        self._blocks = iter(blocks)
+        self._pending = b""
 
     def take(self, length: int) -> Iterator[bytes]:
-        while length and (block := self._pending or next(self._blocks, b"")):
+        while length:
+            block = self._pending or next(self._blocks, b"")
+            if not block:
+                return
             block, self._pending = block[:length], block[length:]
             length -= len(block)
             yield block
 
     def skip(self, length: int) -> "Cursor":
-        deque(self.take(length), maxlen=0)
+        for _ in self.take(length):
+            pass
         return self
 
     def rest(self) -> Iterator[bytes]:
@@ -177,7 +198,7 @@ class Cursor:
 
 
 class Relation(Enum):
-    """How a file stands to what was taken from a log."""
+    """Tells how a file compares with what was imported from a log."""
 
     SAME = auto()
     GROWN = auto()
@@ -187,6 +208,8 @@ class Relation(Enum):
 
 
 class Comparison(NamedTuple):
+    """Holds the result of `compare`."""
+
     relation: Relation
     # Of a file that holds it all: the whole lines taken, and the bytes of a `tail` after them.
     lines: int = 0
@@ -194,11 +217,15 @@ class Comparison(NamedTuple):
 
 
 def compare(taken: Fingerprint, blocks: Iterable[bytes]) -> Comparison:
-    cursor, lines = Cursor(blocks), 0
+    """Compare a file's blocks with the fingerprint of a log."""
+    cursor = Cursor(blocks)
+    lines = 0
     for length, expected in taken.stretches:
         seen = crc = 0
         for block in cursor.take(length):
-            seen, crc, lines = seen + len(block), crc32(block, crc), lines + block.count(b"\n")
+            seen += len(block)
+            lines += block.count(b"\n")
+            crc = crc32(block, crc)
         if crc != expected:
             return Comparison(Relation.SHORTER if seen < length else Relation.DIFFERENT)
     more = next(cursor.rest(), b"")
@@ -208,14 +235,16 @@ def compare(taken: Fingerprint, blocks: Iterable[bytes]) -> Comparison:
         return Comparison(Relation.GROWN, lines)
     crc = 0
     for length, byte in enumerate(more.partition(b"\n")[0], 1):
-        if (crc := crc32(bytes([byte]), crc)) == taken.tail:
+        crc = crc32(bytes([byte]), crc)
+        if crc == taken.tail:
             return Comparison(Relation.GROWN, lines, length)
     return Comparison(Relation.DIFFERENT)
 
 
 def checksum(blocks: Iterable[bytes]) -> tuple[int, int]:
-    """The length and the CRC."""
+    """Return the length and the CRC of some blocks."""
     length = crc = 0
     for block in blocks:
-        length, crc = length + len(block), crc32(block, crc)
+        length += len(block)
+        crc = crc32(block, crc)
     return length, crc

@@ -1,12 +1,13 @@
-"""Read a zip that has lost its index, which is at its end. Each member has a header too."""
+"""`--salvage`: take the whole lines that a truncated or damaged archive still gives."""
 
 import mmap
 import struct
 import tempfile
 import zlib
 from calendar import timegm
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from mrcore import printable
 from mrcore.seams import Damaged, Member, Split
 
 _ZIP_MAGIC = b"PK\x03\x04"
@@ -16,8 +17,46 @@ _ENCRYPTED, _SIZE_FOLLOWS = 1, 8
 _STEP = 512
 
 
+class Salvage:
+    """Turns damage to an archive into a warning if it `is_on`, and otherwise lets it raise."""
+
+    def __init__(self, is_on: bool) -> None:
+        self.is_on = is_on
+        # The names of the files and members that were cut short.
+        self.damaged: list[str] = []
+
+    def members(self, split: Split, size: int, advance: Callable[[int], None]) -> Iterator[Member]:
+        """Yield the members of a split that precede any damage."""
+        member = None
+        try:
+            for member in split.members(size, advance, self.is_on):
+                yield member
+        except Damaged as damage:
+            self._note(split.label, damage)
+            if member is None and not split.is_pipe:
+                yield from zip_members(split)
+
+    def blocks(self, blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
+        """Yield the blocks that precede any damage."""
+        try:
+            yield from blocks
+        except Damaged as damage:
+            self._note(name, damage)
+
+    def _note(self, name: str, damage: Damaged) -> None:
+        if not self.is_on:
+            raise damage
+        self.damaged.append(name)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{printable(name)} is truncated or damaged; only its readable whole lines were taken"
+            for name in dict.fromkeys(self.damaged)
+        ]
+
+
 def zip_members(split: Split) -> Iterator[Member]:
-    """None, if the file is no zip."""
+    """Yield the members of a zip that has lost the index at its end, by their own headers."""
     with split.open() as stream, tempfile.TemporaryFile() as copy:
         if stream.read(4) != _ZIP_MAGIC:
             return
@@ -27,12 +66,13 @@ def zip_members(split: Split) -> Iterator[Member]:
         with mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ) as data:
             while (start := data.find(_ZIP_MAGIC)) >= 0 and start + _ZIP_HEADER.size <= len(data):
                 data.seek(start)
-                if member := _zip_member(data, split.label):
+                member = _zip_member(data, split.label)
+                if member:
                     yield member
 
 
 def _zip_member(data: mmap.mmap, archive: str) -> Member | None:
-    """The member at the position of `data`, which moves on as it is read."""
+    """Return the member at the position of `data`, or None if it is hidden or unreadable."""
     header = _ZIP_HEADER.unpack(data.read(_ZIP_HEADER.size))
     _, _, flags, method, clock, date, _, size, _, name_length, extra_length = header
     name = data.read(name_length).decode(errors="replace")
@@ -50,7 +90,8 @@ def _zip_member(data: mmap.mmap, archive: str) -> Member | None:
 
 def _stored(data: mmap.mmap, size: int, label: str) -> Iterator[bytes]:
     while size:
-        if not (chunk := data.read(min(size, 1 << 16))):
+        chunk = data.read(min(size, 1 << 16))
+        if not chunk:
             raise Damaged(label)
         size -= len(chunk)
         yield chunk
@@ -59,7 +100,8 @@ def _stored(data: mmap.mmap, size: int, label: str) -> Iterator[bytes]:
 def _inflated(data: mmap.mmap, label: str) -> Iterator[bytes]:
     codec = zlib.decompressobj(-zlib.MAX_WBITS)
     while not codec.eof:
-        if not (chunk := data.read(_STEP)):
+        chunk = data.read(_STEP)
+        if not chunk:
             raise Damaged(label)
         try:
             yield codec.decompress(chunk)

@@ -8,10 +8,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from mr_ingest import ledger, rejected
-from mr_ingest.existing import Existing
-from mr_ingest.ledger import Ledger
-from mr_ingest.stored_lines import SMALL_PART, blocks_of, part_number, remove_last
+from mr_ingest.dataset.existing import ExistingDataset
+from mr_ingest.dataset.lines import (
+    REJECTED,
+    SMALL_PART,
+    add_rejects,
+    blocks_of,
+    part_number,
+    remove_last,
+)
+from mr_ingest.logs import ledger
+from mr_ingest.logs.ledger import Ledger
 from mrcore.seams import Clock, Finisher, Manifest, Part, Run, Transaction, part_name
 
 # An encoded part is decoded to be added to, so it is small by its records and not by its bytes.
@@ -34,11 +41,11 @@ class Revision:
     """`transaction.directory` may hold the rejects of this run, and nothing else."""
 
     def __init__(
-        self, run: Run, transaction: Transaction, manifest: Manifest, old: Existing | None
+        self, run: Run, transaction: Transaction, manifest: Manifest, old: ExistingDataset | None
     ) -> None:
         self._run, self._transaction, self._manifest, self._old = run, transaction, manifest, old
         self._directory = transaction.directory
-        self.rejects = os.path.join(self._directory, rejected.NAME)
+        self.rejects = os.path.join(self._directory, REJECTED)
         # Those that stay as they are, by the names of their files.
         self._kept = dict(old.parts) if old else {}
         self._drafts: list[_Draft] = []
@@ -59,7 +66,7 @@ class Revision:
             os.rename(added, aside)
         shutil.copytree(old, self._directory, True, rewritten, os.link, dirs_exist_ok=True)
         if has_rejects:
-            rejected.add_rejects(self.rejects, aside)
+            add_rejects(self.rejects, aside)
 
     def drop(self, name: str) -> None:
         del self._kept[name]

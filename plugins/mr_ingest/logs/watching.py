@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from mr_ingest.fingerprints import Fingerprint, Fingerprinter, joined
-from mr_ingest.renaming import name_of
-from mr_ingest.salvage import Salvage
+from mr_ingest.logs.files import name_of
+from mr_ingest.logs.fingerprints import Fingerprint, Fingerprinter, joined
+from mr_ingest.logs.salvage import Salvage
 from mr_ingest.time_index import Written
 from mrcore.seams import Batch, Clock, Layout, Split, Task, Text, TsvBatch
 
@@ -41,10 +41,10 @@ class WatchedSplit(Split):
     def texts(self, layout: Layout, task: Task) -> Iterator[Text]:
         salvage = Salvage(self.salvage)
         for member in salvage.members(self, task.block_size, task.advance):
-            text, printer = self.text_of(member, layout), Fingerprinter(offset=self.start)
+            text, fingerprinter = self.text_of(member, layout), Fingerprinter(offset=self.start)
             blocks = salvage.blocks(text.blocks, member.name)
-            yield text._replace(blocks=printer.watch(blocks) if self.folder else blocks)
-            self._logs.append((name_of(self, member.name), printer.result()))
+            yield text._replace(blocks=fingerprinter.watch(blocks) if self.folder else blocks)
+            self._logs.append((name_of(self, member.name), fingerprinter.result()))
         task.tally.notes.update(salvage.warnings())
 
     def batches(self, layout: Layout, wanted: Sequence[int], task: Task) -> Iterator[Batch]:

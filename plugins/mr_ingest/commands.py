@@ -1,6 +1,7 @@
 """`mr import`: one subcommand for each registered format, with the importer's own options."""
 
 import inspect
+import os
 import sys
 from typing import Any
 
@@ -8,7 +9,7 @@ import attrs
 import click
 
 from mrcore import UsageError
-from mrcore.cli import component_class, installed, option_for, options
+from mrcore.cli import component_class, installed, option_for, options, settings
 
 _PREFIX = "importer_"
 
@@ -78,3 +79,29 @@ def _command_for(kind: Any) -> click.Command:
         param.opts = [f"--mr-{flag[2:]}" if flag in taken else flag for flag in param.opts]
     command.params[:0] = own
     return command
+
+
+@click.command("prune")
+@click.argument("directory", metavar="DIR", type=click.Path(readable=False))
+@click.option(
+    "--before",
+    metavar="TIME",
+    required=True,
+    help="Records from then on stay: 2024-03-01, 90d, 'yesterday 14:00'.",
+)
+@click.option("--dry-run", is_flag=True, help="Say how many records would go, and change nothing.")
+@options("tz")
+def prune_command(directory: str, before: str, dry_run: bool) -> None:
+    """Remove a dataset's records before some time, all of them or none.
+
+    Records that have no time stay. A later `mr import --append` does not bring any back.
+
+    \b
+    Example:
+      mr prune logs --before 90d
+    """
+    from mr_ingest.pruning import prune
+    from mrcore.seams import moment
+
+    tz = settings().get("tz") or os.environ.get("MR_TZ") or "UTC"
+    prune(directory, moment(before, tz), tz, dry_run)

@@ -5,11 +5,22 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mr_ingest import ledger
-from mr_ingest.copying import CopyAll
-from mr_ingest.ledger import Ledger
-from mr_ingest.stored_lines import lines_of, part_number
-from mrcore import Dataset, Job, MRError, UsageError, open_dataset, printable
+from mr_ingest.dataset.lines import lines_of, part_number
+from mr_ingest.logs import ledger
+from mr_ingest.logs.ledger import Ledger
+from mrcore import (
+    Dataset,
+    Emitted,
+    Job,
+    Mapper,
+    MRError,
+    Names,
+    Record,
+    UsageError,
+    open_dataset,
+    passthrough,
+    printable,
+)
 from mrcore.cli import component_class, prepared, say
 from mrcore.seams import (
     Batch,
@@ -41,16 +52,16 @@ def local_directory(path: str | None, refusal: str) -> str:
 
 
 @contextlib.contextmanager
-def opened(directory: str) -> "Iterator[Existing | None]":
+def opened(directory: str) -> "Iterator[ExistingDataset | None]":
     """None if the directory holds no dataset."""
     if manifest := read_manifest(local_store(), directory):
         with prepared(Job(mapper=CopyAll(True), indir=directory), **_NOT_INHERITED) as (run, _):
-            yield Existing(directory, manifest, run)
+            yield ExistingDataset(directory, manifest, run)
     else:
         yield None
 
 
-class Existing:
+class ExistingDataset:
     def __init__(self, directory: str, manifest: Manifest, run: Run) -> None:
         self.directory, self.manifest, self.run = directory, manifest, run
         # By the name that each has now, which is not the listed one if it was compressed by hand.
@@ -91,7 +102,7 @@ class Existing:
         return open_dataset(self._splits[name].file.path, tz=tz)
 
     def latest_time(self) -> int:
-        """In seconds, with stamps that have no zone taken for UTC; 0 if it is not known."""
+        """In seconds, with timestamps that have no zone taken for UTC; 0 if it is not known."""
         ends = {name: part.times[1] for name, part in self.parts.items() if part.times}
         last = max(ends.values(), default=None)
         names = {*(name for name in ends if ends[name] == last), *self.newest_first()[:1]}
@@ -133,3 +144,18 @@ def _gaps(names: Sequence[str]) -> list[int]:
 
 def _changed(split: Split, finding: str) -> MRError:
     return MRError(f"{printable(split.label)} is cut short or changed: {finding}. Restore it.")
+
+
+class CopyAll(Mapper):
+    """Copies every field, and into a dataset the hidden ones too."""
+
+    def __init__(self, with_hidden: bool) -> None:
+        self.with_hidden = with_hidden
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        self.fields = (*input_names, *input_names.hidden * self.with_hidden) or ("field0",)
+        return self.fields
+
+    @passthrough
+    def process(self, input: Record, output: Record) -> Emitted:
+        return input

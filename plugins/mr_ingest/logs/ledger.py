@@ -1,4 +1,4 @@
-"""`_sources.json`: what an imported dataset has taken from its logs."""
+"""The ledger, `_sources.json`: what a dataset has imported from its logs."""
 
 import json
 import os
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from mr_ingest.fingerprints import Fingerprint
+from mr_ingest.logs.fingerprints import Fingerprint
 from mrcore import MRError
 from mrcore.seams import Split
 
@@ -14,6 +14,8 @@ NAME = "_sources.json"
 
 
 class Log(NamedTuple):
+    """Records what was imported from one log."""
+
     taken: Fingerprint
     # That of --source.
     source: str = ""
@@ -26,6 +28,8 @@ class Log(NamedTuple):
 
 
 class Ledger(NamedTuple):
+    """Holds the content of `_sources.json`."""
+
     logs: Sequence[Log] = ()
     # The ETag of each object that was taken from a bucket, by source and path.
     objects: Mapping[str, Mapping[str, str]] = {}
@@ -37,6 +41,7 @@ class Ledger(NamedTuple):
     pruned: bool = False
 
     def with_objects(self, source: str, splits: Sequence[Split]) -> "Ledger":
+        """Return a copy that also has the ETags of these splits."""
         tags = {split.file.path: tag for split in splits if (tag := etag_of(split))}
         more = {source: {**self.objects.get(source, {}), **tags}} if tags else {}
         return self._replace(objects={**self.objects, **more})
@@ -56,7 +61,7 @@ class Ledger(NamedTuple):
 
 
 def read_ledger(directory: str, lists_parts: bool, records: int) -> Ledger:
-    """That of a dataset which holds so many records."""
+    """Read and validate the ledger of a dataset that holds so many records."""
     path = os.path.join(directory, NAME)
     with open(path, "rb") as file:
         try:
@@ -67,6 +72,7 @@ def read_ledger(directory: str, lists_parts: bool, records: int) -> Ledger:
 
 
 def damaged(path: str, reason: object) -> MRError:
+    """Return the error for a ledger that cannot be trusted."""
     return MRError(
         f"{path} is damaged ({reason}), so lines could be lost or doubled. Restore the dataset, or"
         " import into a new directory."
@@ -74,12 +80,13 @@ def damaged(path: str, reason: object) -> MRError:
 
 
 def etag_of(split: Split) -> str | None:
-    """That of an object in a bucket, which can be replaced but does not grow."""
+    """Return the ETag of an object in a bucket, which can be replaced but does not grow."""
     version = split.file.version
     return version if split.store.name != "file" and isinstance(version, str) else None
 
 
 def _checked(document: Any, lists_parts: bool, records: int) -> Ledger:
+    """Convert the JSON to a ledger, or raise one of the errors that `read_ledger` catches."""
     # The first release listed no parts, and wrote only each log's `head`, `stretches` and `tail`.
     if lists_parts or document.keys() != {"logs"}:
         if document.pop("checksum") != _checksum(document):

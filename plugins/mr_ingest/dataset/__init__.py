@@ -1,0 +1,1 @@
+"""Change a stored dataset: open it (`existing`), and commit its next version (`revision`)."""
