@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from mrcore.streaming.batches import Batch, Counted, TsvBatch
     from mrcore.streaming.parsing import Parser, Text
     from mrcore.streaming.plan import Argument, BoundMapper, Layout, Step
+    from mrcore.streaming.reader import RecordReader
     from mrcore.streaming.reading import PartFormat, Shortcut, Span
     from mrcore.streaming.shuffle import order_token
     from mrcore.streaming.tally import Tally, TaskFailure
@@ -54,6 +55,7 @@ __all__ = [
     "Parser",
     "Part",
     "PartFormat",
+    "RecordReader",
     "Replaced",
     "Run",
     "Shortcut",
@@ -109,6 +111,7 @@ _HOMES = {
     "mrcore.streaming.shuffle": "order_token",
     "mrcore.streaming.parsing": "Parser Text",
     "mrcore.streaming.plan": "Argument BoundMapper Layout Step",
+    "mrcore.streaming.reader": "RecordReader",
     "mrcore.streaming.reading": "PartFormat Shortcut Span",
     "mrcore.streaming.tally": "Tally TaskFailure",
     "mrcore.streaming.task": "Task tune_collector",

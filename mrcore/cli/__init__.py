@@ -8,6 +8,7 @@ from mrcore.cli.commanding import (
     installed,
     prepared,
     report,
+    reporter,
     say,
 )
 from mrcore.cli.flags import job_options, option_for, options, settings
@@ -23,6 +24,7 @@ __all__ = [
     "options",
     "prepared",
     "report",
+    "reporter",
     "say",
     "settings",
 ]

@@ -68,10 +68,10 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
         except KeyboardInterrupt:
-            ctx.ensure_object(Console).say("mr: interrupted")
+            ctx.ensure_object(Console).error("mr: interrupted")
             ctx.exit(_INTERRUPTED)
         except (MRError, OSError) as error:
-            ctx.ensure_object(Console).say(f"mr: error: {error}")
+            ctx.ensure_object(Console).error(f"mr: error: {error}")
             ctx.exit(2 if isinstance(error, UsageError) else 1)
         return result
 

@@ -12,7 +12,7 @@ from mrcore.cli import flags
 from mrcore.cli.terminal import Console
 from mrcore.model import wire
 from mrcore.model.exporter import Column
-from mrcore.reporter import printing_to_stderr
+from mrcore.reporter import Reporter, printing_to_stderr
 from mrcore.run.job import Job, job_spec
 
 if TYPE_CHECKING:
@@ -26,6 +26,11 @@ Present = Callable[[Sequence[str], Iterable[list[str]]], None]
 
 def _console() -> Console:
     return click.get_current_context().ensure_object(Console)
+
+
+def reporter() -> Reporter:
+    """Return what writes to stderr at a level: `note`, `advise`, `warn` or `error`."""
+    return _console()
 
 
 def say(message: str) -> None:

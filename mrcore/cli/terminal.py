@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from mrcore.errors import printable
 from mrcore.model import wire
 from mrcore.registry.loading import Registry
-from mrcore.reporter import Reporter
+from mrcore.reporter import Message, Reporter
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -34,9 +34,9 @@ class Console(Reporter):
         self._bar: Progress | None = None
         self._due = float("inf")
 
-    def say(self, message: str) -> None:
+    def log(self, message: Message) -> None:
         self._clear()
-        super().say(message)
+        super().log(message)
 
     def write(self, data: bytes) -> None:
         """Write records. A terminal gets escapes in place of control characters."""
@@ -49,8 +49,7 @@ class Console(Reporter):
         self._stdout.flush()
 
     def report(self, result: "Result", destination: str = "") -> None:
-        for warning in result.warnings():
-            self.say(warning)
+        self.log_all(result.messages())
         for name, count in sorted(result.counters.items(), key=str):
             self.say(f"counter: {name} = {count:,}")
         self.say(result.summary(destination))

@@ -11,16 +11,15 @@ from mrcore.model.components import Emitted, Mapper, passthrough
 from mrcore.model.declaration import JobSpec, Stage
 from mrcore.model.importer import Importer
 from mrcore.model.records import Names, Record, make_record
-from mrcore.reporter import Reporter
+from mrcore.reporter import Level, Message, Reporter
 from mrcore.run import format_check, formats
 from mrcore.run.launch import explaining, prepare
 from mrcore.run.planner import Run, option_files
 from mrcore.run.result import Result, data_frame
 from mrcore.run.settings import Settings
 from mrcore.storage.listing import read_records
-from mrcore.streaming.map_task import map_lazily
+from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.tally import Reject, Tally
-from mrcore.streaming.task import Task
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -117,23 +116,26 @@ class Dataset:
                     )
 
     def _mapped_rows(self) -> Iterator[list[str]]:
-        run, (step,), blocks = self._run, self._plan, list[bytes]()
-        settings, files = run.settings, option_files(self._plan)
-        task = Task(files, settings.max_bad, settings.memory_bytes // 2, len, settings.limit)
-        self._tally, batches = (
-            task.tally,
-            map_lazily(
-                step, prune_splits(step, run.splits, run.reporter.warn), blocks.append, task
-            ),
+        run, settings = self._run, self._run.settings
+        (step,) = self._plan
+        reader = RecordReader(
+            option_files(self._plan),
+            max_bad=settings.max_bad,
+            memory=settings.memory_bytes // 2,
+            limit=settings.limit,
         )
-        going = True
-        while going:
+        self._tally = reader.tally
+        batches = reader.map(step, prune_splits(step, run.splits, run.reporter.warn))
+        while True:
+            # Not around the `yield`, where the caller's own code runs.
             with explaining(run):
-                going = next(batches, False) is None
-                if not going and settings.max_bad is None:
-                    format_check.refuse_wrong_format(step, task.tally)
-            yield from (line.split("\t") for block in blocks for line in wire.split_lines(block))
-            blocks.clear()
+                rows = next(batches, None)
+            if rows is None:
+                break
+            yield from rows
+        if settings.max_bad is None:
+            with explaining(run):
+                format_check.refuse_wrong_format(step, reader.tally)
 
     @property
     def rejects(self) -> list[Reject]:
@@ -141,11 +143,16 @@ class Dataset:
         return self._tally.samples
 
     def warnings(self) -> Iterator[str]:
-        """What there is to say of the latest reading."""
+        """Yield what a job would have said of the latest reading, as it is printed."""
+        return map(str, self.messages())
+
+    def messages(self) -> Iterator[Message]:
+        """Yield the same as `warnings`, each with its level."""
         result = Result(self._plan, self._tally, 0, None)
-        yield from result.warnings()
+        yield from result.messages()
         if rejected := result.unparsable_lines + result.bad_records:
-            yield f"warning: {rejected:,} rejected. The first is {self.rejects[0].describe()}"
+            first = self.rejects[0].describe()
+            yield Message(Level.WARNING, f"{rejected:,} rejected. The first is {first}")
 
     def to_pandas(self) -> Any:
         """A DataFrame with typed columns."""

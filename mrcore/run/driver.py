@@ -152,7 +152,7 @@ class Driver:
                 shutil.copyfileobj(stream, copy)
 
     def _print(self, splits: Sequence[Split]) -> None:
-        self._rejects.show(self.run.reporter.say)
+        self._rejects.show(self.run.reporter.error)
         for stream in self.run.store(None).open_each([split.file for split in splits]):
             for chunk in iter(partial(stream.read, wire.BLOCK_SIZE), b""):
                 self.run.write(chunk)

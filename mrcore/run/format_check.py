@@ -7,10 +7,10 @@ import attrs
 
 from mrcore.errors import MRError, WrongFormat
 from mrcore.storage.splits import Split
-from mrcore.streaming.parsing import Parser, Text
+from mrcore.streaming.parsing import Text
 from mrcore.streaming.plan import Layout, Step
+from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.tally import PARSED, UNPARSABLE, Tally
-from mrcore.streaming.task import Task
 
 # Smaller input is read to its end, which is soon.
 _SMALLEST_SAMPLED = 1 << 20
@@ -39,15 +39,15 @@ def check_sample(step: Step, splits: Sequence[Split]) -> None:
         cheap = all(split.store.seekable for split in own)
         if not layout.format or not cheap or large < _SMALLEST_SAMPLED:
             continue
-        task = Task({}, None, 0, lambda rejected: None, limit=1)
+        reader = RecordReader(limit=1)
         try:
-            samples = (Parser(text, layout, number, task) for text in _samples(own, layout))
+            samples = (reader.parser(text, layout, number) for text in _samples(own, layout))
             hopeless = not any(next(parser.batches(), None) for parser in samples)
         except MRError:
             continue  # The task will meet it, and tell its place.
-        if hopeless and (failed := task.tally.counts[UNPARSABLE, number]):
+        if hopeless and (failed := reader.tally.counts[UNPARSABLE, number]):
             sampled = f"a sample of {failed:,} lines from all over the input has none that is"
-            raise _refusal(sampled, layout, task.tally, number)
+            raise _refusal(sampled, layout, reader.tally, number)
 
 
 def _samples(splits: Sequence[Split], layout: Layout) -> Iterator[Text]:

@@ -103,8 +103,7 @@ class Job:
             result = launch(
                 job_spec(self, reporter.warn), Settings.checked(**given), reporter, None
             )
-            for warning in result.warnings():
-                reporter.say(warning)
+            reporter.log_all(result.messages())
             record(result)
         return result
 

@@ -12,6 +12,7 @@ from mrcore.model.conditions import Condition
 from mrcore.model.derived import TIME
 from mrcore.model.exporter import Column
 from mrcore.model.records import Record, make_record
+from mrcore.reporter import Level, Message
 from mrcore.run.binding import emitted_types
 from mrcore.streaming.emitting import DOUBT
 from mrcore.streaming.plan import Plan
@@ -69,18 +70,26 @@ class Result:
         return f"<Result: {self.records_out:,} records of ({', '.join(self.fields)})>"
 
     def warnings(self) -> Iterator[str]:
+        """Yield what the run has to say of its records, as it is printed."""
+        return map(str, self.messages())
+
+    def messages(self) -> Iterator[Message]:
         for note, count in self.notes.items():
             such = [f"such as {text!r}" for text in self._tally.examples.get(note, ())[:1]]
             details = ", ".join([f"{count:,} lines"] * (count > 1) + such)
-            yield f"warning: {note}" + (f" ({details})" if details else "")
-        yield from (f"warning: {doubt.removeprefix(DOUBT)}" for doubt in sorted(self._doubts))
+            yield Message(Level.WARNING, note + (f" ({details})" if details else ""))
+        for doubt in sorted(self._doubts):
+            yield Message(Level.WARNING, doubt.removeprefix(DOUBT))
         for condition in self._conditions:
-            yield from (f"warning: {doubt}" for doubt in _doubts(condition, self._tally))
+            level = Level.WARNING if condition.slip() or condition.field == TIME else Level.ADVISORY
+            for text in _doubts(condition, self._tally):
+                yield Message(level, text)
         # With no output directory, every reject has been shown already.
         if self.outdir and self.rejects:
             for sample in self.rejects[:_REJECTS_SHOWN]:
-                yield f"rejected {sample._replace(traceback='').describe()}"
-            yield f"All that was rejected is kept in {self.outdir.rstrip('/')}/_rejected"
+                yield Message(Level.ERROR, f"rejected {sample._replace(traceback='').describe()}")
+            kept = f"{self.outdir.rstrip('/')}/_rejected"
+            yield Message(Level.ERROR, f"All that was rejected is kept in {kept}")
 
     def summary(self, destination: str = "") -> str:
         records = "record" if self.records_in == 1 else "records"
@@ -96,7 +105,7 @@ class Result:
 def _doubts(condition: Condition, tally: Tally) -> Iterator[str]:
     meant = f"Did you mean {slip!r}?" if (slip := condition.slip()) else ""
     values = tally.examples.get(str(condition))
-    if tally.counts[met_key(condition)] or not values:
+    if tally.counts[met_key(str(condition))] or not values:
         # A text that looks like a network or a list, and that some record has, was meant.
         slipped = meant and condition.operator == "!="
         yield from [f"{condition} compares texts. {meant}"] if slipped else ()

@@ -17,9 +17,9 @@ from mrcore.run import formats
 from mrcore.storage import hive
 from mrcore.storage.manifest import Manifest, split_hidden, unpacked_name
 from mrcore.storage.splits import Split
-from mrcore.streaming.parsing import Parser, Text
+from mrcore.streaming.parsing import Text
 from mrcore.streaming.plan import Layout
-from mrcore.streaming.task import Task
+from mrcore.streaming.reader import RecordReader
 
 # Of files that are dear to open, and for detection. Columns change, so half are from each end.
 _MOST_PEEKED = 4
@@ -171,7 +171,7 @@ def _peek(splits: Sequence[Split], layout: Layout) -> Iterator[tuple[str, Iterat
 def _lines(text: Text, layout: Layout) -> Iterator[str]:
     try:
         if layout.format and layout.format.wrapper:
-            parser = Parser(text, layout, 0, Task({}, None, 0, lambda rejected: None))
+            parser = RecordReader().parser(text, layout)
             yield from (line for _, line, _ in parser.lines())
         else:
             yield from chain.from_iterable(map(wire.split_lines, text.blocks))

@@ -22,8 +22,8 @@ from mrcore.storage.manifest import (
 from mrcore.storage.splits import PipeStore, Split
 from mrcore.storage.stores import Store, StoredFile
 from mrcore.streaming.plan import Layout
+from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.reading import PartFormat
-from mrcore.streaming.task import Task
 
 STDIN = "-"
 _WAY_OUT = f'Restore it; or to read the parts that there are, remove "parts" from {SCHEMA}.'
@@ -161,7 +161,7 @@ def read_records(
     splits: Sequence[Split], part_format: Callable[[str], PartFormat]
 ) -> Iterator[bytes]:
     """Whole files of TSV or of a dataset, as blocks of lines."""
-    task = Task({}, None, 1 << 30, len)
+    task = RecordReader().task
     for store, grouped in groupby(splits, lambda split: split.store):
         group = [split for split in grouped if split.size or split.is_pipe]
         for stream, split in zip(store.open_each([s.file for s in group]), group, strict=True):

@@ -163,7 +163,7 @@ class Selector:
         self, check: Predicate, test: _Memo, column: list[str], times: Iterable[int]
     ) -> list[bool]:
         mask = self._noted(test, column, times)
-        tally, met = self.task.tally, met_key(check.condition)
+        tally, met = self.task.tally, met_key(str(check.condition))
         if any(mask):
             tally.counts[met] = 1
             tally.examples.pop(str(check.condition), None)

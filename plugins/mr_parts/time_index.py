@@ -18,8 +18,8 @@ from mrcore.run.sources import Source
 from mrcore.storage.manifest import Manifest, split_hidden
 from mrcore.streaming.batches import Batch
 from mrcore.streaming.plan import Layout
+from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.selection import Selector
-from mrcore.streaming.task import Task
 
 # The first and the last second, or nothing if some record's time is not known.
 Range = tuple[int, ...]
@@ -58,7 +58,7 @@ class FieldReader:
 
     @cached_property
     def _selector(self) -> Selector:
-        return Selector(self.bound, Task(self._files, None, 16 << 20, len))
+        return RecordReader(self._files, memory=16 << 20).selector(self.bound)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"bound": self.bound, "_files": self._files}

@@ -26,7 +26,7 @@ from mr_arrow.vectors import (
     take,
 )
 from mrcore import decode, encode
-from mrcore.seams import Batch, Layout, Parser, Split, Task, Text
+from mrcore.seams import Batch, Layout, Parser, RecordReader, Split, Task, Text
 
 _QUOTE, _LF = (number(byte, "B") for byte in b'"\n')
 _ZERO, _ODD = number(0, "i"), number(1, "B")
@@ -94,8 +94,8 @@ class _Table:
             return False
         if self.header.count(b'"') % 2 or self._separators(octets(self.header)) is None:
             return False
-        trial = Task({}, None, 0, lambda rejected: None)
-        records = list(self.parsed(text, 2, b"", trial))
+        trial = RecordReader()
+        records = list(self.parsed(text, 2, b"", trial.task))
         cells = next(csv.reader([line], delimiter=delimiter))
         return cells == names and not (records or trial.tally.notes or trial.tally.counts)
 
