@@ -54,6 +54,7 @@ def serve(bundle: str, phase: str, number: int, keep: Keep) -> dict[str, object]
         sys.stdout = sys.stderr
         try:
             tasks = Tasks.from_bundle(bundle)
+            tasks = tasks._replace(config={**tasks.config, **_task_config(phase)})
             step = (plan := tasks.shipment.open())[number - 1]
             tune_collector()
             heartbeat.start(int(_setting("task_timeout")) / 1000)
@@ -92,6 +93,16 @@ def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
 
 def _setting(name: str) -> str:
     return os.environ[f"mapreduce_{name}"]
+
+
+def _task_config(phase: str) -> dict[str, str]:
+    """Return Hadoop's own values for the properties that tasks have on every engine."""
+    names = ["job.id", "job.reduces", "job.working.dir"]
+    names += ["task.id", "task.attempt.id", "task.ismap", "task.partition"]
+    if phase == "map":
+        names.append("map.input.file")
+    variables = {f"mapreduce.{name}": f"mapreduce_{name.replace('.', '_')}" for name in names}
+    return {name: os.environ[each] for name, each in variables.items() if each in os.environ}
 
 
 def _splits(step: Step, bundle: str) -> Iterator[Lines]:

@@ -58,6 +58,7 @@ class TaskContext(NamedTuple):
     counters: Counter[str]
     side_files: Mapping[str, str]
     memory: int
+    config: dict[str, str]
 
 
 class Component:
@@ -107,6 +108,13 @@ class Component:
         """The bytes of `--memory` that are this task's."""
         return self._mr_running().memory
 
+    def task_config(self) -> Mapping[str, str]:
+        """Return the job's properties and this task's, under Hadoop's names on every engine.
+
+        A mapper's include `mapreduce.map.input.file`, the URI of the file that it is reading.
+        """
+        return self._mr_running().config
+
     def _mr_running(self) -> TaskContext:
         if self._mr_task is None:
             raise MRError("counters, side files and outputs exist only in a task; use begin()")
@@ -115,6 +123,9 @@ class Component:
 
 class Mapper(Component):
     """The logic for one record. Declare `fields` and `emits`, and write `process`."""
+
+    # If set, `begin` and `end` run for each input file, as on Hadoop, where a task reads just one.
+    restarts_per_file: bool = False
 
     def process(self, input: Record, output: Record) -> Emitted:
         """Return one record, None, or a list or generator of records."""

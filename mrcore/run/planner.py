@@ -25,7 +25,7 @@ from mrcore.run.sources import Listed, Source, resolve_sources
 from mrcore.run.time_bounds import moment
 from mrcore.shipping import jobfile
 from mrcore.shipping.serializing import ship
-from mrcore.shipping.tasks import Tasks
+from mrcore.shipping.tasks import Tasks, job_config
 from mrcore.storage.guards import check_overwrite
 from mrcore.storage.listing import STDIN, list_splits
 from mrcore.storage.splits import PipeStore, Split
@@ -131,7 +131,12 @@ class Run:
         settings = self.settings
         side_files = {**self.side_files, **option_files(self.plan)}
         return Tasks(
-            ship(self.plan), side_files, settings.max_bad, settings.memory_bytes, settings.limit
+            ship(self.plan),
+            side_files,
+            settings.max_bad,
+            settings.memory_bytes,
+            settings.limit,
+            job_config(self.properties),
         )
 
     def check_output(self) -> None:

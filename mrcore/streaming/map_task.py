@@ -1,5 +1,6 @@
 """The map task: read batches, and give each to the first strategy that can map it."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
@@ -217,6 +218,8 @@ def takes_counted(step: Step) -> bool:
     bound, *others = step.mappers
     if others or not step.reduction or not step.reduction.combines or step.reduction.reducer.tagged:
         return False
+    if bound.mapper.restarts_per_file:
+        return False
     process, schema = bound.mapper.process, schema_of(bound.mapper, bound.fields)
     return hasattr(process, "pure") or bool(copied_fields(process, schema, bound.emits))
 
@@ -364,6 +367,7 @@ class _Mapping:
         self.selector = Selector(bound, task)
         self.paths = [path for kind in STRATEGIES if (path := kind(bound, collector, task)).fits()]
         self.begun = False
+        self.file: str | None = None
         self.records = 0
 
     def read(self, split: Readable) -> Iterator[None]:
@@ -373,6 +377,8 @@ class _Mapping:
         for batch in split.batches(self.bound.layout, self.selector.wanted, self.task):
             if batch.is_blank():
                 continue
+            if batch.file != self.file:
+                self._start_file(batch.file)
             if not self.begun:
                 self.begun = True
                 self._emit_from(self.bound.mapper.begin)
@@ -385,8 +391,21 @@ class _Mapping:
             if self.records == limit:
                 return
 
+    def _start_file(self, file: str) -> None:
+        """Tell the mapper which file the next records are from."""
+        if self.bound.mapper.restarts_per_file:
+            self.end()
+        self.file = uri = file
+        if self.collector.step.number == 1 and "://" not in file:
+            directory = self.task.config.get("mapreduce.job.working.dir", "file://")
+            uri = "file://" + os.path.abspath(os.path.join(directory.removeprefix("file://"), file))
+        # Hadoop names the file itself.
+        key = "mapreduce.map.input.file"
+        self.bound.mapper._mr_running().config[key] = self.task.config.get(key, uri)
+
     def end(self) -> None:
         if self.begun:
+            self.begun = False
             self._emit_from(self.bound.mapper.end)
 
     def _emit_from(self, method: Callable[[], Any]) -> None:

@@ -29,11 +29,17 @@ class Task:
         self.limit, self.advance = limit, advance
         self.block_size = block_size(memory)
         self.tally = Tally()
+        # The properties that components get from `task_config`.
+        self.config: dict[str, str] = {}
         self._rejects = rejects
 
     def lend_to(self, component: Component, emits: tuple[str, ...]) -> None:
         context = TaskContext(
-            record_class(emits), self.tally.counters, self.side_files, self.memory
+            record_class(emits),
+            self.tally.counters,
+            self.side_files,
+            self.memory,
+            dict(self.config),
         )
         vars(component)["_mr_task"] = context
 

@@ -24,7 +24,7 @@ _SHELL_WORDS = {"|", "||", "&&", ";", "<", ">", ">>"}
 
 
 class _Command:
-    """The program runs once its task's input is complete, and reads it from a temporary file."""
+    """Collects records in a temporary file, and runs the program on that file in `end`."""
 
     emits: Any
 
@@ -45,14 +45,16 @@ class _Command:
             raise MRError(f"cannot keep the input of {self.argv[0]} in TMPDIR: {error}") from None
 
     def end(self: Any) -> Iterator[tuple[Any, ...]]:
-        from mr_commands.program import output_of
+        from mr_commands.program import environment, output_of
 
         width = len(self.emits)
         kinds = self.emits.values() if isinstance(self.emits, Mapping) else ()
         packed = [i for i, kind in enumerate(kinds) if kind is Json]
+        variables = environment(self.task_config())
         with self._input:
             self._input.seek(0)
-            for line in output_of(self.argv, self._input, self.side_files(), self.increment):
+            lines = output_of(self.argv, self._input, variables, self.side_files(), self.increment)
+            for line in lines:
                 cells: list[Any] = line.split("\t")
                 if len(cells) > width:
                     names = tuple(f"field{i}" for i in range(len(cells)))
@@ -73,6 +75,8 @@ class CommandMap(_Command, Mapper):
 
     Example: mr run --map 'CommandMap(["cut", "-f1,6"])' -i logs
     """
+
+    restarts_per_file = True
 
     def process(self, input: Record, output: Record) -> Emitted:
         self._feed(input)
@@ -98,6 +102,7 @@ class CommandReduce(_Command, Reducer):
 
 
 def _words(argv: Argv) -> list[str]:
+    """Return the program and its arguments, splitting a text as a shell would."""
     import shlex
 
     try:

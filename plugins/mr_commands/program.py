@@ -17,22 +17,46 @@ from mrcore import MRError, decode, printable
 _LONGEST_LINE = 16 << 20
 _LINES_SHOWN = 20
 _COUNTER = re.compile("reporter:counter:([^,]*),(.*), *([+-]?[0-9]{1,30}) *")
+# Hadoop 1's names, which many scripts still read.
+_OLD_NAMES = {
+    "mapreduce.job.id": "mapred.job.id",
+    "mapreduce.job.reduces": "mapred.reduce.tasks",
+    "mapreduce.job.working.dir": "mapred.working.dir",
+    "mapreduce.map.input.file": "map.input.file",
+    "mapreduce.task.attempt.id": "mapred.task.id",
+    "mapreduce.task.id": "mapred.tip.id",
+    "mapreduce.task.ismap": "mapred.task.is.map",
+    "mapreduce.task.partition": "mapred.task.partition",
+}
+
+
+def environment(config: Mapping[str, str]) -> dict[str, str]:
+    """Return this process's variables and the task's properties, named as Streaming names them."""
+    properties = {old: config[name] for name, old in _OLD_NAMES.items() if name in config}
+    properties.update(config)
+    variables = dict(os.environ)
+    for name, value in properties.items():
+        variables[re.sub("[^A-Za-z0-9]", "_", name)] = value
+    return variables
 
 
 def output_of(
     argv: list[str],
     input: IO[bytes],
+    variables: Mapping[str, str],
     side_files: Mapping[str, str],
     increment: Callable[[str, int], None],
 ) -> Iterator[str]:
+    """Run the program on `input`, and yield the lines that it writes."""
     with tempfile.TemporaryFile() as errors, tempfile.TemporaryDirectory() as directory:
-        program = _furnish(directory, side_files, argv[0])
+        program = _link_side_files(directory, side_files, argv[0])
         try:
             process = subprocess.Popen(
                 [program, *argv[1:]],
                 stdin=input,
                 stdout=subprocess.PIPE,
                 stderr=errors,
+                env=variables,
                 cwd=directory if side_files else None,
             )
         except OSError as error:
@@ -60,8 +84,8 @@ def output_of(
             print(message, file=sys.stderr)
 
 
-def _furnish(directory: str, side_files: Mapping[str, str], program: str) -> str:
-    """Put the side files where the program will look for them, and tell where it is itself."""
+def _link_side_files(directory: str, side_files: Mapping[str, str], program: str) -> str:
+    """Put the side files where the program will look for them, and return its own path."""
     for name, path in side_files.items():
         place = os.path.normpath(os.path.join(directory, name))
         if place.startswith(directory + os.sep) and not os.path.lexists(place):
@@ -79,7 +103,7 @@ def _furnish(directory: str, side_files: Mapping[str, str], program: str) -> str
 
 
 def _messages(errors: IO[bytes], increment: Callable[[str, int], None]) -> Iterator[str]:
-    """The lines of stderr, less those for Hadoop's reporter."""
+    """Yield the lines of stderr, and act on those that are meant for Hadoop's reporter."""
     errors.seek(0)
     for line in map(_text, iter(partial(errors.readline, _LONGEST_LINE), b"")):
         if counter := _COUNTER.fullmatch(line):

@@ -1,11 +1,12 @@
 """CommandMap and CommandReduce."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
 from mr_commands import CommandMap, CommandReduce
-from mrcore import Json, MRError, UsageError
+from mrcore import Job, Json, Mapper, MRError, UsageError
 from support import rows_of, run, write
 
 MAPPER = """#!/bin/sh
@@ -88,3 +89,40 @@ def test_from_the_command_line(mr_here):
     ]
     done = mr_here("run", *specs, "-i", write("in", [("ba",), ("ab",), ("ba",)]), "--debug")
     assert done.stdout == "ab\nba\n"
+
+
+@pytest.mark.parametrize("variable", ["mapreduce_map_input_file", "map_input_file"])
+def test_a_mapper_program_is_told_each_input_file(variable):
+    write("in/orders", [("1",), ("2",)])
+    write("in/users", [("1",)])
+    tag = CommandMap(["sh", "-c", f'sed "s|$|\t${variable}|"'])
+    orders, users = (f"file://{Path.cwd()}/in/{name}" for name in ("orders", "users"))
+    result = Job(mapper=tag, indir="in").run(debug=True)
+    assert rows_of(result) == [("1", orders), ("2", orders), ("1", users)]
+
+
+def test_a_program_gets_the_properties_of_its_job_and_task():
+    echo = "echo $mapreduce_task_ismap $mapred_reduce_tasks $my_limit ${map_input_file:-none}"
+    reducer = CommandReduce(["sh", "-c", echo], ["line"])
+    job = Job(reducer=reducer, indir=write("in", [("a",)]), hadoop_options={"my.limit": 5})
+    assert rows_of(job.run(debug=True, reducers=3)) == [("false 3 5 none",)]
+
+
+class NameFiles(Mapper):
+    fields = ()
+    emits = ("event", "file")
+
+    def process(self, input, output):
+        return "record", self.task_config()["mapreduce.map.input.file"][-1]
+
+    def end(self):
+        return "end", self.task_config()["mapreduce.map.input.file"][-1]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_mapper_knows_its_file_and_may_restart_for_each(restarts):
+    mapper = NameFiles()
+    mapper.restarts_per_file = restarts
+    result = Job(mapper=mapper, indir=[write(name, [("x",)]) for name in "ab"]).run(debug=True)
+    ends = [("end", "a")] if restarts else []
+    assert rows_of(result) == [("record", "a"), *ends, ("record", "b"), ("end", "b")]
