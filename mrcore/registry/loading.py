@@ -24,6 +24,8 @@ BASES = {
     "engine": "mrcore.run.engine:Engine",
     "store": "mrcore.storage.stores:Store",
     "part_format": "mrcore.streaming.reading:PartFormat",
+    "part_writer": "mrcore.storage.writing:PartWriter",
+    "pruner": "mrcore.run.pruning:Pruner",
     "shortcut": "mrcore.streaming.reading:Shortcut",
 }
 # The core's own are found without loading any plugin, which would take longer than a small job.

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mr_parts.pruning import prune_splits
 from mrcore.errors import MRError, printable
 from mrcore.model import wire
 from mrcore.model.components import Emitted, Mapper, passthrough
@@ -15,6 +14,7 @@ from mrcore.reporter import Level, Message, Reporter
 from mrcore.run import format_check, formats
 from mrcore.run.launch import explaining, prepare
 from mrcore.run.planner import Run, option_files
+from mrcore.run.pruning import prune_splits
 from mrcore.run.result import Result, data_frame
 from mrcore.run.settings import Settings
 from mrcore.storage.listing import read_records
@@ -125,7 +125,7 @@ class Dataset:
             limit=settings.limit,
         )
         self._tally = reader.tally
-        batches = reader.map(step, prune_splits(step, run.splits, run.reporter.warn))
+        batches = reader.map(step, prune_splits(step, run.splits, run.registry, run.reporter))
         while True:
             # Not around the `yield`, where the caller's own code runs.
             with explaining(run):

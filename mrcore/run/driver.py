@@ -2,125 +2,181 @@
 
 import contextlib
 import os
+import pickle
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
-from mr_parts.pruning import prune_splits
 from mrcore.errors import MRError, UsageError
 from mrcore.model import wire
+from mrcore.model.declaration import as_tuple
 from mrcore.run import format_check
 from mrcore.run.binding import emitted_types
 from mrcore.run.engine import Engine, Output
 from mrcore.run.planner import Run
+from mrcore.run.pruning import prune_splits
 from mrcore.run.rejects import Rejects
+from mrcore.storage.listing import read_records
+from mrcore.storage.local_files import LocalStore
 from mrcore.storage.manifest import STAGES, Manifest, Part
 from mrcore.storage.splits import Split
 from mrcore.storage.stores import StoredFile, Transaction
+from mrcore.storage.writing import PartWriter, split_of_part
 from mrcore.streaming.plan import Step
 from mrcore.streaming.tally import READ, Tally, TaskFailure
 
-if TYPE_CHECKING:
-    from mr_parts.finishing import Finisher
+# The directory for the last step's output, if that has yet to go through the part writer.
+_PLAIN = "_plain"
 
-_UNFINISHED = "_unfinished"
+# Judges the unparsable lines of the first step, when there is no --max-bad. It may raise.
+Vet = Callable[[Step, Tally], None]
 
 
 def drive(run: Run, engine: Engine) -> Tally:
     """Run the job, and replace its output directory or write its records."""
     manifest = Manifest(run.plan[-1].emits, types=emitted_types(run.plan[-1]))
-    finisher = _finisher(run, manifest)
+    writer = _part_writer(run, manifest)
     with run.transaction() as transaction:
         driver = Driver(run, engine, transaction)
-        written = driver.run_steps(run.splits, unfinished=bool(finisher))
+        if writer:
+            manifest = driver.write_dataset(run.splits, writer)
+        else:
+            manifest = manifest._replace(parts=driver.run_steps(run.splits))
         if run.outdir:
-            manifest = manifest._replace(parts=written)
-            if finisher:
-                manifest = finisher.finish(written, driver.unfinished, transaction.directory)
             manifest.seal(transaction.directory)
             transaction.commit()
     return driver.tally
 
 
-def _finisher(run: Run, manifest: Manifest) -> "Finisher | None":
-    given, own = (
-        (run.settings.parts, run.settings.partition_by),
-        (run.job.parts, run.job.partition_by),
-    )
-    if any(given) and not run.outdir:
-        run.reporter.warn("--parts and --partition-by have no effect on stdout; use -o DIR")
-    if not run.outdir or not any((*given, *own)):
+def _part_writer(run: Run, manifest: Manifest) -> PartWriter | None:
+    """Return the writer for --parts and --partition-by, or None if the output is plain TSV."""
+    settings, job = run.settings, run.job
+    if not run.outdir:
+        if settings.parts or settings.partition_by:
+            run.reporter.warn("--parts and --partition-by have no effect on stdout; use -o DIR")
         return None
-    from mr_parts.finishing import Finisher
+
+    def build(encoding: str | None, partition_by: object) -> PartWriter | None:
+        if encoding in (None, "", "tsv") and not partition_by:
+            return None
+        kind: type[PartWriter] = run.registry.find("parts", "part_writer").component
+        return kind(run, manifest, encoding or "tsv", as_tuple(partition_by or ()))
 
     try:
-        finisher = Finisher(run, manifest, given[0] or own[0] or "tsv", given[1] or own[1])
+        return build(settings.parts or job.parts, settings.partition_by or job.partition_by)
     except UsageError as error:
         # A job may have an attribute of either name for a purpose of its own.
-        finisher = Finisher(run, manifest, given[0] or "tsv", given[1])
+        writer = build(settings.parts, settings.partition_by)
         run.reporter.warn(f"the job's `parts` and `partition_by` are ignored: {error}")
-    return finisher if finisher.is_needed else None
+        return writer
 
 
 class Driver:
-    """Takes a run's steps, and leaves the last one's parts and the rejects in the transaction."""
+    """Runs a run's steps, and leaves the last one's parts and the rejects in the transaction."""
 
     def __init__(self, run: Run, engine: Engine, transaction: Transaction) -> None:
         self.run, self.engine, self.transaction = run, engine, transaction
         self.tally = Tally()
         self._rejects = Rejects(transaction.directory)
         self._has_stages = False
-        # Where the last step's parts go in place of the output, if they have yet to be finished.
-        self.unfinished = os.path.join(transaction.scratch, _UNFINISHED)
+        # The local directory that `run_steps(unfinished=True)` leaves its parts in.
+        self.unfinished = os.path.join(transaction.scratch, _PLAIN)
 
     def run_steps(
         self,
         splits: Sequence[Split],
-        vet: Callable[[Step, Tally], None] = format_check.refuse_wrong_format,
+        vet: Vet = format_check.refuse_wrong_format,
         unfinished: bool = False,
     ) -> list[Part]:
-        """With no --max-bad, `vet` judges the unparsable lines of the first step."""
+        """Run the steps with plain TSV as their output, and return its parts.
+
+        With `unfinished`, the parts go to the directory `self.unfinished` and not to the output.
+        """
+        with self._started(splits) as pruned:
+            parts, files = self._run_each(pruned, vet, None, is_output=not unfinished)
+            if not self.run.outdir:
+                self._print(files)
+            elif unfinished and self.transaction.work != self.transaction.scratch:
+                self._fetch(files)
+        return parts
+
+    def write_dataset(
+        self,
+        splits: Sequence[Split],
+        writer: PartWriter,
+        vet: Vet = format_check.refuse_wrong_format,
+    ) -> Manifest:
+        """Run the steps with their output going through `writer`, and return its manifest."""
+        run, transaction = self.run, self.transaction
+        rewrite = self.engine.rewrite if _pickles(writer) else partial(Engine.rewrite, self.engine)
+        in_tasks = (
+            self.engine.uses_part_writer and not writer.needs_all_records and _pickles(writer)
+        )
+        with self._started(splits) as pruned:
+            if in_tasks:
+                store, directory = run.store(None), transaction.staged
+                parts, _ = self._run_each(pruned, vet, writer, is_output=True)
+            else:
+                store, directory = LocalStore({}), transaction.directory
+                _, files = self._run_each(pruned, vet, None, is_output=False)
+                if writer.needs_all_records:
+                    writer.prepare(read_records(files, run.registry.part_format))
+                parts = rewrite(run, writer, files, directory)
+
+            def with_settled_types(disagreeing: list[Part]) -> list[Part]:
+                again = [split_of_part(store, directory, writer.manifest, p) for p in disagreeing]
+                return rewrite(run, writer, again, directory)
+
+            return writer.finish(parts, transaction.directory, with_settled_types)
+
+    @contextlib.contextmanager
+    def _started(self, splits: Sequence[Split]) -> Iterator[list[Split]]:
+        """Check the input's format, start the engine, and give the splits that must be read."""
         run, first = self.run, self.run.plan[0]
         if run.settings.max_bad is None and not run.settings.limit:
             format_check.check_sample(first, run.splits)
-        splits = prune_splits(first, splits, run.reporter.warn)
+        pruned = prune_splits(first, splits, run.registry, run.reporter)
         with self.engine.started(run, self.transaction), run.reporter.working(), self._keeping():
-            for step in run.plan:
-                directory, parts = self._run_step(step, splits, unfinished)
-                if step is first and run.settings.max_bad is None:
-                    vet(first, self.tally)
-                if step is first and not run.settings.limit:
-                    self._check_count(splits)
-                splits = [self._split_of(step, directory, part) for part in parts]
-            if not run.outdir:
-                self._print(splits)
-            elif unfinished and directory != self.unfinished:
-                self._fetch(splits)
-        return parts
+            yield pruned
 
-    def _run_step(
-        self, step: Step, splits: Sequence[Split], unfinished: bool
-    ) -> tuple[str, list[Part]]:
-        run, transaction, last = self.run, self.transaction, step is self.run.plan[-1]
-        place = _UNFINISHED if last else os.path.join(STAGES, str(step.number))
-        directory, local = f"{transaction.work}/{place}", os.path.join(transaction.scratch, place)
-        if last and not unfinished:
-            directory = transaction.staged
-        else:
-            os.makedirs(local)
-        kept = bool(run.outdir) if last else run.settings.keep_stages
-        output = Output(directory, self._report, run.write if last and not kept else None, kept)
+    def _run_each(
+        self, splits: list[Split], vet: Vet, writer: PartWriter | None, is_output: bool
+    ) -> tuple[list[Part], list[Split]]:
+        """Run each step on the output of the one before. Return the last one's parts and files."""
+        run, transaction = self.run, self.transaction
+        for step in run.plan:
+            is_last = step is run.plan[-1]
+            place = _PLAIN if is_last else os.path.join(STAGES, str(step.number))
+            local = os.path.join(transaction.scratch, place)
+            if is_last and is_output:
+                directory = transaction.staged
+            else:
+                directory = f"{transaction.work}/{place}"
+                os.makedirs(local)
+            if is_last:
+                stream = None if run.outdir else run.write
+                output = Output(directory, self._report, stream, bool(run.outdir), writer)
+            else:
+                output = Output(directory, self._report, None, run.settings.keep_stages)
+
+            parts = self._run_step(step, splits, output)
+            if output.kept and not is_last:
+                Manifest(step.emits, None, parts, types=emitted_types(step)).seal(local)
+                self._has_stages = True
+            if step is run.plan[0] and run.settings.max_bad is None:
+                vet(step, self.tally)
+            if step is run.plan[0] and not run.settings.limit:
+                self._check_count(splits)
+            splits = [self._split_of(step, directory, part) for part in parts]
+        return parts, splits
+
+    def _run_step(self, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
         self._rejects.expect(splits)
         try:
-            parts = self.engine.run_step(run, step, splits, output)
+            return self.engine.run_step(self.run, step, splits, output)
         except TaskFailure as failure:
             culprit = failure.culprit and self._rejects.locate(failure.culprit)
             raise TaskFailure(failure.advice, culprit, failure.samples) from failure.__cause__
-        if kept and not last:
-            Manifest(step.emits, None, parts, types=emitted_types(step)).seal(local)
-            self._has_stages = True
-        return directory, parts
 
     def _report(self, tally: Tally, rejects: Iterable[bytes] = ()) -> None:
         tally.samples[:] = map(self._rejects.locate, tally.samples)
@@ -169,3 +225,12 @@ class Driver:
             if self._has_stages:
                 kept = self.transaction.keep_stages(False)
                 self.run.reporter.say(f"the stages' output is kept in {kept}")
+
+
+def _pickles(writer: PartWriter) -> bool:
+    """Return whether a writer can go to a task. One with a class from inside a function cannot."""
+    try:
+        pickle.dumps(writer)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
+    return True

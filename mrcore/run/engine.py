@@ -2,10 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import attrs
 
+from mrcore.model import wire
 from mrcore.model.components import Mapper
 from mrcore.model.records import Record
 from mrcore.model.wire import Write
@@ -13,6 +15,7 @@ from mrcore.run.planner import Run
 from mrcore.storage.manifest import Part
 from mrcore.storage.splits import Split
 from mrcore.storage.stores import Store, Transaction
+from mrcore.storage.writing import PartWriter
 from mrcore.streaming.plan import Step
 from mrcore.streaming.tally import Tally
 
@@ -28,9 +31,13 @@ class Output(NamedTuple):
     stream: Write | None
     # Whether the parts outlast the run. If not, an engine that can find them need not list them.
     kept: bool
+    # Only for an engine that sets `uses_part_writer`: each task writes its output through this.
+    writer: PartWriter | None = None
 
 
 class Trial(NamedTuple):
+    """What `mr doctor` gives an engine, so that it can try a small job."""
+
     store: Store
     # Runs a mapper on a path in that store.
     run: Callable[[type[Mapper], str], list[Record]]
@@ -45,6 +52,8 @@ class Engine:
     scheme: ClassVar[str] = "file"
     # Whether it has a use for the properties of -D.
     takes_properties: ClassVar[bool] = False
+    # Whether its tasks use `Output.writer`. If not, the driver passes their parts to `rewrite`.
+    uses_part_writer: ClassVar[bool] = False
 
     def check(self, run: Run) -> None:
         """Refuse what this engine cannot do, before the input is looked at."""
@@ -62,6 +71,21 @@ class Engine:
         """
         raise NotImplementedError
 
+    def rewrite(
+        self, run: Run, writer: PartWriter, splits: Sequence[Split], directory: str
+    ) -> list[Part]:
+        """Call `writer.rewrite` for each split, and return all the parts in order.
+
+        This one works in the client, on a local `directory`. Override it to work in tasks.
+        """
+        parts: list[Part] = []
+        streams = splits[0].store.open_each([split.file for split in splits]) if splits else ()
+        for stream, split in zip(streams, splits, strict=True):
+            chunks = iter(partial(stream.read, wire.BLOCK_SIZE), b"")
+            blocks = wire.whole_lines(chunks) if split.is_plain else None
+            parts += writer.rewrite(split, directory, run.settings.memory_bytes, blocks)
+        return parts
+
     def describe(self, run: Run) -> Iterable[str]:
         """The lines of a dry run. This one makes every check of a real run."""
         run.check_output()
@@ -76,5 +100,5 @@ class Engine:
         yield f"output: {run.outdir or 'stdout'}"
 
     def diagnose(self, trial: Trial | None) -> Iterable[tuple[str, str]]:
-        """Subjects and findings for `mr doctor`, which lends the chosen engine a `trial`."""
+        """Subjects and findings for `mr doctor`, which gives the chosen engine a `trial`."""
         return ()

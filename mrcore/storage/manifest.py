@@ -19,23 +19,39 @@ COMMITTED = "_commit-"
 # A user may compress the parts.
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
+_NEWEST_VERSION = 3
+# With this key in `part_options`, an encoding says that older readers would misread its parts.
+_NEEDS_VERSION = "needs_version"
+
 _PART = re.compile(rf"part-([0-9]{{5,}})(?:{'|'.join(map(re.escape, PACKED_SUFFIXES))})?")
 
 
 class Part(NamedTuple):
+    """A part file's entry in the manifest."""
+
+    # Its path below the dataset's directory.
     name: str
     # None where it is not known.
     records: int | None
     size: int | None
     # The first and the last second of its records.
     times: Sequence[int] | None = None
-    # Stretches that can be read alone: each one's first byte, its records, and its times if known.
+    # Byte ranges that can be read alone: each one's start, its records, and its times if known.
     spans: Sequence[Sequence[int]] | None = None
-    # The value of the field that the dataset is partitioned by.
-    key: str | None = None
+    # The value of the field that the dataset is partitioned by; if nested, a tuple of the values.
+    key: str | tuple[str, ...] | None = None
+    # The `part_options` that its task chose, until the writer has settled on those of the dataset.
+    options: dict[str, Any] | None = None
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The value of each partition field, from the outermost directory in."""
+        return (self.key,) if isinstance(self.key, str) else self.key or ()
 
 
 class Manifest(NamedTuple):
+    """What `_schema.json` says of a dataset."""
+
     # With any hidden columns at the end.
     columns: tuple[str, ...]
     # The name, distribution and options of the importer, if one wrote the dataset.
@@ -45,23 +61,37 @@ class Manifest(NamedTuple):
     part_format: str = "tsv"
     part_options: dict[str, Any] | None = None
     # The "field" that it is partitioned by, and the values of the "options" that this depends on.
-    partition: dict[str, Any] | None = None
+    # Nested partitions have a list of those.
+    partition: dict[str, Any] | list[dict[str, Any]] | None = None
     # By field, where it was declared.
     types: Mapping[str, str] = {}
+
+    @property
+    def partition_levels(self) -> list[dict[str, Any]]:
+        """The "field" and "options" of each level of directories, from the outermost in."""
+        return [self.partition] if isinstance(self.partition, dict) else self.partition or []
+
+    def _version(self) -> int:
+        """Return the oldest format version whose readers read the dataset rightly."""
+        if isinstance(self.partition, list):
+            return 3
+        # A reader of version 1 knows only TSV that lies beside the manifest.
+        if self.part_format == "tsv" and not any("/" in part.name for part in self.parts or ()):
+            return 1
+        return 3 if (self.part_options or {}).get(_NEEDS_VERSION) == 3 else 2
 
     def to_json(self) -> str:
         names, hidden = split_hidden(self.columns)
         fields = [{"name": name, "type": self.types.get(name)} for name in names]
-        # A reader of version 1 knows only TSV that lies beside the manifest.
-        plain = self.part_format == "tsv" and not any("/" in p.name for p in self.parts or ())
+        version = self._version()
         optional = {
             "hidden": hidden or None,
-            "part_format": None if plain else self.part_format,
+            "part_format": None if version == 1 else self.part_format,
             "part_options": self.part_options,
             "partition": self.partition,
             "parts": [_present(part._asdict()) for part in self.parts or ()] or None,
         }
-        document = {"version": 1 if plain else 2, "fields": list(map(_present, fields))}
+        document = {"version": version, "fields": list(map(_present, fields))}
         text = json.dumps(document | {"importer": self.importer} | _present(optional), indent=2)
         # A list of numbers takes one line.
         return (
@@ -72,7 +102,7 @@ class Manifest(NamedTuple):
     def from_json(cls, data: bytes, path: str) -> "Manifest":
         try:
             document = json.loads(data)
-            if document["version"] > 1 + ("part_format" in document):
+            if document["version"] > (_NEWEST_VERSION if "part_format" in document else 1):
                 raise MRError(
                     f"{path} has format version {document['version']}, in a form that this"
                     " MRToolkit does not read. Upgrade it."
@@ -83,9 +113,10 @@ class Manifest(NamedTuple):
             if (importer := document.get("importer")) is not None:
                 _check(importer, name=str, distribution=str | None, options=dict | None)
             _check(document, part_format=str | None, parts=list | None)
-            _check(document, part_options=dict | None, partition=dict | None)
-            if (partition := document.get("partition")) is not None:
-                _check(partition, field=str, options=list)
+            _check(document, part_options=dict | None, partition=dict | list | None)
+            partition = document.get("partition")
+            for level in [partition] if isinstance(partition, dict) else partition or []:
+                _check(level, field=str, options=list)
             parts = document.get("parts") and list(map(_part, document["parts"]))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             problem = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -110,8 +141,12 @@ def _present(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _part(listed: dict[str, Any]) -> Part:
-    _check(listed, name=str, records=int | None, size=int | None, key=str | None)
+    _check(listed, name=str, records=int | None, size=int | None, key=str | list | None)
     part = Part(*map(listed.get, Part._fields))  # type: ignore[arg-type]
+    if isinstance(listed.get("key"), list):
+        part = part._replace(key=tuple(listed["key"]))
+    if not all(isinstance(key, str) for key in part.keys):
+        raise ValueError(f"the key of {part.name} is not text")
     for numbers in (part.times or (0, 0), *(part.spans or ())):
         if len(numbers) not in (2, 4) or {type(number) for number in numbers} != {int}:
             raise ValueError(f"the times or spans of {part.name} are not whole numbers")

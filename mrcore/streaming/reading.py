@@ -78,6 +78,18 @@ class PartFormat:
         """Look at all the records first, if need be, and give the manifest's `part_options`."""
         return None
 
+    def merge(self, manifest: Any, options: Sequence[Any]) -> dict[str, Any] | None:
+        """Return the dataset's `part_options`, from those that `prepare` gave for each part.
+
+        With this method, each task prepares and writes its own parts. Without it, a format that has
+        `prepare` must wait for all tasks, and is then shown all the records in one process.
+        """
+        return None
+
+    def agrees(self, options: Any, merged: Any) -> bool:
+        """Return whether a part that was written with `options` can be read with `merged`."""
+        return bool(options == merged)
+
     def read(
         self, split: Any, layout: Layout, wanted: Sequence[int], task: Task
     ) -> Iterator[Batch]:

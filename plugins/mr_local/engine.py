@@ -12,14 +12,24 @@ from mr_local import sorting
 from mr_local.division import Division, divide, weight
 from mr_local.pool import InlinePool, WorkerPool, usable_cpus
 from mr_local.sorting import SortedRun
-from mr_local.work import MapWork, Outcome, ReduceWork, Work
+from mr_local.work import (
+    Advance,
+    MapWork,
+    Outcome,
+    PartTarget,
+    ReduceWork,
+    RewriteWork,
+    Target,
+    Work,
+)
 from mrcore.model import wire
 from mrcore.model.wire import Write
 from mrcore.run.engine import Engine, Output, Trial
 from mrcore.run.planner import Run
 from mrcore.storage.manifest import Part, part_name
 from mrcore.storage.splits import Split
-from mrcore.storage.stores import Transaction
+from mrcore.storage.stores import StoredFile, Transaction
+from mrcore.storage.writing import PartWriter
 from mrcore.streaming.map_task import takes_counted
 from mrcore.streaming.plan import Step
 from mrcore.streaming.reading import Shortcut
@@ -45,6 +55,7 @@ class LocalEngine(Engine):
     """Worker processes on this machine, and a sort that spills to disk."""
 
     name = "local"
+    uses_part_writer = True
 
     @contextlib.contextmanager
     def started(self, run: Run, transaction: Transaction) -> Iterator[None]:
@@ -68,32 +79,43 @@ class LocalEngine(Engine):
 
     def run_step(self, run: Run, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
         with tempfile.TemporaryDirectory(dir=self._scratch) as spills:
-            works: Sequence[Work] = self._map_works(run, step, splits, spills, output)
-            outcomes = self._perform(run, step, "map", works, output)
-            if step.reduction:
-                runs: Runs = {}
-                for outcome in outcomes:
-                    for partition, found in outcome.runs.items():
-                        runs.setdefault(partition, []).extend(found)
-                works = list(self._reduce_works(step, runs, spills, output))
-                outcomes = self._perform(run, step, "reduce", works, output)
-            records: dict[str, int] = {}
-            for work, outcome in zip(works, outcomes, strict=True):
-                name = part_name(work.part)
-                if output.stream:
-                    _drain(work.output, output.stream)
-                    continue
-                if name in records:
-                    with open(os.path.join(output.directory, name), "ab") as part:
-                        _drain(work.output, part.write)
-                records[name] = records.get(name, 0) + outcome.tally.counts[WRITTEN, step.number]
-        paths = {name: os.path.join(output.directory, name) for name in records}
-        return [Part(name, records[name], os.path.getsize(path)) for name, path in paths.items()]
+            maps = self._map_works(run, step, splits, spills, output)
+            outcomes = self._perform(run, step, "map", maps, output)
+            if not step.reduction:
+                return _gather(step, maps, outcomes, output)
+
+            runs: Runs = {}
+            for outcome in outcomes:
+                for partition, found in outcome.runs.items():
+                    runs.setdefault(partition, []).extend(found)
+            reduces = list(self._reduce_works(step, runs, spills, output))
+            if not (output.writer and len(reduces) > step.reduction.partitions):
+                outcomes = self._perform(run, step, "reduce", reduces, output)
+                return _gather(step, reduces, outcomes, output)
+
+            # A reducer makes one part, so the output of its key ranges is first joined as TSV.
+            plain = output._replace(directory=spills, writer=None)
+            reduces = list(self._reduce_works(step, runs, spills, plain))
+            parts = _gather(
+                step, reduces, self._perform(run, step, "reduce", reduces, plain), plain
+            )
+            files = [StoredFile(os.path.join(spills, p.name), p.size or 0) for p in parts]
+            joined = [Split(run.store(None), file, alias=file.path) for file in files]
+            return self.rewrite(run, output.writer, joined, output.directory)
+
+    def rewrite(
+        self, run: Run, writer: PartWriter, splits: Sequence[Split], directory: str
+    ) -> list[Part]:
+        works = [RewriteWork(writer, split, directory) for split in splits]
+        outcomes = self._pool.perform(works, _progress(run, "write", works))
+        return [part for outcome in outcomes for part in outcome.parts]
 
     def _map_works(
         self, run: Run, step: Step, splits: Sequence[Split], spills: str, output: Output
     ) -> list[MapWork]:
-        largest = _LARGEST_TASK if step.reduction else _LARGEST_MAP_ONLY_TASK
+        # Each task makes a part in every partition that it meets, so fewer tasks make fewer files.
+        is_partitioned = output.writer and output.writer.manifest.partition
+        largest = _LARGEST_TASK if step.reduction or is_partitioned else _LARGEST_MAP_ONLY_TASK
         smallest = sys.maxsize if run.settings.limit else self._smallest
         shuffle = step.reduction and (step.reduction.partitions, step.reduction.reducer.key_fields)
         tasks = divide(splits, step, Division(self._workers, smallest, largest))
@@ -137,7 +159,9 @@ class LocalEngine(Engine):
                 share = size // (len(bounds) + 1)
                 yield ReduceWork(step.number, partition, prefix, out, own, low, high, share)
 
-    def _out(self, output: Output, number: int, temporary: str) -> str | Write:
+    def _out(self, output: Output, number: int, temporary: str) -> Target:
+        if output.writer:
+            return PartTarget(output.writer, output.directory, part_name(number))
         if not output.stream:
             return os.path.join(output.directory, part_name(number))
         return output.stream if self._inline else temporary
@@ -147,14 +171,7 @@ class LocalEngine(Engine):
     ) -> Iterator[Outcome]:
         if len(run.plan) > 1:
             phase = f"stage {step.number} of {len(run.plan)}: {phase}"
-        done, size = 0, sum(work.size for work in works)
-
-        def advance(amount: int) -> None:
-            nonlocal done
-            done += amount
-            run.reporter.progress(phase, min(1, done / size) if size else 0)
-
-        for outcome in self._pool.perform(works, advance):
+        for outcome in self._pool.perform(works, _progress(run, phase, works)):
             with open(outcome.rejects or os.devnull, "rb") as rejects:
                 output.report(outcome.tally, rejects)
             yield outcome
@@ -165,7 +182,39 @@ class LocalEngine(Engine):
         yield "spills", f"{spills} ({shutil.disk_usage(spills).free >> 30:,} GB free)"
 
 
-def _drain(output: str | Write, write: Write) -> None:
+def _progress(run: Run, phase: str, works: Sequence[Work]) -> Advance:
+    """Return the function that the works report the bytes that they have read to."""
+    done, size = 0, sum(work.size for work in works)
+
+    def advance(amount: int) -> None:
+        nonlocal done
+        done += amount
+        run.reporter.progress(phase, min(1, done / size) if size else 0)
+
+    return advance
+
+
+def _gather(
+    step: Step, works: Sequence[MapWork | ReduceWork], outcomes: Iterator[Outcome], output: Output
+) -> list[Part]:
+    """Wait for a step's last tasks. Print their output, or return their parts."""
+    if output.writer:
+        return [part for outcome in outcomes for part in outcome.parts]
+    records: dict[str, int] = {}
+    for work, outcome in zip(works, outcomes, strict=True):
+        name = part_name(work.part)
+        if output.stream:
+            _drain(work.output, output.stream)
+            continue
+        if name in records:
+            with open(os.path.join(output.directory, name), "ab") as part:
+                _drain(work.output, part.write)
+        records[name] = records.get(name, 0) + outcome.tally.counts[WRITTEN, step.number]
+    paths = {name: os.path.join(output.directory, name) for name in records}
+    return [Part(name, records[name], os.path.getsize(path)) for name, path in paths.items()]
+
+
+def _drain(output: Target, write: Write) -> None:
     """Pass on what a task left in a temporary file."""
     if isinstance(output, str):
         with open(output, "rb") as file:

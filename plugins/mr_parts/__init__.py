@@ -1,1 +1,1 @@
-"""Encodings of a dataset's parts: gzip, zstd and Parquet."""
+"""A dataset's parts: the writer, the encodings, partitions, the time index and pruning."""

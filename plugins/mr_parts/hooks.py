@@ -1,4 +1,4 @@
-"""Announce the part formats."""
+"""Announce the part formats, the part writer and the pruner."""
 
 from mrcore import hookimpl
 
@@ -9,3 +9,17 @@ def mr_part_formats() -> list[type]:
     from mr_parts.parquet import Parquet
 
     return [Gzip, Zstd, Parquet]
+
+
+@hookimpl
+def mr_part_writers() -> list[type]:
+    from mr_parts.writer import Writer
+
+    return [Writer]
+
+
+@hookimpl
+def mr_pruners() -> list[type]:
+    from mr_parts.pruning import PartPruner
+
+    return [PartPruner]

@@ -37,10 +37,10 @@ def spellings_of(manifest: Manifest) -> list[Spelling]:
     return [Spelling(*each) for each in (manifest.part_options or {})["columns"]]
 
 
-def key_position(manifest: Manifest) -> int | None:
-    """The column that only the directory's name holds, as other tools expect."""
-    field = manifest.partition and manifest.partition["field"]
-    return manifest.columns.index(field) if field in manifest.columns else None
+def key_positions(manifest: Manifest) -> dict[int, int]:
+    """Return the columns that only the directories' names hold, each with its level."""
+    fields = [level["field"] for level in manifest.partition_levels]
+    return {i: fields.index(name) for i, name in enumerate(manifest.columns) if name in fields}
 
 
 class Parquet(PartFormat):
@@ -64,7 +64,18 @@ class Parquet(PartFormat):
     ) -> Iterator[Batch]:
         from mr_parts.parquet_reading import read
 
-        return read(split, wanted, task)
+        for batch, _ in read(split, wanted, with_times=False):
+            yield batch
+        task.advance(split.size)
+
+    def read_with_times(
+        self, split: Split, wanted: Sequence[int]
+    ) -> Iterator[tuple[Batch, list[str]]]:
+        """Yield batches with their column `time`, in seconds; or nothing if there is none."""
+        from mr_parts.parquet_reading import read
+
+        if split.manifest and (split.manifest.part_options or {}).get("time"):
+            yield from read(split, wanted, with_times=True)
 
 
 def offsets_of(metadata: Any) -> list[int]:

@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from mr_parts.parquet import Spelling, key_position, offsets_of, spellings_of
+from mr_parts.parquet import Spelling, key_positions, offsets_of, spellings_of
 from mrcore import MRError, decode, printable
-from mrcore.seams import Batch, Split, Task
+from mrcore.seams import Batch, Split
 
 _ROWS_PER_BATCH = 8192
 
@@ -46,26 +46,36 @@ class _Rows(Batch):
         return [(column, self._spellings[i].text) for i, column in self._stored.items()]
 
 
-def read(split: Split, wanted: Sequence[int], task: Task) -> Iterator[Batch]:
+def read(
+    split: Split, wanted: Sequence[int], with_times: bool
+) -> Iterator[tuple[Batch, list[str]]]:
+    """Yield the split's batches, each with its records' seconds if they are asked for."""
     assert split.manifest is not None
-    spellings, left_out = spellings_of(split.manifest), key_position(split.manifest)
+    spellings, levels = spellings_of(split.manifest), key_positions(split.manifest)
+    keys = split.part.keys if split.part else ()
+    from_directories = {i: keys[level] if keys else "" for i, level in levels.items()}
     with _opened(split) as file:
-        *names, exact = file.schema_arrow.names
-        if left_out is not None:
-            names.insert(left_out, "")
-        stored = [position for position in wanted if position != left_out]
+        *others, exact = file.schema_arrow.names
+        positions = [i for i in range(len(spellings)) if i not in levels]
+        names = dict(zip(positions, others, strict=False))
+        asked = [*(names[i] for i in wanted if i in names), exact]
+        if with_times:
+            asked.append(others[-1])
         first = 1
         for number, offset in enumerate(offsets_of(file.metadata)):
             if not split.start <= offset < (split.end or split.file.size):
                 first += file.metadata.row_group(number).num_rows
                 continue
-            asked = [*(names[position] for position in stored), exact]
             for rows in file.iter_batches(_ROWS_PER_BATCH, [number], asked, use_threads=False):
-                key = (split.part and split.part.key) or ""
-                columns = {i: key if i == left_out else rows[names[i]] for i in wanted}
-                yield _Rows(split.label, first, columns, spellings, rows[exact])
+                columns = {i: rows[names[i]] if i in names else from_directories[i] for i in wanted}
+                seconds = _seconds(rows[others[-1]]) if with_times else []
+                yield _Rows(split.label, first, columns, spellings, rows[exact]), seconds
                 first += len(rows)
-    task.advance(split.size)
+
+
+def _seconds(times: Any) -> list[str]:
+    milliseconds = times.view(pa.int64()).to_pylist()
+    return ["" if each is None else str(each // 1000) for each in milliseconds]
 
 
 @contextlib.contextmanager

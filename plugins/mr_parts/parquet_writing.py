@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from mr_parts.parquet import EXACT, Spelling, key_position, offsets_of, spellings_of
+from mr_parts.parquet import EXACT, Spelling, key_positions, offsets_of, spellings_of
 from mrcore import MISSING, decode, encode, unique_names
 from mrcore.seams import Manifest, Span
 
@@ -77,12 +77,12 @@ def options_for(manifest: Manifest, blocks: Iterable[bytes], timed: bool) -> dic
 
 
 def write(spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> list[int]:
-    spellings, left_out = spellings_of(manifest), key_position(manifest)
+    spellings, left_out = spellings_of(manifest), key_positions(manifest)
     timed = (manifest.part_options or {})["time"]
-    key = [manifest.partition["field"]] if manifest.partition and left_out is None else []
+    key = [k["field"] for k in manifest.partition_levels if k["field"] not in manifest.columns]
     spelt = [encode(name).decode(errors="backslashreplace") for name in manifest.columns]
     *names, time, exact = unique_names([*spelt, *key, "time", EXACT])
-    fields = [(names[i], _TYPES[s.type]) for i, s in enumerate(spellings) if i != left_out]
+    fields = [(names[i], _TYPES[s.type]) for i, s in enumerate(spellings) if i not in left_out]
     schema = pa.schema(
         [*fields, *[(time, pa.timestamp("ms", "UTC"))] * timed, (exact, pa.binary())]
     )
@@ -102,7 +102,9 @@ def write(spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> list[i
             columns = _columns(span.block, len(spellings))
             inexact: dict[int, list[bytes]] = defaultdict(list)
             arrays = [
-                _typed(columns[i], s, i, inexact) for i, s in enumerate(spellings) if i != left_out
+                _typed(columns[i], s, i, inexact)
+                for i, s in enumerate(spellings)
+                if i not in left_out
             ]
             arrays += [_timestamps(span.seconds())] if timed else []
             rows = range(len(columns[0]))

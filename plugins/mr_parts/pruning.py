@@ -1,89 +1,128 @@
-"""Leave out the parts, and the spans of parts, in which no record can meet the conditions."""
+"""Pruning: leave out the parts, and spans of parts, in which no record can meet the conditions."""
 
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, pairwise
+from functools import partial
+from typing import NamedTuple
 
 import attrs
 
+from mr_parts.fields import options_of
+from mrcore import Derived
 from mrcore.model.derived import TIME
+from mrcore.reporter import Reporter
+from mrcore.run.pruning import Pruner
+from mrcore.seams import BoundMapper, Part, Split, Step
 from mrcore.storage import hive
-from mrcore.storage.splits import Split
-from mrcore.streaming.plan import Argument, BoundMapper, Key, Step
+from mrcore.streaming.plan import Predicate
+
+_KEYS_SHOWN = 5
 
 
-def prune_splits(step: Step, splits: Sequence[Split], warn: Callable[[str], None]) -> list[Split]:
-    """Encoded parts come back cut at their spans, so that several tasks can share one."""
-    filters = [_Filter(bound) for bound in step.mappers]
-    pieces = [piece for split in splits for piece in filters[split.source].pieces(split)]
-    if splits and not pieces:
-        tested = (check.condition for each in filters for check, _ in each.checks)
-        asked = dict.fromkeys("the time range" if c.field == TIME else str(c) for c in tested)
-        parts = [split.part for split in splits if split.part]
-        times = [second for part in parts for second in part.times or ()]
-        keys = [repr(part.key) for part in parts if part.key is not None]
-        ends = [time.strftime("%FT%TZ", time.gmtime(end(times))) for end in (min, max) if times]
-        warn(
-            f"no record met {' and '.join(asked)}."
-            + (f" The input goes from {' to '.join(ends)}." if ends else "")
-            + (f" It is partitioned by values such as {', '.join(keys[:5])}." if keys else "")
-        )
-    return pieces
+class PartPruner(Pruner):
+    """Prunes by the time index, by a dataset's partitions, and by other tools' Hive directories."""
+
+    name = "parts"
+
+    def prune(self, step: Step, splits: Sequence[Split], reporter: Reporter) -> list[Split]:
+        filters = [_SourceFilter(bound) for bound in step.mappers]
+        pieces = [piece for split in splits for piece in filters[split.source].pieces(split)]
+        if splits and not pieces:
+            # A healthy run may well find no status=503, but hardly no record in its time range.
+            has_range = any(check.key == TIME for each in filters for check, _ in each.tests)
+            warn = reporter.warn if has_range else reporter.advise
+            warn(_nothing_left(filters, [split.part for split in splits if split.part]))
+        return pieces
+
+    def path_fields(self, paths: Sequence[str]) -> Callable[[], Sequence[Derived]]:
+        return partial(hive.key_fields, hive.key_names(paths))
 
 
-def options_of(bound: BoundMapper, key: Key | Argument) -> list[str]:
-    """The values of the options, such as --tz, that a field depends on."""
-    if isinstance(key, Argument):
-        return [key.text]
-    needs = bound.derivations[key].needs if key in bound.derivations else ()
-    return [text for need in needs for text in options_of(bound, need)]
+class _ByteRange(NamedTuple):
+    """One span of a part, or several in a row."""
+
+    start: int
+    end: int
+    records: int
 
 
-class _Filter:
+class _SourceFilter:
+    """The conditions on one source, tested on what is known of a split before it is read."""
+
     def __init__(self, bound: BoundMapper) -> None:
-        self.bound = bound
-        self.checks = [(check, check.condition.test()) for check in bound.checks if check.filters]
-        limits = [check.condition for check, _ in self.checks if check.key == TIME]
-        self.since = max(
+        self._bound = bound
+        self.tests = [(check, check.condition.test()) for check in bound.checks if check.filters]
+        limits = [check.condition for check, _ in self.tests if check.key == TIME]
+        self._since = max(
             (float(c.operand) for c in limits if c.operator == ">="), default=-math.inf
         )
-        self.until = min((float(c.operand) for c in limits if c.operator == "<"), default=math.inf)
+        self._until = min((float(c.operand) for c in limits if c.operator == "<"), default=math.inf)
 
     def pieces(self, split: Split) -> Iterator[Split]:
+        """Yield what must be read of a split.
+
+        An encoded part is cut at its spans, so that several tasks can share it.
+        """
         part = split.part
-        if not self._has_key(split) or (part and not self._overlaps(part.times)):
+        if not self._may_have_keys(split) or (part and not self._overlaps(part.times)):
             return
         if not (part and part.spans and split.store.seekable):
             yield split
             return
-        ends = [end for _, end in pairwise([*(span[0] for span in part.spans), split.file.size])]
-        spans = enumerate(zip(part.spans, ends, strict=True))
-        # Neighbours of a plain part stay together, as an engine can cut it anywhere.
-        for (wanted, _), found in groupby(
-            spans, lambda each: (self._overlaps(each[1][0][2:]), split.is_plain or each[0])
-        ):
-            if group := [entry for _, entry in found] * wanted:
-                start, end, records = group[0][0][0], group[-1][1], sum(s[1] for s, _ in group)
-                bare = part._replace(spans=None)
-                yield attrs.evolve(split, start=start, end=end, records=records, part=bare)
+        ends = [span[0] for span in part.spans[1:]] + [split.file.size]
+        ranges: list[_ByteRange] = []
+        for (start, records, *times), end in zip(part.spans, ends, strict=True):
+            if not self._overlaps(times):
+                continue
+            # Neighbours in a plain part stay together, since an engine can cut it anywhere.
+            if split.is_plain and ranges and ranges[-1].end == start:
+                ranges[-1] = _ByteRange(ranges[-1].start, end, ranges[-1].records + records)
+            else:
+                ranges.append(_ByteRange(start, end, records))
+        bare = part._replace(spans=None)
+        for start, end, records in ranges:
+            yield attrs.evolve(split, start=start, end=end, records=records, part=bare)
 
     def _overlaps(self, times: Sequence[int] | None) -> bool:
-        return not times or (times[1] >= self.since and times[0] < self.until)
+        """Return whether a range of times, which may be unknown, can meet --since and --until."""
+        if not times:
+            return True
+        first, last = times
+        return last >= self._since and first < self._until
 
-    def _has_key(self, split: Split) -> bool:
-        partition = split.manifest and split.manifest.partition
-        for check, test in self.checks:
-            derivation = self.bound.derivations.get(str(check.key))
-            if derivation and getattr(derivation.offer, "func", None) is hive.key_fields:
-                known = hive.keys_of(split.file.path).get(check.condition.field)
-            elif partition and split.part and check.condition.field == partition["field"]:
-                # A day in one zone says little of the day in another.
-                if options_of(self.bound, check.key) != partition["options"]:
-                    continue
-                known = split.part.key
-            else:
-                continue
-            if known is not None and not test(known):
+    def _may_have_keys(self, split: Split) -> bool:
+        """Return whether the split's partition meets the conditions on its fields."""
+        for check, test in self.tests:
+            value = self._known_value(check, split)
+            if value is not None and not test(value):
                 return False
         return True
+
+    def _known_value(self, check: Predicate, split: Split) -> str | None:
+        """Return the value that every record of the split has for a condition's field, if known."""
+        field = check.condition.field
+        derivation = self._bound.derivations.get(str(check.key))
+        if derivation and getattr(derivation.offer, "func", None) is hive.key_fields:
+            return hive.keys_of(split.file.path).get(field)
+        if split.manifest and split.part:
+            for level, value in zip(split.manifest.partition_levels, split.part.keys, strict=False):
+                # A day in one zone says little of the day in another.
+                if level["field"] == field and level["options"] == options_of(
+                    self._bound, check.key
+                ):
+                    return value
+        return None
+
+
+def _nothing_left(filters: Sequence[_SourceFilter], parts: Sequence[Part]) -> str:
+    """Return the warning that no split can meet the conditions, with what the input does hold."""
+    conditions = (check.condition for each in filters for check, _ in each.tests)
+    asked = dict.fromkeys("the time range" if c.field == TIME else str(c) for c in conditions)
+    message = f"no record met {' and '.join(asked)}."
+    if times := [second for part in parts for second in part.times or ()]:
+        first, last = (time.strftime("%FT%TZ", time.gmtime(t)) for t in (min(times), max(times)))
+        message += f" The input goes from {first} to {last}."
+    if keys := list(dict.fromkeys(repr(part.key) for part in parts if part.key is not None)):
+        message += f" It is partitioned by values such as {', '.join(keys[:_KEYS_SHOWN])}."
+    return message

@@ -1,76 +1,64 @@
-"""Find the times that records span, which lets --since and --until pass over them."""
+"""The time index: the range of times in each span of a part, for --since and --until to skip by."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
+from mr_parts.fields import FieldReader
+from mrcore import encode
 from mrcore.errors import UnknownField
-from mrcore.model import wire
-from mrcore.model.components import Emitted, Mapper
-from mrcore.model.declaration import Stage
 from mrcore.model.derived import TIME
-from mrcore.model.records import Names, Record
-from mrcore.run.binding import bind_job
-from mrcore.run.catalog import Catalog
-from mrcore.run.planner import Run, option_files
-from mrcore.run.sources import Source
-from mrcore.storage.manifest import Manifest, split_hidden
-from mrcore.streaming.batches import Batch
-from mrcore.streaming.plan import Layout
-from mrcore.streaming.reader import RecordReader
-from mrcore.streaming.selection import Selector
+from mrcore.seams import Batch, Manifest, Run
 
 # The first and the last second, or nothing if some record's time is not known.
 Range = tuple[int, ...]
 
-_CLOCK = re.compile(r"[0-9][0-9]:([0-9][0-9]:[0-9][0-9])(?![:0-9])(?:[.,][0-9]+)?")
+_TIME_OF_DAY = re.compile(r"[0-9][0-9]:([0-9][0-9]:[0-9][0-9])(?![:0-9])(?:[.,][0-9]+)?")
+# The characters that each place of MM:SS may hold.
 _MINUTES_AND_SECONDS = (b"012345", b"0123456789", b":", b"012345", b"0123456789")
-# A stamp with no zone is in that of the question, which may be any between these.
+# A timestamp with no zone is read in the zone of the question, which may be any between these.
 _FARTHEST_ZONES = ("+14:00", "-12:00")
+_MOST_REMEMBERED = 10_000
+_DAY = 86400
 
 
-class _Needs(Mapper):
-    def __init__(self, field: str) -> None:
-        self.field = field
+class IndexedSpan(NamedTuple):
+    """Consecutive records of a part, and their size as TSV."""
 
-    def bind(self, input_names: Names) -> Sequence[str]:
-        self.fields = (input_names.pick(self.field),)
-        return self.fields
-
-    def process(self, input: Record, output: Record) -> Emitted:
-        return input
+    records: int
+    size: int
+    times: Range
 
 
-class FieldReader:
-    """Gives one field, stored or derived, of batches of a dataset that is being written."""
+class TimeIndex:
+    """Groups the blocks of a part into spans, which end with a day or when they are full."""
 
-    def __init__(self, run: Run, manifest: Manifest, field: str, tz: str | None = None) -> None:
-        names, hidden = split_hidden(manifest.columns)
-        source = Source(Layout(names, hidden=hidden), importer=manifest.importer)
-        settings = run.settings._replace(tz=tz or run.settings.tz)
+    def __init__(self, smallest: int, largest: int) -> None:
+        self._smallest, self._largest = smallest, largest
+        self.spans: list[IndexedSpan] = []
 
-        def catalog(source: Source, first: bool) -> Catalog:
-            return Catalog(source, False, run.registry, settings)
+    def add(self, records: int, size: int, times: Range) -> None:
+        """Add the part's next block."""
+        last = self.spans[-1] if self.spans else None
+        if last is None or starts_span(last.size, last.times, times, self._smallest, self._largest):
+            self.spans.append(IndexedSpan(records, size, times))
+        else:
+            joined = union([last.times, times])
+            self.spans[-1] = IndexedSpan(last.records + records, last.size + size, joined)
 
-        plan = bind_job([Stage(_Needs(field))], [source], 1, catalog)
-        self.bound, self._files = plan[0].mappers[0], option_files(plan)
 
-    @cached_property
-    def _selector(self) -> Selector:
-        return RecordReader(self._files, memory=16 << 20).selector(self.bound)
+def starts_span(size: int, times: Range, following: Range, smallest: int, largest: int) -> bool:
+    """Return whether a span of that size and range ends here: it is full, or another day comes."""
+    new_day = times and following and following[1] // _DAY != times[1] // _DAY
+    return size >= largest or bool(size >= smallest and new_day)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"bound": self.bound, "_files": self._files}
 
-    def texts(self, batch: Batch) -> list[str]:
-        """One for each record; empty where the field fails."""
-        table, _, records = self._selector.select(batch, None)
-        found = table.columns[self.bound.keys[0]]
-        if len(found) == records:
-            return found
-        by_index = dict(zip(table.indexes, found, strict=True))
-        return [by_index.get(index, "") for index in range(records)]
+def union(ranges: Iterable[Sequence[int]]) -> Range:
+    """Return the range that covers all of them. It is unknown if any of them is."""
+    found = list(ranges)
+    if not found or not all(found):
+        return ()
+    return min(first for first, _ in found), max(last for _, last in found)
 
 
 class Clock:
@@ -81,34 +69,42 @@ class Clock:
             self._readers = [FieldReader(run, manifest, TIME, tz) for tz in _FARTHEST_ZONES]
         except UnknownField:
             self._readers = []
+        # By the stored values that a time is computed from.
         self._known: dict[tuple[str, ...], Range] = {}
 
     def __bool__(self) -> bool:
-        """Whether the records have a time at all."""
+        """Return whether the records have a time at all."""
         return bool(self._readers)
 
     def range_of(self, batch: Batch) -> Range:
+        """Return a range that holds the time of every record, in whichever zone it is read."""
         if not self._readers:
             return ()
         wanted = self._readers[0].bound.wanted
-        first, *others = batch.cut(wanted)[0].columns.values()
-        rows = _hour_ends(first, others)
+        timestamps, *others = batch.cut(wanted)[0].columns.values()
+        rows = _hour_ends(timestamps, others)
+        if len(self._known) > _MOST_REMEMBERED:
+            self._known.clear()
         if fresh := [row for row in rows if row not in self._known]:
-            if len(self._known) > 10_000:
-                self._known, fresh = {}, list(rows)
-            few = Batch("", 0, dict(zip(wanted, map(list, zip(*fresh, strict=True)), strict=True)))
-            for row, *texts in zip(fresh, *(r.texts(few) for r in self._readers), strict=True):
-                whole = all(text.removeprefix("-").isdecimal() for text in texts)
-                self._known[row] = tuple(sorted(map(int, texts))) if whole else ()
-        return union(map(self._known.__getitem__, rows))
+            columns = map(list, zip(*fresh, strict=True))
+            few = Batch("", 0, dict(zip(wanted, columns, strict=True)))
+            in_each_zone = [reader.texts(few) for reader in self._readers]
+            for row, *seconds in zip(fresh, *in_each_zone, strict=True):
+                is_known = all(text.removeprefix("-").isdecimal() for text in seconds)
+                self._known[row] = tuple(sorted(map(int, seconds))) if is_known else ()
+        return union(self._known[row] for row in rows)
 
 
-def _hour_ends(stamps: list[str], others: list[list[str]]) -> Collection[tuple[str, ...]]:
-    """Stamps that span as much as these. Reading two for each hour is far quicker than all."""
-    clock = _CLOCK.search(stamps[0]) if stamps else None
-    if not clock or not (hours := _whole_hours(stamps, clock)):
-        return set(zip(stamps, *others, strict=True))
-    start, end = clock.span(1)
+def _hour_ends(timestamps: list[str], others: list[list[str]]) -> Collection[tuple[str, ...]]:
+    """Reduce timestamps to the first and last second of each hour, so that few need parsing.
+
+    `others` has the further columns that a time depends on, such as syslog's year.
+    """
+    time_of_day = _TIME_OF_DAY.search(timestamps[0]) if timestamps else None
+    hours = _whole_hours(timestamps, time_of_day) if time_of_day else None
+    if not (time_of_day and hours):
+        return set(zip(timestamps, *others, strict=True))
+    start, end = time_of_day.span(1)
     distinct = set(zip(hours, *others, strict=True)) if others else zip(set(hours))
     return [
         (hour[:start] + minutes + hour[end:], *rest)
@@ -117,31 +113,23 @@ def _hour_ends(stamps: list[str], others: list[list[str]]) -> Collection[tuple[s
     ]
 
 
-def _whole_hours(stamps: list[str], clock: re.Match[str]) -> list[str] | None:
-    """With their minutes and seconds zeroed, if all have valid ones where the first has."""
-    table, width = bytearray(wire.encode("\n".join(stamps) + "\n")), len(stamps[0]) + 1
-    is_even = len(table) == width * len(stamps) == width * table[width - 1 :: width].count(b"\n")
-    if not (is_even and table.isascii()):
+def _whole_hours(timestamps: list[str], time_of_day: re.Match[str]) -> list[str] | None:
+    """Return the timestamps with their minutes, seconds and fractions set to zero.
+
+    Return None unless all are as long as the first, with a valid MM:SS where the first has it.
+    """
+    table = bytearray(encode("\n".join(timestamps) + "\n"))
+    rows, width = len(timestamps), len(timestamps[0]) + 1
+    # A slice with this step is one character of every timestamp, which spares a loop over them.
+    if table[width - 1 :: width] != b"\n" * rows or not table.isascii():
         return None
-    # A slice is one character of every stamp, which spares a step for each.
-    for place, allowed in enumerate(_MINUTES_AND_SECONDS, clock.start(1)):
+    for place, allowed in enumerate(_MINUTES_AND_SECONDS, time_of_day.start(1)):
         if table[place::width].translate(None, allowed):
             return None
-        table[place::width] = allowed[:1] * len(stamps)
-    for place in range(clock.end(1) + 1, clock.end()):
+        table[place::width] = allowed[:1] * rows
+    for place in range(time_of_day.end(1) + 1, time_of_day.end()):
         if table[place::width].isdigit():
-            table[place::width] = b"0" * len(stamps)
-    if table == table[:width] * len(stamps):
-        return [table[: width - 1].decode()] * len(stamps)
+            table[place::width] = b"0" * rows
+    if table == table[:width] * rows:
+        return [table[: width - 1].decode()] * rows
     return table[:-1].decode().split("\n")
-
-
-def union(ranges: Iterable[Sequence[int]]) -> Range:
-    found = list(ranges)
-    return (min(r[0] for r in found), max(r[1] for r in found)) if found and all(found) else ()
-
-
-def starts_span(size: int, times: Range, following: Range, smallest: int, largest: int) -> bool:
-    """Whether a span of that size and range ends here: it is full, or another day comes."""
-    new_day = times and following and following[1] // 86400 != times[1] // 86400
-    return size >= largest or bool(size >= smallest and new_day)

@@ -1,0 +1,79 @@
+"""The contract of a part writer, which turns a task's output into the parts of a dataset."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, Protocol
+
+from mrcore.storage.manifest import Manifest, Part
+from mrcore.storage.splits import Split
+from mrcore.storage.stores import Store, StoredFile
+
+
+class TaskOutput(Protocol):
+    """The parts that one task is writing."""
+
+    # Filled in when the `with` block ends. Their names are relative to the directory.
+    parts: list[Part]
+
+    def write(self, block: bytes) -> None:
+        """Add whole lines of TSV."""
+
+
+class PartWriter:
+    """Encodes, partitions and indexes records, inside the task that makes them.
+
+    The client builds one for a run, and pickles it to the tasks. Each task opens it on a local
+    directory, and sends back the parts that it wrote. The client then calls `finish`.
+    """
+
+    name: ClassVar[str]
+    # That of the dataset to be, with no parts.
+    manifest: Manifest
+    # The files that partition fields need, by name. An engine that ships them sets their new paths.
+    side_files: dict[str, str]
+    # Whether the encoding must see every record, in `prepare`, before any part can be written.
+    needs_all_records = False
+
+    def __init__(
+        self, run: Any, manifest: Manifest, encoding: str, partition_by: Sequence[str] = ()
+    ) -> None:
+        """Raise `UsageError` for an unknown encoding or field."""
+
+    def prepare(self, blocks: Iterable[bytes]) -> None:
+        """Choose the encoding's options from all the records, if it `needs_all_records`."""
+
+    def open(
+        self, directory: str, name: str, memory: int
+    ) -> contextlib.AbstractContextManager[TaskOutput]:
+        """Start a task's parts: one, or one in each partition that it has records for.
+
+        They are called `name`, plus the encoding's suffix. No other task may use that name.
+        """
+        raise NotImplementedError
+
+    def rewrite(
+        self, split: Split, directory: str, memory: int, blocks: Iterable[bytes] | None = None
+    ) -> list[Part]:
+        """Write the records of a whole file again, or `blocks` in their place, under its name.
+
+        A dataset's part stays in its partition, and takes the place of the old file, which is never
+        written into. Any other file is a task's plain output, and is partitioned.
+        """
+        raise NotImplementedError
+
+    def finish(
+        self, parts: Sequence[Part], directory: str, rewrite: Callable[[list[Part]], list[Part]]
+    ) -> Manifest:
+        """Return the manifest of all the tasks' parts.
+
+        Each task infers column types from its own records. This settles on one set, and passes the
+        parts that disagree to `rewrite`. With no parts, it writes an empty one in `directory`.
+        """
+        raise NotImplementedError
+
+
+def split_of_part(store: Store, directory: str, manifest: Manifest, part: Part) -> Split:
+    """Return a split that reads a part which `finish` passes on, with the part's own options."""
+    file = StoredFile(f"{directory}/{part.name}", part.size or 0)
+    own = manifest._replace(parts=None, part_options=part.options)
+    return Split(store, file, manifest=own, part=part, records=part.records)

@@ -1,0 +1,83 @@
+"""Compute a stored or derived field, such as `day`, of the records that are being written."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from mrcore import Emitted, Mapper, Names, Record
+from mrcore.seams import Argument, Batch, BoundMapper, Layout, Manifest, RecordReader, Run
+from mrcore.streaming.selection import Selector
+
+# For the memo of the field's values.
+_MEMORY = 16 << 20
+
+
+class _OneField(Mapper):
+    """A mapper that is bound only to find out how a field is computed. It never runs."""
+
+    def __init__(self, field: str) -> None:
+        self.field = field
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        self.fields = (input_names.pick(self.field),)
+        return self.fields
+
+    def process(self, input: Record, output: Record) -> Emitted:
+        return input
+
+
+class FieldReader:
+    """Gives one field of batches of a dataset that is being written. It pickles."""
+
+    def __init__(self, run: Run, manifest: Manifest, field: str, tz: str | None = None) -> None:
+        from mrcore.errors import UnknownField
+        from mrcore.model.declaration import Stage
+        from mrcore.run.binding import bind_job
+        from mrcore.run.catalog import Catalog
+        from mrcore.run.planner import option_files
+        from mrcore.run.sources import Source
+        from mrcore.storage.manifest import split_hidden
+
+        names, hidden = split_hidden(manifest.columns)
+        source = Source(Layout(names, hidden=hidden), importer=manifest.importer)
+        settings = run.settings._replace(tz=tz or run.settings.tz)
+
+        def catalog(source: Source, first: bool) -> Catalog:
+            return Catalog(source, False, run.registry, settings)
+
+        try:
+            plan = bind_job([Stage(_OneField(field))], [source], 1, catalog)
+        except UnknownField as error:
+            problem = str(error).removeprefix(f"{_OneField.__name__}: ")
+            raise UnknownField(problem, error.field) from None
+        self.bound = plan[0].mappers[0]
+        self.side_files = option_files(plan)
+
+    @cached_property
+    def _selector(self) -> Selector:
+        return RecordReader(self.side_files, memory=_MEMORY).selector(self.bound)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"bound": self.bound, "side_files": self.side_files}
+
+    def texts(self, batch: Batch) -> list[str]:
+        """Return the field of each record. It is empty where it cannot be computed."""
+        table, _, records = self._selector.select(batch, None)
+        found = table.columns[self.bound.keys[0]]
+        if len(found) == records:
+            return found
+        by_index = dict(zip(table.indexes, found, strict=True))
+        return [by_index.get(index, "") for index in range(records)]
+
+    def inputs(self, batch: Batch) -> list[tuple[str, ...]]:
+        """Return, for each record, the stored values that the field is computed from."""
+        columns = batch.cut(self.bound.wanted)[0].columns
+        return list(zip(*(columns[position] for position in self.bound.wanted), strict=True))
+
+
+def options_of(bound: BoundMapper, key: int | str | Argument) -> list[str]:
+    """Return the values of the options, such as --tz, that a field depends on."""
+    if isinstance(key, Argument):
+        return [key.text]
+    needs = bound.derivations[key].needs if key in bound.derivations else ()
+    return [text for need in needs for text in options_of(bound, need)]
