@@ -3,8 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-# A record's time in seconds since the epoch, and the path of its input.
+# A record's time in whole seconds since the epoch, rounded down.
 TIME = "_time"
+# The digits of the fraction of a second that `_time` leaves out, and the two as one number.
+FRACTION = "_fraction"
+EXACT_TIME = "_exact_time"
+# The path of a record's input.
 FILE = "file"
 # Stored fields that start so are for derived fields alone: no listing or stdout has them.
 HIDDEN = "_mr_"
@@ -16,27 +20,42 @@ class Option(NamedTuple):
     name: str
     help: str = ""
     default: str | None = None
-    # The file travels with the job, and the field gets its path on that machine.
+    # The file is shipped with the job, and the field gets its path on that machine.
     is_file: bool = False
 
 
 TZ = Option("tz", "The zone of the answer.", "UTC")
 
 
-class _Recipe(NamedTuple):
+class _Definition(NamedTuple):
+    """The three parts that a `Derived` unpacks into."""
+
     name: str
     needs: tuple[str | Option, ...]
     function: Callable[..., object]
 
 
-class Derived(_Recipe):
+class Derived(_Definition):
     """A field that is not stored: `function` computes it from the texts of its `needs`.
 
-    `packages` names the modules that `function` imports late, so that they travel to a cluster.
+    `packages` names the modules that `function` imports late, so that they are shipped to a
+    cluster. `requires` ends the message "NAME needs ...", for an input that lacks the needs.
+
+    The other arguments are capabilities. They make the field faster, and change no result:
+
+    - `vector` is `function` for many records at once. It takes a list of texts for each field
+      among the needs and one text for each option, and returns a list.
+    - `time_unit` is for a field of `_time` and options alone. It says that the value changes only
+      when the clock passes a multiple of so many seconds: 3600 for the hour, 86400 for the month.
+    - `alias` says that the field's text is always that of its one need.
     """
 
     help: str = ""
     packages: Sequence[str] = ()
+    requires: str = ""
+    vector: Callable[..., Sequence[object]] | None = None
+    time_unit: int | None = None
+    alias: bool = False
 
     def __new__(
         cls,
@@ -46,9 +65,26 @@ class Derived(_Recipe):
         *,
         help: str = "",
         packages: Sequence[str] = (),
+        requires: str = "",
+        vector: Callable[..., Sequence[object]] | None = None,
+        time_unit: int | None = None,
+        alias: bool = False,
     ) -> "Derived":
+        if time_unit is not None:
+            fields = [need for need in needs if not isinstance(need, Option)]
+            if fields != [TIME] or not isinstance(time_unit, int) or time_unit < 1:
+                raise ValueError(
+                    f"{name}: time_unit takes whole seconds, for a field that needs {TIME} alone"
+                )
+        if alias and len(needs) != 1:
+            raise ValueError(f"{name}: an alias needs just one field")
         self = super().__new__(cls, name, needs, function)
-        self.help, self.packages = help, packages
+        self.help = help
+        self.packages = packages
+        self.requires = requires
+        self.vector = vector
+        self.time_unit = time_unit
+        self.alias = alias
         return self
 
 

@@ -1,4 +1,4 @@
-"""Time zones that travel with a job, since a node may have other zone data or none."""
+"""Time zones that are shipped with a job, since a node may have other zone data or none."""
 
 import io
 import os
@@ -14,7 +14,7 @@ known: dict[str, bytes] = {}
 
 @cache
 def time_zone(name: str) -> tzinfo:
-    """The zone of a name such as `UTC`, `+01:00` or `Europe/Paris`."""
+    """Return the zone with a name such as `UTC`, `+01:00` or `Europe/Paris`."""
     if name.upper() in ("Z", "UTC", "GMT"):
         return timezone.utc
     if match := re.fullmatch(r"([+-])([01][0-9]|2[0-3]):?([0-5][0-9])", name):
@@ -30,7 +30,7 @@ def time_zone(name: str) -> tzinfo:
 
 
 def _zone_data(name: str) -> bytes:
-    """From where `zoneinfo` would take it: the system, and then the package tzdata."""
+    """Read a zone from where `zoneinfo` would: the system, and then the package tzdata."""
     import zoneinfo
     from importlib.util import find_spec
 
@@ -38,7 +38,8 @@ def _zone_data(name: str) -> bytes:
     packaged = (tzdata and tzdata.submodule_search_locations) or ()
     if re.fullmatch(r"[\w+-]+(/[\w+-]+)*", name, re.ASCII):
         for root in (*zoneinfo.TZPATH, *(os.path.join(path, "zoneinfo") for path in packaged)):
-            if os.path.isfile(path := os.path.join(root, name)):
+            path = os.path.join(root, name)
+            if os.path.isfile(path):
                 with open(path, "rb") as file:
                     return file.read()
     return b""
