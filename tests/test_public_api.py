@@ -18,7 +18,7 @@ from mrcore.cli.app import cli
 from mrcore.cli.terminal import Console
 from mrcore.registry import hookspecs
 from mrcore.registry.specs import call_signature
-from mrcore.run.settings import Settings
+from mrcore.run.settings import CORE_SETTINGS
 
 PINNED = Path(__file__).with_name("public_api.txt")
 RELEASED = sorted(Path(__file__).parent.glob("released/public_api_*.txt"))
@@ -43,7 +43,7 @@ def python_names():
     yield from (f"hook {name}" for name in vars(hookspecs) if name.startswith("mr_"))
     engines = (entry.component for entry in Console().registry.entries("engine"))
     options = [field.alias for engine in engines for field in attrs.fields(engine)]
-    settings = [name.replace("properties", "hadoop_options") for name in Settings._fields[:-1]]
+    settings = list(CORE_SETTINGS)
     yield from (f"{Job.__name__}.run setting {name}" for name in dict.fromkeys(settings + options))
 
 

@@ -1,7 +1,6 @@
 """The command group: it finds commands, ours and the plugins', and turns errors into messages."""
 
 import atexit
-import copy
 import gc
 import os
 import signal
@@ -11,7 +10,7 @@ from typing import Any
 
 import click
 
-from mrcore.cli.flags import add_plugins_options
+from mrcore.cli.conventions import conventional
 from mrcore.cli.terminal import Console
 from mrcore.errors import MRError, UsageError, unknown
 from mrcore.registry.loading import COMMAND, COMPONENTS
@@ -52,12 +51,7 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, arguments = super().resolve_command(ctx, args)
-        if command:
-            # A copy, so that what one command line adds stays with it.
-            command = copy.copy(command)
-            command.params = command.params[:]
-            add_plugins_options(command, arguments, ctx.ensure_object(Console).registry)
-        return name, command, arguments
+        return name, command and conventional(command), arguments
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

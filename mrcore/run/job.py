@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from mrcore.errors import UsageError, unknown
 from mrcore.model.components import Mapper, Reducer
@@ -22,47 +22,29 @@ from mrcore.model.typos import lint_warnings
 PathLike = str | os.PathLike[str]
 
 if TYPE_CHECKING:
-    from datetime import date
+    from typing import ParamSpec, Protocol, overload
 
-    from typing_extensions import Unpack
-
-    from mrcore.model.conditions import Condition
     from mrcore.run.result import Result
+    from mrcore.run.settings import Settings
 
-    class RunSettings(TypedDict, total=False):
-        """For type checkers. At run time, plugins' options are taken too."""
+    _Keywords = ParamSpec("_Keywords")
 
-        indir: PathLike | Input | Sequence[PathLike | Input] | None
-        outdir: PathLike | None
-        format: str | Importer | type[Importer] | None
-        encoding: str | None
-        detect: bool
-        files: PathLike | Sequence[PathLike] | None
-        where: str | Condition | Sequence[str | Condition]
-        since: str | date | None
-        until: str | date | None
-        tz: str | None
-        geoip: PathLike | None
-        parts: str | None
-        partition_by: str | None
-        engine: str
-        reducers: int | None
-        workers: int | None
-        memory: int | str
-        max_bad: int | None
-        force: bool
-        dry_run: bool
-        limit: int | None
-        debug: bool
-        keep_stages: bool
-        stats: PathLike | None
-        quiet: bool
-        hadoop_options: Mapping[str, object] | None
-        streaming_jar: PathLike | None
-        python: PathLike | None
-        include: str | Sequence[str]
-        archive: PathLike | None
-        master: str | None
+    class _Run(Protocol[_Keywords]):
+        """The type of `Job.run`: it takes the core's settings, and with `engine` any others."""
+
+        @overload
+        def __call__(self, *args: _Keywords.args, **settings: _Keywords.kwargs) -> Result: ...
+        @overload
+        def __call__(self, *, engine: str, **settings: Any) -> Result: ...
+
+    def _typed_like(cls: Callable[_Keywords, object]) -> Callable[[object], _Run[_Keywords]]: ...
+
+    _takes_settings = _typed_like(Settings)
+else:
+
+    def _takes_settings(method):
+        """Tell type checkers that a method's keyword arguments are the fields of `Settings`."""
+        return method
 
 
 class Job:
@@ -88,7 +70,8 @@ class Job:
             raise UsageError(unknown("setting", name, Job.__annotations__))
         vars(self).update(settings)
 
-    def run(self, **settings: "Unpack[RunSettings]") -> "Result":
+    @_takes_settings
+    def run(self, **settings: Any) -> "Result":
         """Run the job. The settings are the options of `mr run`, such as `engine="hadoop"`.
 
         With no output directory, or `outdir="-"`, the records are only in the result.
@@ -98,10 +81,10 @@ class Job:
         from mrcore.run.settings import Settings
         from mrcore.run.stats import recording
 
-        reporter, given = Reporter(), dict[str, Any](settings)
-        with recording(reporter, given) as record:
+        reporter = Reporter()
+        with recording(reporter, settings) as record:
             result = launch(
-                job_spec(self, reporter.warn), Settings.checked(**given), reporter, None
+                job_spec(self, reporter.warn), Settings.checked(**settings), reporter, None
             )
             reporter.log_all(result.messages())
             record(result)

@@ -7,9 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
-
-import attrs
 
 from mrcore.errors import MRError, UsageError, unknown
 from mrcore.model import wire
@@ -22,7 +19,7 @@ from mrcore.run.driver import drive
 from mrcore.run.engine import Engine
 from mrcore.run.planner import Run
 from mrcore.run.result import Result
-from mrcore.run.settings import Settings
+from mrcore.run.settings import CORE_SETTINGS, Settings, plugin_settings, settings_of
 from mrcore.shipping import jobfile
 from mrcore.storage.listing import list_splits, read_records
 from mrcore.storage.stores import scheme_of
@@ -82,24 +79,25 @@ def prepare(
 
 def make_engine(name: str, settings: Settings, registry: Registry) -> Engine:
     kind: type[Engine] = registry.find(name, "engine").component
-    return kind(**{k: v for k, v in settings.options.items() if k in _options_of(kind)})
-
-
-def _options_of(kind: Any) -> list[str]:
-    return [field.alias for field in attrs.fields(kind) if field.init]
+    return settings.configured(kind)
 
 
 def _check_options(
     settings: Settings, engine: Engine, registry: Registry, reporter: Reporter
 ) -> None:
-    for name in sorted(settings.options.keys() - set(_options_of(type(engine)))):
-        owned = [(o, e.name) for e in registry.entries("engine") for o in _options_of(e.component)]
-        if owners := " or ".join(owner for option, owner in owned if option == name):
-            flag = f"--{name.replace('_', '-')}"
-            reporter.warn(f"{flag} has no effect without --engine {owners}")
-        elif name not in (needed := [option.name for option in registry.field_options()]):
-            known = [*Settings._fields[:-1], "hadoop_options", *dict(owned), *needed]
+    """Refuse a setting that nothing declares, and warn of one that is another engine's."""
+    others = settings.options.keys() - {setting.name for setting in settings_of(type(engine))}
+    if not others:
+        return
+    declared = plugin_settings(registry)
+    for name in sorted(others):
+        matching = [each for each in declared if each.setting.name == name]
+        if not matching:
+            known = [*CORE_SETTINGS, *(each.setting.name for each in declared)]
             raise UsageError(unknown("setting", name, known))
+        if all(each.kind == "engine" for each in matching):
+            engines = " or ".join(each.owner for each in matching)
+            reporter.warn(f"{matching[0].setting.flag} has no effect without --engine {engines}")
 
 
 @contextlib.contextmanager
