@@ -33,6 +33,7 @@ from mrcore.model.records import (
 from mrcore.model.wire import decode, encode, escape
 from mrcore.model.zones import time_zone
 from mrcore.run.job import Job
+from mrcore.wording import format_option
 
 if TYPE_CHECKING:
     from mrcore.registry.hookspecs import hookimpl
@@ -75,6 +76,7 @@ __all__ = [
     "encode",
     "escape",
     "format_number",
+    "format_option",
     "hookimpl",
     "number",
     "open_dataset",

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TextIO
 
 from mrcore.errors import printable
+from mrcore.wording import reworded
 
 
 class Level(enum.IntEnum):
@@ -56,6 +57,7 @@ class Reporter:
 
     def log(self, message: Message) -> None:
         """Print a message, unless `quiet` hides its level."""
+        message = message._replace(text=reworded(message.text))
         if message.level in (Level.ADVISORY, Level.WARNING):
             self.warnings.append(message.text)
         if message.level >= Level.WARNING or not self.quiet:

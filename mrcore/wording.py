@@ -6,7 +6,6 @@ may be made in a task, which knows no command. So it has Python's form until it 
 """
 
 import contextlib
-import json
 import re
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -63,6 +62,8 @@ def reworded(message: str) -> str:
 
 
 def _literal(value: object) -> str:
+    import json
+
     if isinstance(value, str):
         # A single quote would end the SPEC, in the shell and in Python.
         return json.dumps(value, ensure_ascii=False).replace("'", r"\u0027")
@@ -83,6 +84,7 @@ def _for_command(advice: re.Match[str], command: Command) -> str:
 
 
 def _as_flag(name: str, literal: str) -> list[str]:
+    import json
     import shlex
 
     flag = name.replace("_", "-")

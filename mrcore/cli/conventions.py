@@ -45,7 +45,7 @@ class _Command(click.Command):
 
     def _refuse_two_values(self, ctx: click.Context, args: list[str]) -> None:
         """Refuse an option that takes one value and got two. Click would keep the last."""
-        single = []
+        single: list[click.Option] = []
         collecting = copy.copy(self)
         collecting.params = [copy.copy(param) for param in self.params]
         for param in collecting.params:

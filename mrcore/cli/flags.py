@@ -7,7 +7,7 @@ import attrs
 import click
 
 from mrcore.cli.terminal import Console
-from mrcore.registry.loading import Registry, built_in
+from mrcore.registry.loading import _BUILT_IN, Registry
 from mrcore.run.settings import CLUSTERS, CORE_SETTINGS, Setting, plugin_settings, settings_of
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -73,7 +73,8 @@ def engine_options(command: Command) -> Command:
     Only those of the built-in engines are added now. `add_plugin_options` adds the others.
     """
     added = []
-    for engine in built_in("engine"):
+    for name in [name for kind, name in _BUILT_IN if kind == "engine"]:
+        engine = Registry(print).find(name, "engine").component
         for setting in settings_of(engine, CLUSTERS):
             option = _option(setting)
             option.of_engine = True

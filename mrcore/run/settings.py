@@ -55,7 +55,7 @@ class Setting(NamedTuple):
 
     @classmethod
     def of_field(cls, field: "attrs.Attribute[Any]", group: str | None = None) -> "Setting":
-        declared = cls(field.alias, field.type, field.default, group=group)
+        declared = cls(field.alias or field.name, field.type, field.default, group=group)
         if field.default == () and not field.converter:
             declared = declared._replace(repeats=True)
         known = {key: field.metadata[key] for key in cls._fields[3:] if key in field.metadata}
