@@ -12,11 +12,13 @@ from mrcore.cli.commanding import (
     say,
 )
 from mrcore.cli.flags import job_options, option_for, options, settings
+from mrcore.wording import has_option
 
 __all__ = [
     "component",
     "component_class",
     "execute",
+    "has_option",
     "installed",
     "job_options",
     "main",

@@ -125,7 +125,15 @@ def _checked(given: dict[str, Any]) -> "Settings":
 
 
 def _print_table(names: Sequence[str], rows: Iterable[list[str]]) -> None:
-    component("table", "exporter").write(list(map(Column, names)), rows, sys.stdout.buffer)
+    """Write rows to a terminal, with the exporter that declares itself `for_terminal`."""
+    console = _console()
+    for entry in console.registry.entries("exporter"):
+        # Not inherited, or a plugin's variant of that exporter would take its place.
+        if vars(entry.component).get("for_terminal"):
+            entry.component().write([Column(name) for name in names], rows, sys.stdout.buffer)
+            return
+    for row in rows:
+        console.write(wire.encode(wire.join_rows([row])))
 
 
 class _Spooled:

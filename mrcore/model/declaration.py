@@ -1,7 +1,7 @@
 """The steps and inputs of a job as the user declares them, and the checks that need no data."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from mrcore.errors import MRError, UsageError, user_traceback
@@ -14,6 +14,7 @@ from mrcore.model.components import (
     overrides,
     passthrough,
 )
+from mrcore.model.derived import Derived
 from mrcore.model.importer import Importer
 from mrcore.model.records import Record
 from mrcore.model.typos import refuse_misspelt
@@ -54,7 +55,9 @@ class JobSpec(NamedTuple):
     # A job may have attributes of these names for its own ends. So one that names no part format,
     # or no field of the output, is worth a warning and no more.
     parts: str | None = None
-    partition_by: str | None = None
+    partition_by: str | Sequence[str] | None = None
+    # Returns the fields that the job defines. A task calls it again, since lambdas do not pickle.
+    derived: Callable[[], Sequence[Derived]] = tuple
 
 
 class Unchanged(Mapper):

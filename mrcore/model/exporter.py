@@ -61,6 +61,8 @@ class Exporter:
     name: ClassVar[str]
     # Whether it gets typed values even without --typed. Otherwise every value is a text.
     typed: ClassVar[bool] = False
+    # Whether a command uses it by default when stdout is a terminal.
+    for_terminal: ClassVar[bool] = False
 
     def write(
         self, columns: Sequence[Column], rows: Iterable[Sequence[Any]], stream: BinaryIO

@@ -63,7 +63,7 @@ class Job:
     files: PathLike | Sequence[PathLike] = ()
     hadoop_options: Mapping[str, object] = {}
     parts: str | None = None
-    partition_by: str | None = None
+    partition_by: str | Sequence[str] | None = None
 
     def __init__(self, **settings: Any) -> None:
         for name in settings.keys() - Job.__annotations__.keys():
@@ -113,8 +113,10 @@ def job_spec(job: Job, warn: Callable[[str], object] = len) -> JobSpec:
             if issubclass(kind, base)
             for d in lint_warnings(kind, base)
         ]
-    if not isinstance(job.partition_by, str | None):
-        found.append(f"{name}.partition_by is ignored, as it is not the name of one field")
+    partition_by = job.partition_by
+    if not all(isinstance(field, str) for field in as_tuple(partition_by)):
+        found.append(f"{name}.partition_by is ignored, as it does not name fields")
+        partition_by = None
     for doubt in dict.fromkeys(found):
         warn(doubt)
     module = sys.modules.get(type(job).__module__)
@@ -128,5 +130,5 @@ def job_spec(job: Job, warn: Callable[[str], object] = len) -> JobSpec:
         hadoop_options=job.hadoop_options,
         file=None if type(job) is Job else getattr(module, "__file__", None),
         parts=job.parts if isinstance(job.parts, str) else None,
-        partition_by=job.partition_by if isinstance(job.partition_by, str) else None,
+        partition_by=partition_by,
     )

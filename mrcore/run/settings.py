@@ -86,6 +86,13 @@ def _flag(group: str, metavar: str | None, help: str, **more: Any) -> dict[str, 
     return {"group": group, "metavar": metavar, "help": help, **more}
 
 
+def _one_or_several(names: str | Sequence[str] | None) -> str | Sequence[str] | None:
+    """Return a lone name in place of a list of one, and None for a list of none."""
+    if isinstance(names, list | tuple) and len(names) < 2:
+        return names[0] if names else None
+    return names
+
+
 @attrs.frozen(kw_only=True, slots=False, eq=False)
 class Settings:
     """How to run a job. These replace the job's own, but `files` and `properties` add to them."""
@@ -149,8 +156,12 @@ class Settings:
     parts: str | None = attrs.field(
         default=None, metadata=_flag(OUTPUT, "NAME", "The encoding of the output.  [default: tsv]")
     )
-    partition_by: str | None = attrs.field(
-        default=None, metadata=_flag(OUTPUT, "FIELD", "Write a directory for each value.")
+    partition_by: str | Sequence[str] | None = attrs.field(
+        default=None,
+        converter=_one_or_several,
+        metadata=_flag(
+            OUTPUT, "FIELD", "Write a directory for each value. May repeat, to nest.", repeats=True
+        ),
     )
     reducers: int | None = attrs.field(
         default=None, metadata=_flag(OUTPUT, "N", "Part files to reduce into.", least=1)

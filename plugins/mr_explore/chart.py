@@ -30,7 +30,7 @@ def draw_chart(
 
     `for_the_eye` rounds numbers in a pipe too, and names the field above its bars.
     """
-    from mrcore.cli import say
+    from mrcore.cli import reporter
 
     longest = max((_size(row[value]).copy_abs() for row in rows), default=0) or Decimal(1)
     grid = Grid(names, _widest_sample(rows), screen.is_terminal or for_the_eye)
@@ -51,7 +51,7 @@ def draw_chart(
         screen.print(f"{grid.line(row)}{GAP}{bar}".rstrip())
     screen.stream.flush()
     if left_out:
-        say(left_out_note(left_out, "Leave out --chart to see them."))
+        reporter().note(left_out_note(left_out, "Leave out --chart to see them."))
 
 
 def _size(text: str) -> Decimal:

@@ -101,4 +101,4 @@ class Grid:
 def left_out_note(names: Sequence[str], advice: str) -> str:
     listed = ", ".join(printable(name, 40) for name in names[:_MOST_NAMED])
     others = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
-    return f"note: no room for {listed}{others}.\n{advice}"
+    return f"no room for {listed}{others}.\n{advice}"

@@ -17,6 +17,7 @@ class Table(Exporter):
     """
 
     name = "table"
+    for_terminal = True
 
     # Whether numbers are rounded in a pipe too.
     always_rounds = False
@@ -48,7 +49,7 @@ class Table(Exporter):
 
 def _fit(names: Cells, rows: Iterable[Cells], screen: Screen, kept: str) -> None:
     """Each page is measured on its own, and gets a header if its columns have moved."""
-    from mrcore.cli import say
+    from mrcore.cli import has_option, reporter
 
     needed = (0, names.index(kept) if kept in names else 0)
     header, left_out = "", dict[str, None]()
@@ -61,7 +62,11 @@ def _fit(names: Cells, rows: Iterable[Cells], screen: Screen, kept: str) -> None
             screen.print(grid.line(row).rstrip())
     if left_out:
         screen.stream.flush()
-        say(left_out_note(list(left_out), "Choose with --fields, or use --as csv."))
+        if has_option("--fields"):
+            advice = "Choose with --fields, or use --as csv."
+        else:
+            advice = "To see them all, send the output to a pipe or a file."
+        reporter().note(left_out_note(list(left_out), advice))
 
 
 def _stack(names: Cells, rows: Iterable[Cells], screen: Screen) -> None:
