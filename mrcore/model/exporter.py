@@ -1,30 +1,22 @@
-"""The base class of output formats, and the types of the columns that they write."""
+"""The base class of output formats, and the typed columns that they write."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import islice
 from typing import Any, BinaryIO, ClassVar, NamedTuple
 
+from mrcore.model.column_types import ColumnProfile
 from mrcore.model.field_types import Json, reader_of
 from mrcore.model.records import MISSING
 
-# From the narrowest. A leading zero, as in a postcode, makes text: a number would lose it.
-_SPELLINGS: dict[type, str] = {
-    bool: "true|false|True|False",
-    int: "-?(?:0|[1-9][0-9]{0,17})",
-    Decimal: r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,3})?",
-}
-# What a column of each declared type tries, in place of those. Dates stay texts.
-_DECLARED: dict[str, dict[type, str]] = {
-    "bool": {bool: _SPELLINGS[bool]},
-    "int": {kind: _SPELLINGS[kind] for kind in (int, Decimal)},
-    "number": {Decimal: _SPELLINGS[Decimal]},
-    "float": {float: f"{_SPELLINGS[Decimal]}|-?inf|nan"},
-    "json": {Json: ".*"},
-}
+# By `ColumnProfile.kind`. Dates stay texts, since JSON and CSV have no other place for them.
+_PYTHON_TYPES = {"bool": bool, "int": int, "number": Decimal, "float": float, "json": Json}
+_ROWS_PER_BATCH = 4096
 
 
 class Column(NamedTuple):
+    """The name of an exported column, and the Python type of its values."""
+
     name: str
     # str, int, Decimal or bool; or, only where it was declared, float or Json.
     type: type = str
@@ -33,26 +25,29 @@ class Column(NamedTuple):
     def typed(
         names: Sequence[str], rows: Iterable[Sequence[str]], types: Mapping[str, str] = {}
     ) -> "tuple[list[Column], Iterator[list[Any]]]":
-        """Give each column its type in `types`, or the narrowest of all its values.
+        """Return the columns and the rows' values, with the `types` given or else inferred.
 
         `rows` is read twice.
         """
-        tried = (_DECLARED.get(types[name], {}) if name in types else _SPELLINGS for name in names)
-        fitting = [[(kind, re.compile(p).fullmatch) for kind, p in each.items()] for each in tried]
-        known = [name in types for name in names]
-        for row in rows:
-            for i, text in enumerate(row):
-                if fitting[i] and text not in MISSING:
-                    fitting[i], known[i] = [each for each in fitting[i] if each[1](text)], True
-        kinds = [
-            fit[0][0] if fit and sure else str for fit, sure in zip(fitting, known, strict=True)
-        ]
-        readers = list(map(reader_of, kinds))
+        kinds = [_PYTHON_TYPES.get(each.kind, str) for each in profiles_of(names, rows, types)]
+        readers = [reader_of(kind) for kind in kinds]
         values = (
             [None if t in MISSING else read(t) for read, t in zip(readers, row, strict=True)]
             for row in rows
         )
         return list(map(Column, names, kinds)), values
+
+
+def profiles_of(
+    names: Sequence[str], rows: Iterable[Sequence[str]], types: Mapping[str, str]
+) -> list[ColumnProfile]:
+    """Read all the rows, and return each column's profile."""
+    profiles = [ColumnProfile(types.get(name)) for name in names]
+    remaining = iter(rows)
+    while batch := list(islice(remaining, _ROWS_PER_BATCH)):
+        for profile, texts in zip(profiles, zip(*batch, strict=True), strict=True):
+            profile.add(texts)
+    return profiles
 
 
 class Exporter:
@@ -69,3 +64,16 @@ class Exporter:
     ) -> None:
         """Write the rows, which come lazily and once. A missing typed value is None."""
         raise NotImplementedError
+
+    def write_typed(
+        self,
+        names: Sequence[str],
+        rows: Iterable[Sequence[str]],
+        types: Mapping[str, str],
+        stream: BinaryIO,
+    ) -> None:
+        """Give rows of texts their types, and write them. `rows` can be read several times.
+
+        `types` has the names of the declared types. Override this to convert whole columns at once.
+        """
+        self.write(*Column.typed(names, rows, types), stream)

@@ -19,8 +19,7 @@ def mr_commands() -> "list[click.Command]":
 
 @hookimpl
 def mr_exporters() -> list[type[Exporter]]:
-    from mr_explore.exporters.parquet import Parquet
     from mr_explore.exporters.table import Table
     from mr_explore.exporters.text import Csv, JsonLines, Tsv
 
-    return [Table, Tsv, Csv, JsonLines, Parquet]
+    return [Table, Tsv, Csv, JsonLines]

@@ -54,7 +54,7 @@ class Output:
             stream = cast(BinaryIO, _Escaping(stream))
         if self.typed:
             with spooled(rows) as again:
-                self.exporter.write(*Column.typed(names, again, types), stream)
+                self.exporter.write_typed(names, again, types, stream)
         else:
             self.exporter.write([Column(name) for name in names], rows, stream)
         stream.flush()

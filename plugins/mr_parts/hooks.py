@@ -1,4 +1,4 @@
-"""Announce the part formats, the part writer and the pruner."""
+"""Announce the part formats, the Parquet exporter, the part writer and the pruner."""
 
 from mrcore import hookimpl
 
@@ -9,6 +9,13 @@ def mr_part_formats() -> list[type]:
     from mr_parts.parquet import Parquet
 
     return [Gzip, Zstd, Parquet]
+
+
+@hookimpl
+def mr_exporters() -> list[type]:
+    from mr_parts.parquet import ParquetExporter
+
+    return [ParquetExporter]
 
 
 @hookimpl

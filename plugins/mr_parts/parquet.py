@@ -1,46 +1,17 @@
-"""Parquet parts, which other tools read with real types and a job with the same texts as TSV.
+"""Parquet as an encoding of parts and as an export. pyarrow is loaded only once it is needed.
 
-`Manifest.part_options` has a `Spelling` for each column, which turns its values back into text.
-A cell for which that would fail is also kept, as its bytes, in the column `_mr_exact`.
+Other tools read parts with real types, and a job reads the same texts as from TSV.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, BinaryIO
 
+from mr_parts import parquet_columns
+from mrcore import Column, Exporter, Json, format_number
 from mrcore.seams import Batch, Layout, Manifest, PartFormat, Span, Split, Task
 
-# Of a row: for each such cell, its column's position, a TAB and its bytes; joined by TABs.
-EXACT = "_mr_exact"
-
-
-class Spelling(NamedTuple):
-    # "text", "int" or "float".
-    type: str = "text"
-    # The text of a null.
-    missing: str = ""
-    # Of a float: its number of decimals, or None for as few as tell it from others.
-    decimals: int | None = None
-
-    def text(self, value: Any) -> str:
-        if value is None:
-            return self.missing
-        if self.type != "float":
-            return str(value)
-        return (
-            repr(value).removesuffix(".0")
-            if self.decimals is None
-            else f"{value:.{self.decimals}f}"
-        )
-
-
-def spellings_of(manifest: Manifest) -> list[Spelling]:
-    return [Spelling(*each) for each in (manifest.part_options or {})["columns"]]
-
-
-def key_positions(manifest: Manifest) -> dict[int, int]:
-    """Return the columns that only the directories' names hold, each with its level."""
-    fields = [level["field"] for level in manifest.partition_levels]
-    return {i: fields.index(name) for i, name in enumerate(manifest.columns) if name in fields}
+_TYPE_NAMES = {bool: "bool", int: "int", Decimal: "number", float: "float", Json: "json"}
 
 
 class Parquet(PartFormat):
@@ -50,14 +21,21 @@ class Parquet(PartFormat):
     suffix = ".parquet"
 
     def prepare(self, manifest: Manifest, blocks: Iterable[bytes], timed: bool) -> dict[str, Any]:
-        from mr_parts.parquet_writing import options_for
+        from mr_parts.parquet_writing import stats_of
 
-        return options_for(manifest, blocks, timed)
+        stats = stats_of(manifest, blocks)
+        return parquet_columns.options_from(manifest, stats, timed) | {"stats": stats}
+
+    def merge(self, manifest: Manifest, options: Sequence[Any]) -> dict[str, Any]:
+        return parquet_columns.merged_options(manifest, options)
+
+    def agrees(self, options: Any, merged: Any) -> bool:
+        return parquet_columns.can_be_read_with(options, merged)
 
     def write(self, spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> list[int]:
-        from mr_parts.parquet_writing import write
+        from mr_parts.parquet_writing import write_part
 
-        return write(spans, manifest, stream)
+        return write_part(spans, manifest, stream)
 
     def read(
         self, split: Split, layout: Layout, wanted: Sequence[int], task: Task
@@ -78,8 +56,40 @@ class Parquet(PartFormat):
             yield from read(split, wanted, with_times=True)
 
 
-def offsets_of(metadata: Any) -> list[int]:
-    """Where each row group starts; the first, at the start of the file."""
-    firsts = (metadata.row_group(n).column(0) for n in range(1, metadata.num_row_groups))
-    later = [column.dictionary_page_offset or column.data_page_offset for column in firsts]
-    return [0, *later][: metadata.num_row_groups]
+class ParquetExporter(Exporter):
+    """A Parquet file with typed columns.
+
+    Example: mr show logs --as parquet > logs.parquet
+    """
+
+    name = "parquet"
+    typed = True
+
+    def write_typed(
+        self,
+        names: Sequence[str],
+        rows: Iterable[Sequence[str]],
+        types: Mapping[str, str],
+        stream: BinaryIO,
+    ) -> None:
+        from mr_parts.parquet_writing import write_file
+
+        write_file(names, rows, types, stream)
+
+    def write(
+        self, columns: Sequence[Column], rows: Iterable[Sequence[Any]], stream: BinaryIO
+    ) -> None:
+        """Write values that a program has typed itself. They are all held in memory."""
+        types = {column.name: _TYPE_NAMES.get(column.type, "str") for column in columns}
+        texts = [list(map(_text_of, row, columns)) for row in rows]
+        self.write_typed([column.name for column in columns], texts, types, stream)
+
+
+def _text_of(value: Any, column: Column) -> str:
+    if value is None:
+        return ""
+    if column.type is Json:
+        import json
+
+        return json.dumps(value)
+    return format_number(value) if isinstance(value, Decimal) else str(value)

@@ -4,13 +4,14 @@ import contextlib
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from datetime import timezone
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
 
-from mr_parts.parquet import Spelling, key_positions, offsets_of, spellings_of
+from mr_parts.parquet_columns import ColumnFormat, formats_of, key_positions
 from mrcore import MRError, decode, printable
 from mrcore.seams import Batch, Split
 
@@ -18,32 +19,38 @@ _ROWS_PER_BATCH = 8192
 
 
 class _Rows(Batch):
-    """Rows whose texts are made only if they are asked for."""
+    """Rows of a part, whose texts are made only if they are asked for."""
 
     def __init__(
-        self, file: str, first: int, stored: dict[int, Any], spellings: list[Spelling], exact: Any
+        self, file: str, first: int, stored: dict[int, Any], formats: list[ColumnFormat], exact: Any
     ) -> None:
-        """A column is an array, or the one text of a partition."""
+        """A column in `stored` is an array, or the one text that a partition has."""
         self.file, self.first = file, first
-        self._stored, self._spellings, self._exact = stored, spellings, exact
+        self._stored, self._formats, self._exact = stored, formats, exact
 
     @cached_property
     def _columns(self) -> dict[int, list[str]]:  # type: ignore[override]
-        columns = {
-            position: [column] * len(self._exact)
-            if isinstance(column, str)
-            else _texts(column, self._spellings[position])
-            for position, column in self._stored.items()
-        }
-        _patch(columns, self._exact)
+        columns = {}
+        for position, column in self._stored.items():
+            if isinstance(column, str):
+                columns[position] = [column] * len(self._exact)
+            else:
+                columns[position] = _texts(column, self._formats[position])
+        if self._has_patches():
+            _patch(columns, self._exact)
         return columns
 
+    def _has_patches(self) -> bool:
+        return bool(self._exact.null_count < len(self._exact))
+
     def arrays(self) -> list[tuple[Any, Callable[[Any], str]]] | None:
-        """For a shortcut: each column with what spells its values, if that gives the texts."""
-        patched = self._exact.null_count < len(self._exact)
-        if patched or any(isinstance(column, str) for column in self._stored.values()):
+        """Return each column with the function that gives its values' texts, for a shortcut.
+
+        Return None if some text is not to be had in that way.
+        """
+        if self._has_patches() or any(isinstance(column, str) for column in self._stored.values()):
             return None
-        return [(column, self._spellings[i].text) for i, column in self._stored.items()]
+        return [(column, self._formats[i].text) for i, column in self._stored.items()]
 
 
 def read(
@@ -51,12 +58,12 @@ def read(
 ) -> Iterator[tuple[Batch, list[str]]]:
     """Yield the split's batches, each with its records' seconds if they are asked for."""
     assert split.manifest is not None
-    spellings, levels = spellings_of(split.manifest), key_positions(split.manifest)
+    formats, levels = formats_of(split.manifest.part_options), key_positions(split.manifest)
     keys = split.part.keys if split.part else ()
     from_directories = {i: keys[level] if keys else "" for i, level in levels.items()}
     with _opened(split) as file:
         *others, exact = file.schema_arrow.names
-        positions = [i for i in range(len(spellings)) if i not in levels]
+        positions = [i for i in range(len(formats)) if i not in levels]
         names = dict(zip(positions, others, strict=False))
         asked = [*(names[i] for i in wanted if i in names), exact]
         if with_times:
@@ -69,7 +76,7 @@ def read(
             for rows in file.iter_batches(_ROWS_PER_BATCH, [number], asked, use_threads=False):
                 columns = {i: rows[names[i]] if i in names else from_directories[i] for i in wanted}
                 seconds = _seconds(rows[others[-1]]) if with_times else []
-                yield _Rows(split.label, first, columns, spellings, rows[exact]), seconds
+                yield _Rows(split.label, first, columns, formats, rows[exact]), seconds
                 first += len(rows)
 
 
@@ -83,25 +90,43 @@ def _opened(split: Split) -> Iterator[Any]:
     with contextlib.ExitStack() as stack:
         stream: Any = stack.enter_context(split.store.open(split.file))
         if not stream.seekable():
-            shutil.copyfileobj(stream, stream := stack.enter_context(tempfile.TemporaryFile()))
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, copy)
+            stream = copy
         try:
             yield pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
         except (pa.ArrowException, OSError) as error:
             raise MRError(f"{printable(split.label)} is damaged: {error}") from None
 
 
-def _texts(column: Any, spelling: Spelling) -> list[str]:
-    """Each distinct value becomes a text once."""
+def offsets_of(metadata: Any) -> list[int]:
+    """Return the byte at which each row group starts. For the first, that is the file's start."""
+    firsts = (metadata.row_group(n).column(0) for n in range(1, metadata.num_row_groups))
+    later = [column.dictionary_page_offset or column.data_page_offset for column in firsts]
+    return [0, *later][: metadata.num_row_groups]
+
+
+def values_of(array: Any) -> list[Any]:
+    """Return an array's values. pyarrow would import pandas to give timestamps their zone."""
+    if not (pa.types.is_timestamp(array.type) and array.type.tz):
+        return list(array.to_pylist())
+    moments = array.view(pa.timestamp(array.type.unit)).to_pylist()
+    return [moment and moment.replace(tzinfo=timezone.utc) for moment in moments]
+
+
+def _texts(column: Any, format: ColumnFormat) -> list[str]:
+    """Return a column's texts. Each distinct value becomes a text once."""
     encoded = column.dictionary_encode(null_encoding="encode")
-    values = encoded.dictionary.to_pylist()
-    texts = values if spelling.type == "text" else list(map(spelling.text, values))
+    values = values_of(encoded.dictionary)
+    texts = values if format.type == "text" else list(map(format.text, values))
     indices = encoded.indices
     view = memoryview(indices.buffers()[1]).cast("B")[: 4 * len(indices)].cast("i")
     return list(map(texts.__getitem__, view))
 
 
 def _patch(columns: dict[int, list[str]], exact: Any) -> None:
-    for row, patch in enumerate(exact.to_pylist()) if exact.null_count < len(exact) else ():
+    """Put the cells that the column `EXACT` holds in their places."""
+    for row, patch in enumerate(exact.to_pylist()):
         cells = patch.split(b"\t") if patch else []
         for position, cell in zip(map(int, cells[::2]), cells[1::2], strict=True):
             if position in columns:

@@ -1,7 +1,14 @@
-"""Write TSV as Parquet."""
+"""Write texts as Parquet: a dataset's part, or an exported file.
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+Arrays are built from buffers here, since `pyarrow.array` imports pandas wherever that is installed.
+"""
+
+import json
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta, timezone
+from decimal import Decimal
+from itertools import accumulate
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -9,142 +16,249 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from mr_parts.parquet import EXACT, Spelling, key_positions, offsets_of, spellings_of
-from mrcore import MISSING, decode, encode, unique_names
+from mr_parts.parquet_columns import (
+    ColumnFormat,
+    ColumnStats,
+    file_names,
+    formats_of,
+    key_positions,
+)
+from mr_parts.parquet_reading import offsets_of, values_of
+from mrcore import MISSING, decode, encode, format_number
+from mrcore.model.column_types import DECIMAL_DIGITS, ColumnProfile
+from mrcore.model.exporter import profiles_of
 from mrcore.seams import Manifest, Span
 
-# A leading zero makes text, as in a postcode. So do more digits than the type can hold.
-_PATTERNS = {
-    "int": r"^(?:0|-?[1-9][0-9]{0,17})$",
-    "float": r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,20})?(?:e[+-][0-9]{1,2})?$",
+_ARROW_TYPES = {
+    "text": pa.string(),
+    "bool": pa.bool_(),
+    "int": pa.int64(),
+    "float": pa.float64(),
+    "date": pa.date32(),
+    "datetime": pa.timestamp("us"),
+    "instant": pa.timestamp("us", "UTC"),
 }
-_TYPES = {"text": pa.string(), "int": pa.int64(), "float": pa.float64()}
-_MISSING = pa.array([text.encode() for text in MISSING], pa.binary())
+_TIME_TYPE = pa.timestamp("ms", "UTC")
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+# These bound the memory of an exported row group: each cell counts as its text and some overhead.
+_GROUP_BYTES = 32 << 20
+_CELL_BYTES = 64
+# The distinct values of a column become Python objects this many at a time.
+_VALUES_AT_ONCE = 16_384
 
 
-def _columns(block: bytes, width: int) -> list[Any]:
-    """Each as bytes. The line put first keeps the reader from taking a record's BOM for its own."""
-    names = list(map(str, range(width)))
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(b"\n" + block),
-        pyarrow.csv.ReadOptions(skip_rows=1, column_names=names, block_size=len(block) + 2),
-        pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
-    )
-    return [column.combine_chunks() for column in table.columns]
-
-
-def options_for(manifest: Manifest, blocks: Iterable[bytes], timed: bool) -> dict[str, Any]:
-    """A column is of numbers if all its values are. The types of earlier parts stay if they fit."""
-    width = len(manifest.columns)
-    declared = [manifest.types.get(name) for name in manifest.columns]
-    fitting = [[] if kind in ("str", "json") else list(_PATTERNS) for kind in declared]
-    missing, decimals = ([Counter[Any]() for _ in range(width)] for _ in range(2))
+def stats_of(manifest: Manifest, blocks: Iterable[bytes]) -> list[ColumnStats]:
+    """Read blocks of TSV, and return what each column holds."""
+    stats = [ColumnStats(manifest.types.get(name)) for name in manifest.columns]
+    # The files lack the partition fields, so those need no type.
+    undecided = [i for i in range(len(stats)) if i not in key_positions(manifest)]
     for block in blocks:
-        for i, column in enumerate(_columns(block, width)):
-            if not fitting[i]:
-                continue
-            absent = pc.is_in(column, _MISSING)
-            missing[i].update(
-                {
-                    v["values"].as_py(): v["counts"].as_py()
-                    for v in column.filter(absent).value_counts()
-                }
-            )
-            present = column.filter(pc.invert(absent)).unique()
-            fitting[i] = [
-                k
-                for k in fitting[i]
-                if pc.all(pc.match_substring_regex(present, _PATTERNS[k]), min_count=0).as_py()
-            ]
-            decimals[i].update(len(text.partition(b".")[2]) for text in present[:1000].to_pylist())
-    if manifest.part_options and all(
-        spelling.type in ("text", *kinds)
-        for spelling, kinds in zip(spellings_of(manifest), fitting, strict=True)
-    ):
-        return manifest.part_options
-    columns = [
-        Spelling(
-            kinds[0],
-            decode(max(nulls, key=nulls.__getitem__, default=b"")),
-            next(iter(places)) if len(places) == 1 else None,
-        )
-        if kinds and places
-        else Spelling()
-        for kinds, nulls, places in zip(fitting, missing, decimals, strict=True)
-    ]
-    return {"columns": columns, "time": timed}
+        # Most columns are known to be text after the first block.
+        undecided = [i for i in undecided if stats[i].profile.fitting]
+        if not undecided:
+            break
+        for position, column in zip(undecided, _columns(block, len(stats), undecided), strict=True):
+            _count_into(stats[position], column)
+    return stats
 
 
-def write(spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> list[int]:
-    spellings, left_out = spellings_of(manifest), key_positions(manifest)
-    timed = (manifest.part_options or {})["time"]
-    key = [k["field"] for k in manifest.partition_levels if k["field"] not in manifest.columns]
-    spelt = [encode(name).decode(errors="backslashreplace") for name in manifest.columns]
-    *names, time, exact = unique_names([*spelt, *key, "time", EXACT])
-    fields = [(names[i], _TYPES[s.type]) for i, s in enumerate(spellings) if i not in left_out]
-    schema = pa.schema(
-        [*fields, *[(time, pa.timestamp("ms", "UTC"))] * timed, (exact, pa.binary())]
-    )
-    collected: list[Any] = []
+def _count_into(stats: ColumnStats, column: Any) -> None:
+    counted = column.value_counts()
+    for start in range(0, len(counted), _VALUES_AT_ONCE):
+        if stats.profile.fitting:
+            values, counts = counted[start : start + _VALUES_AT_ONCE].flatten()
+            texts = map(decode, values.to_pylist())
+            stats.add(dict(zip(texts, counts.to_pylist(), strict=True)))
+
+
+def write_part(spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> list[int]:
+    """Write a row group for each span, and return the byte at which each starts."""
+    options = manifest.part_options or {}
+    formats = formats_of(options)
+    stored = [i for i in range(len(formats)) if i not in key_positions(manifest)]
+    *names, time, exact = file_names(manifest, options)
+    fields = [(names[i], _arrow_type(formats[i])) for i in stored]
+    if options["time"]:
+        fields.append((time, _TIME_TYPE))
+    schema = pa.schema([*fields, (exact, pa.binary())])
+    metadata: list[Any] = []
     with pyarrow.parquet.ParquetWriter(
         pa.PythonFile(stream, "w"),
         schema,
         compression="zstd",
         compression_level=6,
-        use_dictionary=[name for name, _ in fields] + [exact],
-        column_encoding={time: "DELTA_BINARY_PACKED"} if timed else None,
+        use_dictionary=[*(names[i] for i in stored), exact],
+        column_encoding={time: "DELTA_BINARY_PACKED"} if options["time"] else None,
         dictionary_pagesize_limit=8 << 20,
         write_page_checksum=True,
-        metadata_collector=collected,
+        metadata_collector=metadata,
     ) as writer:
         for span in spans:
-            columns = _columns(span.block, len(spellings))
-            inexact: dict[int, list[bytes]] = defaultdict(list)
-            arrays = [
-                _typed(columns[i], s, i, inexact)
-                for i, s in enumerate(spellings)
-                if i not in left_out
-            ]
-            arrays += [_timestamps(span.seconds())] if timed else []
-            rows = range(len(columns[0]))
-            patches = (
-                [b"\t".join(inexact[row]) if row in inexact else None for row in rows]
-                if inexact
-                else None
-            )
-            arrays.append(
-                pa.array(patches, pa.binary()) if patches else pa.nulls(len(rows), pa.binary())
-            )
-            writer.write_table(pa.table(arrays, schema=schema), row_group_size=len(rows))
-    return offsets_of(collected[0])
+            arrays, patches = [], []
+            columns = _columns(span.block, len(formats), range(len(formats)))
+            for position in stored:
+                values, patch = _typed_exactly(columns[position], formats[position], position)
+                arrays.append(values)
+                if patch is not None:
+                    patches.append(patch)
+            rows = len(columns[0])
+            if options["time"]:
+                arrays.append(_timestamps(span.seconds()))
+            arrays.append(_joined(patches, rows))
+            writer.write_table(pa.Table.from_arrays(arrays, schema=schema), row_group_size=rows)
+    return offsets_of(metadata[0])
 
 
-def _typed(column: Any, spelling: Spelling, position: int, inexact: dict[int, list[bytes]]) -> Any:
-    """The column in its type. The cells whose text that loses are added to `inexact`, by row."""
-    if spelling.type == "text":
+def write_file(
+    names: Sequence[str], rows: Iterable[Sequence[str]], types: Mapping[str, str], stream: BinaryIO
+) -> None:
+    """Write rows as a file for other tools, where missing text is null too. They are read twice."""
+    profiles = profiles_of(names, rows, types)
+    formats = [ColumnFormat(p.storage_type, "", [p.whole_digits, p.scale]) for p in profiles]
+    schema = pa.schema(zip(map(_unicode, names), map(_arrow_type, formats), strict=True))
+    with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
+        for group in _row_groups(rows):
+            arrays = list(map(_exported, zip(*group, strict=True), profiles, formats))
+            writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+
+
+def _exported(texts: Sequence[str], profile: ColumnProfile, format: ColumnFormat) -> Any:
+    """Return a column of an exported file. Each distinct text is converted once."""
+    positions = {text: position for position, text in enumerate(dict.fromkeys(texts))}
+    distinct = [None if text in MISSING else text for text in positions]
+    if profile.kind == "json":
+        distinct = [text and _spaced_json(text) for text in distinct]
+    elif profile.kind == "number" and format.type == "text":
+        distinct = [text and format_number(Decimal(text)) for text in distinct]
+    indices = array("i", map(positions.__getitem__, texts))
+    buffers = [None, pa.py_buffer(indices)]
+    return _typed(distinct, format).take(pa.Array.from_buffers(pa.int32(), len(indices), buffers))
+
+
+def _spaced_json(text: str) -> str | None:
+    value = json.loads(text)
+    return None if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _row_groups(rows: Iterable[Sequence[str]]) -> Iterator[list[Sequence[str]]]:
+    group, size = [], 0
+    for row in rows:
+        group.append(row)
+        size += _CELL_BYTES * len(row) + sum(map(len, row))
+        if size > _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _columns(block: bytes, width: int, wanted: Sequence[int]) -> list[Any]:
+    """Split a block of TSV into arrays of bytes."""
+    names = [str(position) for position in range(width)]
+    # The line put first keeps the reader from taking a record's BOM for its own.
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(b"\n" + block),
+        pyarrow.csv.ReadOptions(
+            skip_rows=1, column_names=names, block_size=len(block) + 2, use_threads=False
+        ),
+        pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.binary()),
+            include_columns=[names[position] for position in wanted],
+        ),
+    )
+    return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+
+def _typed_exactly(column: Any, format: ColumnFormat, position: int) -> tuple[Any, Any]:
+    """Return a column of bytes in its type, and its share of `EXACT` if that loses some text."""
+    if format.type == "text":
         try:
-            return column.cast(pa.string())
+            return column.cast(pa.string()), None
         except pa.ArrowInvalid:
             pass  # Some bytes are not UTF-8.
     encoded = column.dictionary_encode()
-    cells = encoded.dictionary
-    if spelling.type == "text":
-        values = pa.array(
-            [cell.decode(errors="backslashreplace") for cell in cells.to_pylist()], pa.string()
-        )
-    else:
-        numbers = pc.if_else(pc.match_substring_regex(cells, _PATTERNS[spelling.type]), cells, None)
-        values = numbers.cast(pa.string()).cast(_TYPES[spelling.type])
-    pairs = zip(values.to_pylist(), cells.to_pylist(), strict=True)
-    lost = pa.array([encode(spelling.text(value)) != cell for value, cell in pairs], pa.bool_())
-    rows = pc.indices_nonzero(lost.take(encoded.indices))
-    for row, cell in zip(rows.to_pylist(), column.take(rows).to_pylist(), strict=True):
-        inexact[row].append(b"%d\t%s" % (position, cell))
-    return values.take(encoded.indices)
+    values, patches = [], []
+    for start in range(0, len(encoded.dictionary), _VALUES_AT_ONCE):
+        cells = encoded.dictionary[start : start + _VALUES_AT_ONCE].to_pylist()
+        texts = [decode(cell) for cell in cells]
+        nulls = () if format.type == "text" else MISSING
+        values.append(_typed([None if text in nulls else text for text in texts], format))
+        read_back = map(format.text, values_of(values[-1]))
+        lost = [
+            None if again == text else b"%d\t%s" % (position, cell)
+            for again, text, cell in zip(read_back, texts, cells, strict=True)
+        ]
+        patches.append(_binary(lost))
+    patch = pa.concat_arrays(patches)
+    return (
+        pa.concat_arrays(values).take(encoded.indices),
+        patch.take(encoded.indices) if patch.null_count < len(patch) else None,
+    )
+
+
+def _joined(patches: Sequence[Any], rows: int) -> Any:
+    """Return the column `EXACT`, from the shares of the columns."""
+    if len(patches) <= 1:
+        return patches[0] if patches else pa.nulls(rows, pa.binary())
+    tab = _binary([b"\t"])[0]
+    joined = patches[0]
+    for patch in patches[1:]:
+        joined = pc.coalesce(pc.binary_join_element_wise(joined, patch, tab), joined, patch)
+    return joined
+
+
+def _arrow_type(format: ColumnFormat) -> Any:
+    if format.type == "decimal":
+        return pa.decimal128(DECIMAL_DIGITS, format.style[1])
+    return _ARROW_TYPES[format.type]
+
+
+def _typed(texts: Sequence[str | None], format: ColumnFormat) -> Any:
+    """Return an array of that format's type. Every text must be one of its values."""
+    type = _arrow_type(format)
+    if format.type == "text":
+        texts = [text and _unicode(text) for text in texts]
+    elif format.type == "decimal":
+        texts = [text and format_number(Decimal(text)) for text in texts]
+    elif format.type in ("datetime", "instant"):
+        microseconds = [text and _microseconds(text) for text in texts]
+        return _strings(microseconds).cast(pa.int64()).view(type)
+    return _strings(texts).cast(type)
+
+
+def _microseconds(text: str) -> str:
+    """Return a timestamp as microseconds since the epoch. One with no zone is taken for UTC."""
+    moment = datetime.fromisoformat(text)
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+    return str((moment - _EPOCH) // timedelta(microseconds=1))
 
 
 def _timestamps(seconds: list[str]) -> Any:
-    texts = pa.array(seconds, pa.string())
-    whole = pc.if_else(pc.match_substring_regex(texts, r"^-?[0-9]{1,11}$"), texts, None)
-    return pc.multiply(whole.cast(pa.int64()), 1000).cast(pa.timestamp("ms", "UTC"))
+    """Return the column `time`. It is null for a record whose time is not known."""
+    offsets = array("i", accumulate(map(len, seconds), initial=0))
+    data = "".join(seconds).encode("ascii", "replace")
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    texts = pa.Array.from_buffers(pa.string(), len(seconds), buffers)
+    is_whole = pc.match_substring_regex(texts, "^-?[0-9]{1,11}$")
+    whole = pc.if_else(is_whole, texts, pa.nulls(len(texts), pa.string())).cast(pa.int64())
+    return whole.view(pa.timestamp("s", "UTC")).cast(_TIME_TYPE)
+
+
+def _strings(texts: Sequence[str | None]) -> Any:
+    return _binary([None if text is None else text.encode() for text in texts]).view(pa.string())
+
+
+def _binary(cells: Sequence[bytes | None]) -> Any:
+    """Return an array of bytes, with a null for each None."""
+    filled = [cell or b"" for cell in cells]
+    offsets = array("i", accumulate(map(len, filled), initial=0))
+    present = pa.py_buffer(bytes([cell is not None for cell in cells]))
+    bitmap = pa.Array.from_buffers(pa.uint8(), len(cells), [None, present]).cast(pa.bool_())
+    buffers = [bitmap.buffers()[1], pa.py_buffer(offsets), pa.py_buffer(b"".join(filled))]
+    return pa.Array.from_buffers(pa.binary(), len(cells), buffers)
+
+
+def _unicode(text: str) -> str:
+    r"""Return a text as valid UTF-8, as Parquet requires: any other byte becomes `\xff`."""
+    return text if text.isascii() else encode(text).decode("utf-8", "backslashreplace")

@@ -9,7 +9,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate
 
 from mr_parts.fields import FieldReader, options_of
 from mr_parts.parquet import Parquet
@@ -81,7 +81,11 @@ class Writer(PartWriter):
             self.manifest = self.manifest._replace(partition=partition)
 
     def prepare(self, blocks: Iterable[bytes]) -> None:
-        self._fix_options(self.format.prepare(self.manifest, blocks, bool(self.clock)))
+        options = self.format.prepare(self.manifest, blocks, bool(self.clock))
+        self._fix_options(options if self.needs_all_records else self._merged([options]))
+
+    def _merged(self, of_parts: Sequence[object]) -> dict[str, object] | None:
+        return self.format.merge(self.manifest, of_parts)
 
     def _fix_options(self, options: dict[str, object] | None) -> None:
         self.manifest = self.manifest._replace(part_options=options)
@@ -122,7 +126,7 @@ class Writer(PartWriter):
         if not parts:
             parts = [_Spool(self, directory, part_name(0), 0).encode({})]
         if not self._is_prepared:
-            self._fix_options(self.format.merge(self.manifest, [p.options for p in parts]))
+            self._fix_options(self._merged([part.options for part in parts]))
         settled = self.manifest.part_options
         if disagreeing := [p for p in parts if not self.format.agrees(p.options, settled)]:
             rewritten = {part.name: part for part in rewrite(disagreeing)}
@@ -259,7 +263,7 @@ class _Spool:
             offsets = list(accumulate((span.size for span in spans), initial=0)) if is_timed else []
             os.replace(self._path, self.target)
         else:
-            options = writer.options_for(chain.from_iterable(map(_pieces, self._blocks())))
+            options = writer.options_for(self._blocks())
             to_write = (
                 Span(block, partial(writer.seconds_of, block, stored_times))
                 for block in self._blocks()

@@ -70,7 +70,7 @@ def test_parquet_takes_any_bytes_and_any_number(ask):
 
 
 def test_parquet_in_several_groups_and_in_none(ask, monkeypatch):
-    monkeypatch.setattr("mr_explore.exporters.parquet._GROUP_BYTES", 200)
+    monkeypatch.setattr("mr_parts.parquet_writing._GROUP_BYTES", 200)
     rows = [(f"{n}.5",) for n in range(10)]
     assert read_back(ask, ["n"], rows)["n"].to_pylist() == [n + 0.5 for n in range(10)]
     assert read_back(ask, ["n"], []).to_pydict() == {"n": []}
