@@ -181,6 +181,13 @@ class Reducer(Component, Foldable):
         emitted: Emitted = self.finish(key, state)
         return emitted
 
+    def result_types(self, input_types: Mapping[str, str]) -> Mapping[str, str | None]:
+        """Return the types of output fields that `emits` does not declare. It runs after `bind`.
+
+        Types go by their names in a manifest. None leaves a field's type to be inferred.
+        """
+        return {}
+
 
 class Aggregator(Foldable):
     """One value per group. Its `fields` bind by name, and `finish` returns the value."""
@@ -189,6 +196,10 @@ class Aggregator(Foldable):
 
     def bind(self, input_names: Names) -> None:
         """Run once before the job. It may set `fields`."""
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        """Return the name of the result's type, such as "int", or None to have it inferred."""
+        return None
 
 
 def overrides(component: object, base: type, method: str) -> bool:

@@ -1,6 +1,6 @@
 """Reducers that apply aggregators: the general one, and the sums and counts built on it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mr_predefined.arguments import field_or_position, whole_number
@@ -38,7 +38,9 @@ class _Aggregating(Reducer):
         self.aggregators: list[Any] = [aggregator for _, aggregator in columns]
         for aggregator in self.aggregators:
             aggregator.bind(input_names)
-        return unique_names([*keys, *(name for name, _ in columns)])
+        names = unique_names([*keys, *(name for name, _ in columns)])
+        self._by_name = dict(zip(names[len(keys) :], self.aggregators, strict=True))
+        return names
 
     @property
     def views(self) -> list[Fields]:  # type: ignore[override]
@@ -68,6 +70,9 @@ class _Aggregating(Reducer):
         for i, aggregator in enumerate(self.aggregators):
             a[i] = aggregator.merge(a[i], b[i])
         return a
+
+    def result_types(self, input_types: Mapping[str, str]) -> Mapping[str, str | None]:
+        return {name: each.result_type(input_types) for name, each in self._by_name.items()}
 
     def finish(self, key: Any, state: list[Any]) -> Emitted:
         row = (key,) if isinstance(key, str) else tuple(key)

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from mr_predefined.arguments import Where, field_name, flag
@@ -51,6 +52,9 @@ class Distinct(Conditional):
         if self.approx and len(larger) > _MOST_HASHES:
             return _marked(bytearray(_REGISTERS), larger)
         return larger
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return "int"
 
     def finish(self, key: Any, state: State) -> int:
         return len(state) if isinstance(state, set) else _estimate(state)

@@ -1,9 +1,11 @@
 """Aggregators that keep one value: the lowest or highest, the first or last."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from mr_predefined.arguments import Where, field_name
 from mr_predefined.conditional import Conditional
+from mr_predefined.totals import exact_type
 from mrcore import Names, Record, format_number, number, sort_key, texts
 
 
@@ -42,6 +44,9 @@ class Min(_Extreme):
     def candidate(self, record: Record) -> Any:
         return record[0]
 
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return exact_type(self.fields, input_types)
+
     def finish(self, key: Any, state: Any) -> str | None:
         return None if state is None else format_number(state)
 
@@ -78,6 +83,9 @@ class First(_Extreme):
     def candidate(self, record: Record) -> Any:
         rank = 0 if self.by is None else record[self.by]
         return None if rank is None else (rank, sort_key(record), texts(record)[self.position])
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return input_types.get(self.field)
 
     def finish(self, key: Any, state: Any) -> str | None:
         return None if state is None else str(state[-1])

@@ -3,12 +3,14 @@
 import decimal
 import heapq
 import json
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
 from mr_predefined.arguments import Where, field_name, flag, one_of, whole_number
 from mr_predefined.conditional import Conditional
 from mr_predefined.sampling import priorities
+from mr_predefined.totals import exact_type
 from mrcore import Record, UsageError, encode, format_number, number
 
 Frequencies = dict[Any, int]
@@ -58,6 +60,9 @@ class Quantile(_Frequencies):
     def value(self, record: Record) -> Any:
         value = record[0]
         return _THREE_DIGITS.create_decimal(value) if self.approx and value else value
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return exact_type(self.fields, input_types)
 
     def finish(self, key: Any, state: Frequencies) -> str | None:
         numerator, denominator = self.q

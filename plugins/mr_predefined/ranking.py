@@ -1,7 +1,7 @@
 """Reducers that keep the best records."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cmp_to_key
 from itertools import compress
 from operator import itemgetter
@@ -69,6 +69,9 @@ class MaxReduce(Reducer):
     def merge(self, a: Candidates, b: Candidates) -> Candidates:
         a += b
         return self._best(a) if len(a) > 2 * self.count else a
+
+    def result_types(self, input_types: Mapping[str, str]) -> Mapping[str, str | None]:
+        return {name: input_types.get(name) for name in self.fields or ()}
 
     def finish(self, key: Any, state: Candidates) -> Emitted:
         return [row for _, _, row in self._best(state)]

@@ -1,11 +1,12 @@
 """Aggregators that count and add."""
 
 import decimal
+from collections.abc import Mapping
 from typing import Any
 
 from mr_predefined.arguments import Where, conditions_of, field_name
 from mr_predefined.conditional import Conditional
-from mrcore import Number, Record, add_numbers, format_number, number
+from mrcore import Fields, Number, Record, add_numbers, format_number, number
 
 _MEAN_DIGITS = 15
 
@@ -27,6 +28,9 @@ class Count(Conditional):
 
     def merge(self, a: int, b: int) -> int:
         return a + b
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return "int"
 
     def finish(self, key: Any, state: int) -> int:
         return state
@@ -50,6 +54,9 @@ class Sum(Conditional):
 
     def merge(self, a: Number, b: Number) -> Number:
         return add_numbers(a, b)
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return exact_type(self.fields, input_types)
 
     def finish(self, key: Any, state: Number) -> str:
         return format_number(state)
@@ -76,6 +83,9 @@ class Mean(Conditional):
 
     def merge(self, a: tuple[Number, int], b: tuple[Number, int]) -> tuple[Number, int]:
         return add_numbers(a[0], b[0]), a[1] + b[1]
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return "double"
 
     def finish(self, key: Any, state: tuple[Number, int]) -> str | None:
         return _quotient(*state)
@@ -105,8 +115,16 @@ class Share(Conditional):
     def merge(self, a: tuple[int, int], b: tuple[int, int]) -> tuple[int, int]:
         return a[0] + b[0], a[1] + b[1]
 
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return "double"
+
     def finish(self, key: Any, state: tuple[int, int]) -> str | None:
         return _quotient(*state)
+
+
+def exact_type(fields: Fields, input_types: Mapping[str, str]) -> str:
+    """Return the type of a sum of the first of `fields`, or of one of its numbers."""
+    return "int" if input_types.get(next(iter(fields))) == "int" else "decimal"
 
 
 def _quotient(total: Number, count: int) -> str | None:
