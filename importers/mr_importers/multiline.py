@@ -1,17 +1,28 @@
 """Records of several lines, such as a message and its stack trace."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
-from mrcore import Importer, Unparsable, WrongFormat
+from mrcore import Importer, Unparsable, WrongFormat, format_option
 
 Item = Sequence[str] | Unparsable | None
 
-MULTILINE_HINT = "if it continues the record above, add --multiline"
+MULTILINE_HINT = f"if it continues the record above, add {format_option(multiline=True)}"
 
 # Short lines take many times the room of their text.
 _MOST_LINES = 100_000
+# A date in any usual order, a time of day or seconds since the epoch, perhaps after a level.
+_STARTS_WITH_TIMESTAMP = (
+    r"(?:\[?[A-Z]{1,8}\]?[ :]{1,5})?\[?(?:\d\d?:\d\d:\d\d|1\d{9}(?:\d{3})?\b|\d{4} \d\d:\d\d:"
+    r"|(?:\d{1,4}[-/. ]\w{1,3}[-/. ]\d{1,4}|\d{6,8}|(?:\w{3},? )?\w{3} +\d\d?(?:,? \d{4})?)"
+    r"[T :,_-]{1,2}\d\d?:\d\d)"
+)
+_JOINED_A_RECORD = (
+    "lines that start with a timestamp were joined to the record above, since the format does not "
+    "read them; if they are records, it must allow for them"
+)
 
 
 @attrs.define(slots=False)
@@ -45,6 +56,8 @@ class Multiline(Importer):
             for line, item in items:
                 if isinstance(held, Sequence) and (not line or isinstance(item, Unparsable)):
                     more.append(line)
+                    if re.match(_STARTS_WITH_TIMESTAMP, line):
+                        self.note(_JOINED_A_RECORD)
                     if len(more) >= _MOST_LINES:
                         raise WrongFormat(f"a record has over {_MOST_LINES:,} lines")
                 else:

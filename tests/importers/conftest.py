@@ -10,8 +10,9 @@ import pytest
 from click.testing import CliRunner
 
 from mr_fields import requests, times
-from mrcore import TZ, Noted, Unparsable
+from mrcore import TZ, MRError, Noted, Unparsable
 from mrcore.cli.app import cli
+from mrcore.wording import Command, reworded, worded_for
 
 
 @dataclass
@@ -38,7 +39,22 @@ class Imported:
         return self.values(*self.names)
 
 
-def _import(importer, *files, tz="UTC", modified=None):
+def _import(importer, *files, **settings):
+    """Read files as `mr import` would, with its wording of any advice about options."""
+    flags = frozenset(f"--{field.name.replace('_', '-')}" for field in attrs.fields(type(importer)))
+    with worded_for(Command("mr import", importer.name, flags)):
+        try:
+            result = _read(importer, *files, **settings)
+        except MRError as error:
+            error.args = (reworded(str(error)),)
+            raise
+        result.rejects = list(map(reworded, result.rejects))
+        result.notes = Counter({reworded(note): n for note, n in result.notes.items()})
+        result.warnings = Counter({reworded(note): n for note, n in result.warnings.items()})
+    return result
+
+
+def _read(importer, *files, tz="UTC", modified=None):
     """Drive an importer as the engine does. A file is a path, a text or a list of lines."""
     options = json.loads(json.dumps(attrs.asdict(importer, filter=lambda field, _: field.init)))
 

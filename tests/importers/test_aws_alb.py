@@ -17,7 +17,8 @@ def test_older_and_newer_lines_together(imported, data):
         ("www.example.com", "502 200", "TID_0123"),
         ("-", "-", "-"),
     ]
-    assert result.notes["fields after request_transform_status were dropped"] == 1
+    assert result.column("ip_address") == ["-", "-", "-", "198.51.100.1", "-"]
+    assert result.notes["fields after ip_address were dropped"] == 1
 
 
 def test_timings_of_minus_one_are_missing_and_reported(imported, data, line):

@@ -35,7 +35,7 @@ def test_a_zones_name_asks_for_the_zone(run):
 
 def test_cri_is_not_syslog(run):
     done = run("cri-as-syslog")
-    assert (done.exit_code, done.stdout, "--unwrap cri" in done.stderr) == (1, "", True)
+    assert (done.exit_code, done.stdout, 'unwrap="cri"' in done.stderr) == (1, "", True)
 
 
 def test_ciscos_sequence_number_is_no_program(run):

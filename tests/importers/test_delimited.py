@@ -63,7 +63,7 @@ def test_one_column(imported):
         (Csv(), '"name";"size"\n"a";1\n', "--delimiter ';'"),
         (Csv(), "name;size, kg;x\na;1,5;y\n", "--delimiter ';'"),
         (Csv(), TABLE.replace(",", "\t"), r"--delimiter '\t'"),
-        (Tsv(), TABLE, "--delimiter ','"),
+        (Tsv(), TABLE, "--delimiter ,"),
         (Csv(), "1,2\n3,4\n", "--fields"),
         (Csv(), "192.0.2.10,a\n192.0.2.11,b\n", "--fields"),
         (Csv(), TABLE.replace("\n", "\r"), "CR alone"),

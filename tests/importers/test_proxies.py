@@ -102,7 +102,7 @@ def test_haproxy_log_format_agrees_with_the_option_that_it_spells(imported, data
         ("%HP%HQ", "where %HP ends"),
         ("combined", "no %variable"),
         ('log-format "%ci', "No closing quotation"),
-        ("%ci %ST", "--captures names the parts of %hr"),
+        ("%ci %ST", "captures name the parts of %hr"),
     ],
 )
 def test_haproxy_log_formats_that_are_refused(format, message):
@@ -115,7 +115,7 @@ def test_haproxy_captures(imported):
     lines = [HAPROXY.replace('"GET', f'{headers}"GET') for headers in captured]
     result = imported(HAProxy("Host,User-Agent"), lines)
     assert result.values("host", "ua") == [("a.example", "probe/1"), ("-", "-"), ("-", "-")]
-    assert "--captures names 2" in result.rejects[0]
+    assert "--captures ... names 2" in result.rejects[0]
 
 
 def test_envoy(imported, data):

@@ -134,7 +134,7 @@ def test_a_dataset_keeps_what_the_directives_said(mr, tmp_path):
     mr("import", "w3c", tmp_path / "a.log", tmp_path / "b.log", "-o", tmp_path / "logs")
     result = mr("summarize", "-i", tmp_path / "logs", "--by", "day", "Sum('duration')")
     assert result.stdout == "2024-03-03\t2.002\n"
-    assert "--duration-unit" in result.stderr
+    assert "w3c(duration_unit=" in result.stderr
 
 
 @pytest.mark.parametrize(

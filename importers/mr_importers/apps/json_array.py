@@ -1,6 +1,7 @@
 """A JSON array of objects."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -10,6 +11,7 @@ import attrs
 from mr_importers.apps.json_elements import Elements
 from mr_importers.apps.json_values import decode
 from mr_importers.apps.objects import SAMPLE_RECORDS, Objects
+from mr_importers.detection.trial import Sample
 from mrcore import Unparsable, WrongFormat
 
 
@@ -65,7 +67,7 @@ class Json(Objects):
 
     def _sample(self, lines: Iterator[str]) -> Iterator[dict[str, Any]]:
         top = list(islice(lines, 20))
-        elements = Elements(self.array)
+        elements = self._sampled = Elements(self.array)
         problems: list[Unparsable] = []
 
         def texts() -> Iterator[str]:
@@ -82,6 +84,20 @@ class Json(Objects):
             yield data
         if problems and not objects:
             raise WrongFormat(f"{problems[0]}; for an object on each line, use jsonl", top)
-        if elements.documents > 1 and elements.path:
-            # Lines of JSON may happen to hold an array each.
-            self.certainty = 0 if elements.has_other_keys else 1
+
+    def certainty_for(self, sample: Sample) -> int:
+        """Tell an export from JSON Lines whose records happen to hold an array."""
+        elements = self._sampled
+        is_one_line = sum(1 for line in sample.lines if line.strip()) == 1
+        if not elements.path:
+            return self.certainty
+        if elements.documents == 1 and (elements.inside_document or not is_one_line):
+            return self.certainty
+        if re.search(r"(?i)\.(?:jsonl|ndjson)\b[^/]*$", sample.file):
+            return 0
+        if elements.documents > 1:
+            return 0 if elements.has_other_keys else 1
+        # One object on one line: is it a record, or the envelope of the records?
+        is_export = re.search(r"(?i)\.json(?:\.\w+)?$", sample.file)
+        names_an_item = not set(self.names).isdisjoint(sample.fields)
+        return self.certainty if is_export or names_an_item or not elements.has_other_keys else 0

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mr_importers.web.escapes import hide_escaped_quotes
-from mrcore import Unparsable, WrongFormat
+from mrcore import Unparsable, WrongFormat, format_option
 
 # Bounded, since a pattern needs memory for each repeat of a group.
 _NO_BRACKETS = r'(?:[^"\[\]{}]+|"[^"]*"?){0,500}'
@@ -131,7 +131,7 @@ class Elements:
         if self.path is not None and self.path != here:
             raise WrongFormat(
                 f"both {self.path[:80]!r} and {here[:80]!r} are arrays of objects: "
-                "choose one with --array"
+                f"choose one with {format_option('json', array=...)}"
             )
         self.path = here
         return True

@@ -14,7 +14,7 @@ from mr_importers.system.syslog_header import (
     without_syslog_header,
 )
 from mr_importers.tables.columns import CR_HINT
-from mrcore import Unparsable
+from mrcore import Unparsable, format_option
 
 
 @attrs.define(slots=False)
@@ -54,7 +54,7 @@ def _reason(line: str, error: json.JSONDecodeError) -> str:
     if "\\x" in line[max(error.pos - 1, 0) : error.pos + 2]:
         return (
             r"\xHH is not JSON: add escape=json to nginx's log_format, "
-            "and read older logs with the format nginx and --log-format"
+            f"and read older logs with {format_option('nginx', log_format=...)}"
         )
     if "}\r{" in line:
         return CR_HINT

@@ -9,11 +9,18 @@ from mr_importers.apps.objects import SAMPLE_RECORDS, Objects
 from mr_importers.system.syslog_header import has_syslog_tag
 from mr_importers.tables.columns import first_lines
 from mr_importers.web.escapes import unescape
-from mrcore import Unparsable
+from mrcore import Unparsable, format_option
 
 # Stand-ins for an escaped backslash and quote. No decoded file holds these surrogates.
 _BACKSLASH, _QUOTE = "\ud800", "\ud801"
 _CODE_POINT = r"\\(?:u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|U(000[1-9a-fA-F][0-9a-fA-F]{4}))"
+
+# One word after the value of these is more likely the rest of a sentence than a flag.
+_TEXT_KEYS = ("msg", "message", "err", "error", "reason", "event", "desc", "description", "text")
+_BARE_WORDS = (
+    "bare words follow an unquoted value, which was cut at its first space: "
+    'each of them was read as a key with the value "true"'
+)
 
 
 @cache
@@ -49,6 +56,8 @@ class Logfmt(Objects):
         plain = line.replace("\\\\", _BACKSLASH).replace('\\"', _QUOTE) if escaped else line
         data: dict[str, Any] = {}
         pairs = alone = 0
+        # The key of an unquoted value, and the number of words with no value that have followed it.
+        unquoted_key, words = "", 0
         for match in _pairs().finditer(plain):
             key, sign, quoted, bare, rest = match.groups()
             if rest or not (sign or (pairs and key.isidentifier())):
@@ -61,6 +70,12 @@ class Logfmt(Objects):
             else:
                 data[key] = bare if quoted is None else quoted
             pairs += bool(sign)
+            if sign:
+                unquoted_key, words = (key if bare else ""), 0
+            elif unquoted_key:
+                words += 1
+                if words == (1 if unquoted_key.lower() in _TEXT_KEYS else 2):
+                    self.note(_BARE_WORDS)
         if alone > pairs or not pairs:
             raise Unparsable("expected key=value pairs, but most words have no value")
         if len(data) < pairs + alone:
@@ -70,7 +85,7 @@ class Logfmt(Objects):
 
 def _reason(line: str, stray: str) -> str:
     if has_syslog_tag(line):
-        return "the line has a syslog header: add --unwrap syslog"
+        return f"the line has a syslog header: add {format_option('logfmt', unwrap='syslog')}"
     if '"' in stray:
         return "expected key=value pairs, but a quote is stray or not closed"
     return "expected key=value pairs"

@@ -1,6 +1,7 @@
 """What the formats share whose records bring their own keys."""
 
 import re
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,9 +10,10 @@ import attrs
 
 from mr_importers.apps.json_values import ABSENT, json_text, look_up
 from mr_importers.tables.columns import field_list, first_lines, listed
-from mrcore import Importer, Unparsable, WrongFormat
+from mrcore import Importer, Unparsable, WrongFormat, format_option
 
 SAMPLE_RECORDS = 1000
+_FIELDS = format_option(fields=...)
 _MOST_FIELDS = 1000
 _LONGEST_PREFIX = 200
 _MOST_KEYS_NOTED = 20
@@ -44,7 +46,7 @@ class Objects(Importer):
         except RecursionError:
             raise Unparsable("the JSON is nested too deeply") from None
         if not self.fields and not data.keys() <= self._known:
-            self._note_new_keys(data)
+            self._note_lost_values(data)
         if "\\ud" in line or "\\uD" in line:
             return [re.sub(_UNWRITABLE_SURROGATES, "\ufffd", text) for text in texts]
         return texts
@@ -79,15 +81,17 @@ class Objects(Importer):
     def _known(self) -> frozenset[str]:
         return frozenset(self.names)
 
-    def _note_new_keys(self, data: dict[str, Any]) -> None:
-        new = [
-            name
-            for name, value in _leaves(data, self._known)
-            if name not in self._known and value not in (None, {})
-        ]
+    def _note_lost_values(self, data: dict[str, Any]) -> None:
+        """Note the values of a record that no field holds."""
+        leaves = list(_leaves(data, self._known))
+        if len(dict(leaves)) < len(leaves):
+            shared = [name for name, count in Counter(n for n, _ in leaves).items() if count > 1]
+            which = listed(shared) if len(self.notes) < _MOST_KEYS_NOTED else "others"
+            self.note(f"two keys share a dotted name, and only one's value was kept: {which}")
+        new = [n for n, value in leaves if n not in self._known and value not in (None, {})]
         if new:
             which = listed(new) if len(self.notes) < _MOST_KEYS_NOTED else "others"
-            self.note(f"keys that are not fields were dropped (name them in --fields): {which}")
+            self.note(f"keys that are not fields were dropped (name them in {_FIELDS}): {which}")
 
 
 def _keys(sample: Iterable[dict[str, Any]]) -> list[str]:
@@ -97,7 +101,7 @@ def _keys(sample: Iterable[dict[str, Any]]) -> list[str]:
             if name.isprintable() and name:
                 has_value[name] = has_value.get(name) or value not in (None, {})
             if len(has_value) > _MOST_FIELDS:
-                raise WrongFormat(f"it has over {_MOST_FIELDS} keys; choose some with --fields")
+                raise WrongFormat(f"it has over {_MOST_FIELDS} keys; choose some with {_FIELDS}")
     # A null in place of an object is not a field of its own.
     return [
         name

@@ -1,20 +1,21 @@
-"""The format `auto`."""
+"""The format `auto`, which tells each file's format from its first lines."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import attrs
 
-from mr_importers.detection.trial import Candidate, Reading, attempt
-from mrcore import Importer, MRError, printable
+from mr_importers.detection.trial import Candidate, Sample, Search, Trial, Trials, rank
+from mr_importers.tables.delimited import why_not_a_table
+from mrcore import Importer, MRError, WrongFormat, printable
 
-Readings = dict[Candidate, Reading]
-
-_LINES, _LINES_OF_EACH, _CHARACTERS, _HUGE = 200, 30, 100_000, 300_000
-_NONSENSE = ("Nothing to see here", "x", "? ? ?")
+_LINES = 200
+# Enough to see that a file is like an earlier one.
+_FEW_LINES = 30
+_CHARACTERS = 100_000
+_HUGE_LINE = 300_000
 _ADVICE = (
     "Name the format with --format, or in place of auto; mr list-importers shows them all. "
-    "csv says what a table with a title or no header needs, regex reads lines of any shape, "
-    "and text reads them whole."
+    "regex reads lines of any shape, and text reads them whole."
 )
 
 
@@ -30,157 +31,199 @@ class Auto(Importer):
     name = "auto"
     certainty = 0
 
+    def detect(
+        self,
+        samples: Iterable[tuple[str, Sequence[str]]],
+        installed: Sequence[type[Importer]],
+        fields: Collection[str] = (),
+    ) -> dict[str, Importer | MRError]:
+        detector = _Detector(Search(installed, self.unwrap))
+        for file, lines in samples:
+            if first := _first_lines(lines, _LINES):
+                detector.add(Sample(first, file, fields))
+        detector.finish(prefer_one_format=not fields)
+        found: dict[str, Importer | MRError] = dict(detector.errors)
+        for group in detector.groups:
+            found.update(dict.fromkeys(group.files, self._build(group.candidate)))
+        return found
+
     def choose(
         self, samples: Mapping[str, Sequence[str]], installed: Sequence[type[Importer]]
     ) -> Importer:
-        most = max(_LINES // max(len(samples), 1), _LINES_OF_EACH)
-        tops = {file: top for file, lines in samples.items() if (top := _top(lines, most))}
-        if not tops:
-            raise MRError(f"cannot tell the format of an input with no lines. {_ADVICE}")
-        search = _Search(installed, self.unwrap)
-        readings = search.of_all(tops)
-        if not readings:
-            file, lines = next(iter(tops.items()))
-            example = next(line for line in lines if line.strip())
-            raise MRError(
-                f"cannot tell the format of {printable(file)}: none reads most of its first lines, "
-                f"such as:\n  {printable(example, 200)}\n{_ADVICE}"
-            )
-        best, *others = _best(readings)
-        if others:
-            raise MRError(
-                "cannot tell the format, since these would read the lines differently:\n"
-                + "".join(_described(c, readings[c]) for c in (best, *others))
-                + "Name one with --format, or in place of auto."
-            )
-        given = attrs.asdict(self, filter=lambda field, value: value != field.default)
-        return best.build(**given)
+        """Return the one format that reads all the samples, but for those that no format reads."""
+        search = Search(installed, self.unwrap)
+        common: Trials = {}
+        first_file = ""
+        unknown: list[Sample] = []
+        for file, lines in samples.items():
+            sample = Sample(_first_lines(lines, _LINES), file)
+            found = search.fitting(sample)
+            if not found:
+                if sample.lines:
+                    unknown.append(sample)
+            elif not common:
+                common, first_file = found, file
+            elif both := {c: common[c].joined(found[c]) for c in common if c in found}:
+                common = both
+            else:
+                raise MRError(
+                    f"the files are in different formats: {printable(first_file)} is "
+                    f"{rank(common)[0]}, and {printable(file)} is {rank(found)[0]}. "
+                    "Read them apart, or name one format with --format."
+                )
+        if common:
+            return self._build(_only_best(common, first_file))
+        if unknown:
+            raise _no_format(unknown[0])
+        raise MRError(f"cannot tell the format of an input with no lines. {_ADVICE}")
 
     def parse(self, line: str) -> Sequence[str]:
         raise MRError("auto reads no lines itself: choose() gives the format that does")
 
+    def _build(self, candidate: Candidate) -> Importer:
+        """Make the importer, with the options that were given to `auto`."""
+        given = attrs.asdict(self, filter=lambda field, value: value != field.default)
+        return candidate.build(**given)
 
-class _Search:
-    def __init__(self, installed: Sequence[type[Importer]], unwrap: str) -> None:
-        self.unwrap = unwrap
-        self.wrappers = [importer for importer in installed if importer.payload]
-        self.plain = [c for importer in installed if importer.certainty for c in _forms(importer)]
 
-    def of_all(self, samples: Mapping[str, Sequence[str]]) -> Readings:
-        """The candidates that fit every file, but for files that none fits."""
-        readings: Readings = {}
-        first = ""
-        for file, lines in samples.items():
-            if readings and (found := self._of_one(lines, readings)):
-                readings = {c: _together(readings[c], found[c]) for c in found}
-            elif found := self._of_one(lines):
-                if readings:
-                    raise MRError(
-                        f"the files are in different formats: {printable(first)} is "
-                        f"{_best(readings)[0]}, and {printable(file)} is {_best(found)[0]}. "
-                        "Read them apart, or name one format with --format."
-                    )
-                readings, first = found, file
-        return readings
+@attrs.define(eq=False)
+class _Group:
+    """The files of one format, with the sample and the trial of the first."""
 
-    def _of_one(self, lines: Sequence[str], among: Readings | None = None) -> Readings:
-        found: Readings = {}
-        if not self.unwrap:
-            found = _fitting([c for c in self.plain if among is None or c in among], lines)
-        for wrapper in self.wrappers:
-            # Some formats take off a syslog header themselves.
-            bare = {c.importer for c in found if wrapper.certainty == 1 and not c.wrapper}
-            inner = [c._replace(wrapper=wrapper) for c in self.plain if c.importer not in bare]
-            inner = [c for c in inner if among is None or c in among]
-            if inner and self.unwrap in ("", wrapper.name):
-                found |= self._within(wrapper, inner, lines)
-        return found
+    candidate: Candidate
+    sample: Sample
+    trial: Trial
+    files: list[str]
+    # The fields of all the files.
+    names: set[str]
 
-    def _within(
-        self, wrapper: type[Importer], candidates: list[Candidate], lines: Sequence[str]
-    ) -> Readings:
-        outer = attempt(Candidate(wrapper), lines)
-        if not (outer and outer.fits and (outer.certainty or self.unwrap)):
-            return {}
-        # A sure wrapper with a format inside it beats the wrapper alone, and whatever that beats.
-        bonus = outer.certainty if outer.certainty > 1 else 0
-        inner = list(map(getattr(wrapper(), "unwrapped", str), outer.column(wrapper.payload)))
-        return {
-            candidate: reading._replace(
-                rejected=reading.rejected + outer.rejected,
-                lines=outer.lines,
-                certainty=reading.certainty + bonus,
+
+class _Detector:
+    """Sorts files into groups by format. Only a file that is like no earlier one costs a search."""
+
+    def __init__(self, search: Search) -> None:
+        self.groups: list[_Group] = []
+        self.errors: dict[str, MRError] = {}
+        self._search = search
+        self._unknown: list[Sample] = []
+
+    def add(self, sample: Sample) -> None:
+        short = sample._replace(lines=_first_lines(sample.lines, _FEW_LINES))
+        if self._join_a_group(short):
+            return
+        found = self._search.fitting(sample)
+        if not found:
+            self.errors[sample.file] = _no_format(sample)
+            self._unknown.append(short)
+            return
+        try:
+            best = _only_best(found, sample.file)
+        except MRError as error:
+            self.errors[sample.file] = error
+            return
+        group = next((group for group in self.groups if group.candidate == best), None)
+        if group is None:
+            group = _Group(best, sample, found[best], [], set())
+            self.groups.append(group)
+        group.files.append(sample.file)
+        group.names.update(found[best].names)
+
+    def finish(self, prefer_one_format: bool) -> None:
+        """Make the result independent of the order in which the files came."""
+        # A table with only a header shows no format, but a later file may have the same header.
+        for sample in self._unknown:
+            if self._join_a_group(sample):
+                del self.errors[sample.file]
+        self._merge_groups(may_lose_fields=False)
+        if prefer_one_format:
+            self._merge_groups(may_lose_fields=True)
+
+    def _join_a_group(self, sample: Sample) -> bool:
+        """Add the file to a group whose files it is plainly like. Return whether there is one."""
+        for group in reversed(self.groups):
+            trial = self._search.retry(group.candidate, sample)
+            if trial and self._is_like(group, trial, sample):
+                group.files.append(sample.file)
+                group.names.update(trial.names)
+                return True
+        return False
+
+    def _is_like(self, group: _Group, trial: Trial, sample: Sample) -> bool:
+        if trial.rejected or (trial.records and not trial.notes <= group.trial.notes):
+            return False
+        known = group.names.intersection(trial.names)
+        if len(known) * 3 <= len(trial.names) * 2:
+            return False
+        # A header that other files have is a header, even with no evidence in the rows below it.
+        has_known_header = sample.lines[0] == group.sample.lines[0]
+        if trial.certainty < group.trial.certainty and not has_known_header:
+            return False
+        if group.candidate.importer.payload and not group.candidate.wrapper:
+            # A wrapper reads a file whatever it holds, so see that no format reads what is inside.
+            found = self._search.fitting(sample._replace(lines=sample.lines[:3]))
+            return list(found) == [group.candidate] or (
+                bool(found) and rank(found) == [group.candidate]
             )
-            for candidate, reading in _fitting(candidates, inner).items()
-        }
+        return True
+
+    def _merge_groups(self, may_lose_fields: bool) -> None:
+        """Hand a group's files to another group's format, if that reads them as well."""
+        for group in list(self.groups):
+            for other in self.groups:
+                if other is not group and self._reads_as_well(other, group, may_lose_fields):
+                    other.files += group.files
+                    self.groups.remove(group)
+                    break
+
+    def _reads_as_well(self, reader: _Group, group: _Group, may_lose_fields: bool) -> bool:
+        trial = self._search.retry(reader.candidate, group.sample)
+        if not (trial and trial.fits and trial.certainty) or trial.rejected > group.trial.rejected:
+            return False
+        if may_lose_fields:
+            return True
+        return group.names <= set(trial.names) and trial.agrees_with(group.trial)
 
 
-def _top(lines: Sequence[str], most: int) -> Sequence[str]:
-    """The lines to try, or none if all are blank. A huge line is cut, and used only if it must."""
-    huge = [line for line in lines if len(line) > _HUGE]
-    lines = [line for line in lines if len(line) <= _HUGE]
+def _first_lines(lines: Sequence[str], most: int) -> Sequence[str]:
+    """Return the lines to try, or none if all are blank.
+
+    A huge line is left out, or cut short if there is no other.
+    """
+    huge = [line for line in lines if len(line) > _HUGE_LINE]
+    lines = [line for line in lines if len(line) <= _HUGE_LINE]
     if huge and not any(map(str.strip, lines)):
         return [huge[0][:_CHARACTERS]]
     size = filled = 0
     for count, line in enumerate(lines, 1):
-        size, filled = size + len(line), filled + bool(line.strip())
+        size += len(line)
+        filled += bool(line.strip())
         if filled >= most or (size > _CHARACTERS and filled > 2):
             return lines[:count]
     return lines if filled else ()
 
 
-def _forms(importer: type[Importer]) -> Iterator[Candidate]:
-    """With no options, and with each set of them in the class's `guesses`."""
-    yield Candidate(importer)
-    for options in getattr(importer, "guesses", ()):
-        yield Candidate(importer, tuple(options.items()))
-
-
-def _fitting(candidates: list[Candidate], lines: Sequence[str]) -> Readings:
-    return {
-        candidate: reading
-        for candidate in candidates
-        if (reading := attempt(candidate, lines)) and reading.fits and reading.certainty
-        if not _reads_anything(candidate)
-    }
-
-
-def _reads_anything(candidate: Candidate) -> bool:
-    reading = attempt(candidate, _NONSENSE)
-    return bool(reading and reading.certainty and len(reading.records) == len(_NONSENSE))
-
-
-def _together(earlier: Reading, later: Reading) -> Reading:
-    # Records are compared by their names, so those of a file with other names are left out.
-    records = later.records if later.names == earlier.names else {}
-    more = {(earlier.lines + line, index): record for (line, index), record in records.items()}
-    return Reading(
-        earlier.names,
-        earlier.records | more,
-        earlier.lines + later.lines,
-        earlier.rejected + later.rejected,
-        min(earlier.certainty, later.certainty),
-        earlier.remarks and later.remarks,
+def _only_best(trials: Trials, file: str) -> Candidate:
+    """Return the best candidate, or raise if another is as good and disagrees with it."""
+    best = rank(trials)
+    if len(best) == 1:
+        return best[0]
+    choices = "".join(
+        f"  {candidate}, with the fields {printable(', '.join(trials[candidate].names), 120)}\n"
+        for candidate in best
+    )
+    raise MRError(
+        f"cannot tell the format of {printable(file)}, since these would read the lines "
+        f"differently:\n{choices}Name one with --format, or in place of auto."
     )
 
 
-def _best(readings: Readings) -> list[Candidate]:
-    """The best candidate, and then any that is as good and reads the lines differently."""
-    fewest = min(reading.rejected for reading in readings.values())
-    close = {c: r for c, r in readings.items() if r.rejected - fewest <= max(r.lines // 10, 1)}
-    surest = max(reading.certainty for reading in close.values())
-
-    def merit(candidate: Candidate) -> tuple[int, ...]:
-        reading = close[candidate]
-        filled = reading.fields_with_values()
-        return -filled, reading.rejected, len(reading.names), len(candidate.options)
-
-    chosen: list[Candidate] = []
-    for candidate in sorted((c for c in close if close[c].certainty == surest), key=merit):
-        if not any(close[other].covers(close[candidate]) for other in chosen):
-            chosen.append(candidate)
-    return chosen
-
-
-def _described(candidate: Candidate, reading: Reading) -> str:
-    return f"  {candidate}, with the fields {printable(', '.join(reading.names), 120)}\n"
+def _no_format(sample: Sample) -> MRError:
+    """Return the error for a file that no format reads. It says what was seen."""
+    start = f"cannot tell the format of {printable(sample.file)}"
+    if problem := why_not_a_table(sample.lines):
+        return WrongFormat(f"{start}: {problem}")
+    example = next(line for line in sample.lines if line.strip())
+    return MRError(
+        f"{start}: none reads most of its first lines, such as:\n"
+        f"  {printable(example, 200)}\n{_ADVICE}"
+    )

@@ -1,17 +1,38 @@
-"""Trying one importer, perhaps under a wrapper, on the first lines of a file."""
+"""Try importers on the first lines of a file, and rank those that read them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from mrcore import MISSING, Importer, Unparsable
 
-# How many lines had been taken when a record came, and how many records had come with them.
-Place = tuple[int, int]
+# Identifies a record: the lines that had been read when it came, and its number among the records
+# that came with those lines.
+Position = tuple[int, int]
 
 _MOST_RECORDS = 200
+_NONSENSE = ("Nothing to see here", "x", "? ? ?")
+
+
+class StatusMessage(Unparsable):
+    """A line that is no record, but that a format's program writes among its records.
+
+    It is rejected like any other, but detection does not hold it against the format.
+    """
+
+
+class Sample(NamedTuple):
+    """The first lines of a file, with the clues that settle a close call."""
+
+    lines: Sequence[str]
+    file: str = ""
+    # The fields that the question names.
+    fields: Collection[str] = ()
 
 
 class Candidate(NamedTuple):
+    """An importer to try, with its options and the wrapper to take off first."""
+
     importer: type[Importer]
     options: tuple[tuple[str, str], ...] = ()
     wrapper: type[Importer] | None = None
@@ -21,66 +42,192 @@ class Candidate(NamedTuple):
         return self.importer(**{**dict(self.options), **unwrap, **given})
 
     def __str__(self) -> str:
-        options = [*self.options, *([("unwrap", self.wrapper.name)] if self.wrapper else [])]
+        options = list(self.options)
+        if self.wrapper:
+            options.append(("unwrap", self.wrapper.name))
         arguments = ", ".join(f'{name}="{repr(value)[1:-1]}"' for name, value in options)
         return f"{self.importer.name}({arguments})" if options else self.importer.name
 
 
-class Reading(NamedTuple):
-    """What a candidate made of some lines."""
+class Trial(NamedTuple):
+    """What a candidate made of a sample."""
 
     names: Sequence[str]
-    records: dict[Place, Sequence[str]]
+    records: dict[Position, Sequence[str]]
     # Lines that are not blank, and those of them that were rejected.
     lines: int
     rejected: int
     certainty: int
-    # Whether it had something to say of most records, as that it dropped part of them.
-    remarks: bool
+    notes: frozenset[str]
+    # Whether most records got a note, such as that part of them was dropped.
+    lossy: bool
 
     @property
     def fits(self) -> bool:
+        """Whether it read most of the lines."""
         return bool(self.records) and self.rejected * 2 < self.lines
 
     def column(self, name: str) -> list[str]:
         index = self.names.index(name)
         return [record[index] for record in self.records.values()]
 
-    def covers(self, other: "Reading") -> bool:
-        """Whether one has all the fields of the other, and they do not disagree."""
+    def agrees_with(self, other: "Trial") -> bool:
+        """Whether one has all the fields of the other, with the same values."""
         shared = set(self.names) & set(other.names)
-        places = self.records.keys() & other.records.keys()
-        if not places or len(shared) < min(len(self.names), len(other.names)):
+        positions = self.records.keys() & other.records.keys()
+        if not positions or len(shared) < min(len(self.names), len(other.names)):
             return False
-        if other.remarks and not self.remarks and len(self.names) > len(other.names):
+        if other.lossy and not self.lossy and len(self.names) > len(other.names):
             return True
-        return all(self._texts(place, shared) == other._texts(place, shared) for place in places)
+        return all(self._values(at, shared) == other._values(at, shared) for at in positions)
 
     def fields_with_values(self) -> int:
         columns = zip(*self.records.values(), strict=False)
         return sum(any(text not in MISSING for text in column) for column in columns)
 
-    def _texts(self, place: Place, names: set[str]) -> dict[str, str]:
-        pairs = zip(self.names, self.records[place], strict=False)
+    def joined(self, later: "Trial") -> "Trial":
+        """Return one trial that stands for this file's lines, followed by another's."""
+        records = dict(self.records)
+        # Records are compared by their names, so those of a file with other names are left out.
+        if later.names == self.names:
+            for (line, index), record in later.records.items():
+                records[self.lines + line, index] = record
+        return Trial(
+            self.names,
+            records,
+            self.lines + later.lines,
+            self.rejected + later.rejected,
+            min(self.certainty, later.certainty),
+            self.notes | later.notes,
+            self.lossy and later.lossy,
+        )
+
+    def _values(self, position: Position, names: set[str]) -> dict[str, str]:
+        pairs = zip(self.names, self.records[position], strict=False)
         return {name: text for name, text in pairs if name in names}
 
 
-def attempt(candidate: Candidate, lines: Sequence[str]) -> Reading | None:
-    """Read with the importer alone. None if it needs options, or refuses the file."""
+Trials = dict[Candidate, Trial]
+
+
+class Search:
+    """Finds the installed formats that read a sample, bare or inside a wrapper.
+
+    Two optional attributes of an importer steer it. `guesses` lists further sets of options to
+    try. `certainty_for(sample)` is called once the sample is read, and replaces `certainty`.
+    """
+
+    def __init__(self, installed: Sequence[type[Importer]], unwrap: str) -> None:
+        """With `unwrap`, only that wrapper is tried, and no bare format."""
+        self._unwrap = unwrap
+        self._wrappers = [each for each in installed if each.payload and unwrap in ("", each.name)]
+        self._candidates = [
+            Candidate(importer, tuple(options.items()))
+            for importer in installed
+            if importer.certainty
+            for options in ({}, *getattr(importer, "guesses", ()))
+        ]
+
+    def fitting(self, sample: Sample) -> Trials:
+        """Return the trials of all the candidates that fit."""
+        found = {} if self._unwrap else _fitting(self._candidates, sample)
+        for wrapper in self._wrappers:
+            # Some formats take off a syslog header themselves.
+            bare = {c.importer for c in found if wrapper.certainty == 1 and not c.wrapper}
+            inner = [candidate for candidate in self._candidates if candidate.importer not in bare]
+            if outer := self._unwrapped(wrapper, sample):
+                for candidate, trial in _fitting(inner, _payload(wrapper, outer, sample)).items():
+                    found[candidate._replace(wrapper=wrapper)] = _within(outer, trial)
+        return found
+
+    def retry(self, candidate: Candidate, sample: Sample) -> Trial | None:
+        """Return one candidate's trial, whether or not it fits."""
+        if not candidate.wrapper:
+            return _attempt(candidate, sample)
+        outer = self._unwrapped(candidate.wrapper, sample)
+        if not outer:
+            return None
+        inner = _attempt(candidate, _payload(candidate.wrapper, outer, sample))
+        return _within(outer, inner) if inner and inner.certainty else None
+
+    def _unwrapped(self, wrapper: type[Importer], sample: Sample) -> Trial | None:
+        outer = _attempt(Candidate(wrapper), sample)
+        return outer if outer and outer.fits and (outer.certainty or self._unwrap) else None
+
+
+def rank(trials: Trials) -> list[Candidate]:
+    """Return the best candidate, and then any that is as good and reads the lines differently.
+
+    The best rejects few lines, is the most specific format, and fills the most fields.
+    """
+    fewest = min(trial.rejected for trial in trials.values())
+    close = {c: t for c, t in trials.items() if t.rejected - fewest <= max(t.lines // 10, 1)}
+    surest = max(trial.certainty for trial in close.values())
+
+    def merit(candidate: Candidate) -> tuple[int, ...]:
+        trial = close[candidate]
+        return -trial.fields_with_values(), trial.rejected, len(trial.names), len(candidate.options)
+
+    chosen: list[Candidate] = []
+    for candidate in sorted((c for c in close if close[c].certainty == surest), key=merit):
+        if not any(close[other].agrees_with(close[candidate]) for other in chosen):
+            chosen.append(candidate)
+    return chosen
+
+
+def _payload(wrapper: type[Importer], outer: Trial, sample: Sample) -> Sample:
+    """Return the sample of the lines that a wrapper holds."""
+    return sample._replace(lines=list(map(wrapper().unwrapped, outer.column(wrapper.payload))))
+
+
+def _within(outer: Trial, inner: Trial) -> Trial:
+    # A sure wrapper with a format inside it beats the wrapper alone, and whatever that beats.
+    bonus = outer.certainty if outer.certainty > 1 else 0
+    return inner._replace(
+        rejected=inner.rejected + outer.rejected,
+        lines=outer.lines,
+        certainty=inner.certainty + bonus,
+    )
+
+
+def _fitting(candidates: Iterable[Candidate], sample: Sample) -> Trials:
+    found: Trials = {}
+    for candidate in candidates:
+        trial = _attempt(candidate, sample)
+        if trial and trial.fits and trial.certainty and not _reads_anything(candidate):
+            found[candidate] = trial
+    return found
+
+
+@cache
+def _reads_anything(candidate: Candidate) -> bool:
+    trial = _attempt(candidate, Sample(_NONSENSE))
+    return bool(trial and trial.certainty and len(trial.records) == len(_NONSENSE))
+
+
+def _attempt(candidate: Candidate, sample: Sample) -> Trial | None:
+    """Read a sample with no wrapper. Return None if the importer needs options, or refuses it."""
     try:
         importer = candidate.importer(**dict(candidate.options))
-        names = tuple(importer.field_names(iter(lines)))
-        vars(importer)["names"] = names
-        records, rejected = _read(importer, lines)
+        importer.names = tuple(importer.field_names(iter(sample.lines)))
+        records, rejected = _read(importer, sample.lines)
     except Exception:  # A third party's importer may fail in any way on lines far from its own.
         return None
-    shown = [name for name in names if not name.startswith("_mr_")]
-    remarks = max(importer.notes.values(), default=0) * 2 > len(records)
-    return Reading(shown, records, sum(map(_counts, lines)), rejected, importer.certainty, remarks)
+    certainty_for = getattr(importer, "certainty_for", None)
+    return Trial(
+        names=[name for name in importer.names if not name.startswith("_mr_")],
+        records=records,
+        lines=_count_filled(sample.lines),
+        rejected=rejected,
+        certainty=certainty_for(sample) if certainty_for else importer.certainty,
+        notes=frozenset(importer.notes),
+        lossy=max(importer.notes.values(), default=0) * 2 > len(records),
+    )
 
 
-def _read(importer: Importer, lines: Sequence[str]) -> tuple[dict[Place, Sequence[str]], int]:
-    records: dict[Place, Sequence[str]] = {}
+def _read(importer: Importer, lines: Sequence[str]) -> tuple[dict[Position, Sequence[str]], int]:
+    """Return the records in the lines, and the number of lines that were rejected."""
+    records: dict[Position, Sequence[str]] = {}
     taken = accounted = rejected = alongside = 0
     ran_out = False
 
@@ -96,8 +243,9 @@ def _read(importer: Importer, lines: Sequence[str]) -> tuple[dict[Place, Sequenc
         for item in importer.read(counted()):
             alongside = alongside + 1 if taken == accounted else 0
             if isinstance(item, Unparsable):
-                if not ran_out or importer.looks_ahead:
-                    rejected += sum(map(_counts, lines[accounted:taken]))
+                is_cut = ran_out and not importer.looks_ahead
+                if not is_cut and not isinstance(item, StatusMessage):
+                    rejected += _count_filled(lines[accounted:taken])
             elif item:
                 records[taken, alongside] = item
             accounted = taken
@@ -111,5 +259,5 @@ def _read(importer: Importer, lines: Sequence[str]) -> tuple[dict[Place, Sequenc
     return records, rejected
 
 
-def _counts(line: str) -> bool:
-    return bool(line.strip())
+def _count_filled(lines: Sequence[str]) -> int:
+    return sum(1 for line in lines if line.strip())

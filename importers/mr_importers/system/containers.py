@@ -13,7 +13,8 @@ from mr_fields import ISO_STAMP
 from mrcore import Importer, Unparsable, WrongFormat
 
 _LONGEST_LINE = 16 << 20
-_COLOUR = r"(?:\x1b\[[0-9;]{0,12}m)?"
+# On a terminal, Compose colours its prefix, and erases the line that it writes on.
+_COLOUR = r"(?:\r?\x1b\[[0-9;]{0,12}[mKG]\r?){0,4}"
 # With --timestamps, Docker's own stamp has all nine decimals.
 _COMPOSE = (
     rf"{_COLOUR}(\w[\w.-]{{0,254}}) {{1,255}}\|{_COLOUR}(?: |$){_COLOUR}"

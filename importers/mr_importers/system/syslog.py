@@ -9,26 +9,36 @@ import attrs
 
 from mr_fields import iso_seconds, record_time
 from mr_importers.multiline import MULTILINE_HINT, Multiline
-from mr_importers.system.syslog_calendar import Calendar, dated_seconds, lacks_year, wall_clock
+from mr_importers.system.syslog_calendar import (
+    YEAR_OPTION,
+    Calendar,
+    dated_seconds,
+    lacks_year,
+    wall_clock,
+)
 from mr_importers.system.syslog_header import CRI_HINT, FIELDS, is_cri, split_syslog
 from mr_importers.tables.columns import first_lines
-from mrcore import Derived, Noted, Unparsable, UsageError, time_zone
+from mrcore import Derived, Noted, Unparsable, UsageError, format_option, time_zone
 
 _YEAR = "_mr_year"
 _SAMPLE_LINES = 1000
 _LEVELS = ("TRACE", "DEBUG", "INFO", "NOTICE", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL")
 
 _NO_HEADER = f"expected a syslog header, with a time stamp and a host; {MULTILINE_HINT}"
-_NO_DATE = "the time is empty, since the stamp is missing or no date of its year: check --year"
-_NO_YEAR = "the time is empty, since the stamp is missing or has no year: give the format --year"
-_BY_FILE_DATE = "stamps have no year, so it was taken from their file's date: --year sets it"
+_NO_DATE = (
+    f"the time is empty, since the timestamp is missing or no date of its year: check {YEAR_OPTION}"
+)
+_NO_YEAR = f"the time is empty, since the timestamp is missing or has no year: give {YEAR_OPTION}"
+_BY_FILE_DATE = (
+    f"timestamps have no year, so it was taken from their file's date: {YEAR_OPTION} sets it"
+)
 _BY_FILE_DATE_AND_TZ = (
-    "stamps have no year or zone, so their file's date and --tz gave them: "
-    "--year and --timezone set them"
+    "timestamps have no year or zone, so their file's date and --tz gave them: "
+    f"{format_option('syslog', year=..., timezone=...)} set them"
 )
 _YEAR_NOT_KEPT = (
-    "lines of another year get that of --year, since these records have no room for their own: "
-    "import such files into a new dataset"
+    f"lines of another year get that of {YEAR_OPTION}, since these records have no room for their "
+    "own: import such files into a new dataset"
 )
 
 _SEVERITIES = ("emerg", "alert", "crit", "err", "warning", "notice", "info", "debug")

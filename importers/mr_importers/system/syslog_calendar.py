@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from mr_fields import WallClock, clock_seconds, month_number
+from mrcore import format_option
 
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86400
@@ -22,10 +23,16 @@ _STEP_BACK, _STEP_BACK_A_YEAR = 92 * _DAY, 7 * _DAY
 # A file that is appended does not start this long before the dataset's last record.
 _LONG_BEFORE = 300 * _DAY
 
-_PAST_THE_FILE = "stamps come out later than their file's date: give its first line's --year"
-_MOVED_ON = "a file was taken to start after --year, since it follows the dataset's last record"
+YEAR_OPTION = format_option("syslog", year=...)
+_PAST_THE_FILE = (
+    f"timestamps come out later than their file's date: give its first line's {YEAR_OPTION}"
+)
+_MOVED_ON = (
+    f"a file was taken to start after {YEAR_OPTION}, since it follows the dataset's last record"
+)
 _A_YEAR_EARLY = (
-    "--year puts stamps just a year before their file's date; if that is wrong, leave it out"
+    f"{YEAR_OPTION} puts timestamps just a year before their file's date; "
+    "if that is wrong, leave it out"
 )
 
 

@@ -5,11 +5,18 @@ from functools import cache
 
 from mr_fields import ISO_STAMP, MONTHS
 from mr_importers.web.escapes import hide_escaped_quotes
+from mrcore import format_option
 
 FIELDS = ("priority", "timestamp", "host", "program", "pid", "msgid", "structured_data", "message")
 STRIP_HELP = "Remove the syslog header from lines that have one."
-STRIP_HINT = "the line has a syslog header: add --strip-syslog, or use the format syslog"
-CRI_HINT = "the line is a container's, in the CRI format: add --unwrap cri, or use the format cri"
+STRIP_HINT = (
+    f"the line has a syslog header: add {format_option(strip_syslog=True)}, "
+    "or use the format syslog"
+)
+CRI_HINT = (
+    f"the line is a container's, in the CRI format: add {format_option(unwrap='cri')}, "
+    "or use the format cri"
+)
 
 _PRIORITY = r"<(1[0-8]\d|19[01]|0?\d?\d)>"
 _CLOCK = r"\d\d:\d\d:\d\d(?:\.\d{1,9}|)"
@@ -20,6 +27,8 @@ _BSD_STAMP = (
     rf"(?:{_CLOCK}(?: (?:{_YEAR}|(?:UTC|[A-Z]{{2,3}}T) {_YEAR}|UTC|GMT)|)|{_YEAR} {_CLOCK})"
 )
 _STREAM = r" std(?:out|err)(?![^ ])"
+# BSD's and macOS's daemons may write this with no host before it.
+_REPEATED = r"(?:--- )?last message repeated \d"
 # JSON, a key=value pair, an address and a sequence number are no program. Only a process id
 # shows that several words are one, and BusyBox's "daemon.info" is not the first of them.
 _WORD = r'[^ :\[{"=]{1,255}'
@@ -35,7 +44,8 @@ def _traditional() -> re.Pattern[str]:
     # `(?:x|)` is quicker than `(?:x)?`. The empty groups are for what only RFC 5424 has.
     return re.compile(
         rf"(?:{_PRIORITY}|)({_BSD_STAMP}|{ISO_STAMP}(?!{_STREAM}))(?= [^ ])"
-        r"(?: ([\w.:%@/-]{1,255})(?:(?<!:)|(?<=::))(?![^ ])|(?= [^ ]{1,255}:(?![^ ])| \{))"
+        rf"(?:(?= {_REPEATED})| ([\w.:%@/-]{{1,255}})(?:(?<!:)|(?<=::))(?![^ ])"
+        r"|(?= [^ ]{1,255}:(?![^ ])| \{))"
         rf"(?: ({_PROGRAM})(?:\[([^ \]]{{0,128}})\]:?|:(?!//))|) ?()()(.*)",
         re.ASCII | re.DOTALL,
     )
@@ -43,9 +53,11 @@ def _traditional() -> re.Pattern[str]:
 
 @cache
 def _rfc5424() -> re.Pattern[str]:
-    # Some relays drop the priority.
+    # Some relays drop the priority, and some the version too. Then a process id must follow.
     return re.compile(
-        rf"(?:{_PRIORITY}|(?=1 \d))1 ({ISO_STAMP}|-) ([^ ]+) ([^ ]+) ([^ ]+) ([^ ]+) ", re.ASCII
+        rf"(?:{_PRIORITY}1 |1 (?=\d)|(?=\d[^ ]* [^ ]+ [^ :]+ (?:\d+|-) ))"
+        rf"({ISO_STAMP}|-) ([^ ]+) ([^ ]+) ([^ ]+) ([^ ]+) ",
+        re.ASCII,
     )
 
 
@@ -56,9 +68,17 @@ def _data_token() -> re.Pattern[str]:
 
 def split_syslog(line: str) -> tuple[str, ...] | None:
     """Give the texts of `FIELDS`, or None if the line has no syslog header."""
-    if header := _traditional().match(line):
-        return header.groups("")
-    if not (header := _rfc5424().match(line)):
+    header = _traditional().match(line)
+    if not header:
+        return _split_rfc5424(line)
+    values = header.groups("")
+    # With no priority and no version, RFC 5424 starts like a traditional line with no program.
+    return values if values[3] else _split_rfc5424(line) or values
+
+
+def _split_rfc5424(line: str) -> tuple[str, ...] | None:
+    header = _rfc5424().match(line)
+    if not header:
         return None
     start = header.end()
     end = start + 1 if line.startswith("-", start) else _end_of_structured_data(line, start)

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 import attrs
 
+from mr_importers.detection.trial import Sample
 from mr_importers.tables.columns import (
     CR_HINT,
     Columns,
@@ -26,13 +27,20 @@ from mr_importers.tables.rows import (
     quoted_rows,
     zeek_rows,
 )
-from mr_importers.tables.table_header import filled, header_problem, is_number, other_delimiter
+from mr_importers.tables.table_header import (
+    filled,
+    header_problem,
+    is_number,
+    is_surely_header,
+    other_delimiter,
+    usual_delimiter,
+)
 from mr_importers.tables.thousands import plain_numbers, separator
-from mrcore import Importer, Unparsable, UsageError, WrongFormat
+from mrcore import Importer, Unparsable, UsageError, WrongFormat, format_option
 
 _SAMPLE_LINES = 50
 _MOST_COLUMNS = 20_000
-_QUOTES_HINT = r"for quoted cells, use the format csv with --delimiter '\t'"
+_QUOTES_HINT = "for quoted cells, use the format csv: " + format_option("csv", delimiter=r"\t")
 _DELIMITER_HELP = r"The character between columns; \t is TAB."
 
 
@@ -65,6 +73,8 @@ class Csv(Importer):
     certainty = 1
     guesses: ClassVar[Sequence[dict[str, str]]] = [{"delimiter": other} for other in ";\t|"]
     _quotes_by_default: ClassVar[bool] = True
+    # The first rows, if nothing but their look can tell whether the first is a header.
+    _first_rows = ()  # type: Sequence[list[str]]
 
     fields: tuple[str, ...] = attrs.field(
         default=(),
@@ -120,7 +130,15 @@ class Csv(Importer):
             or header_problem(rows)
         ):
             raise WrongFormat(problem, sample)
+        self._first_rows = [row for _, row in rows]
         return _names(rows[0][1])
+
+    def certainty_for(self, sample: Sample) -> int:
+        """Let a table be detected only on evidence that its first row is a header."""
+        if not self._first_rows or not set(self.names).isdisjoint(sample.fields):
+            return self.certainty
+        header, *body = self._first_rows
+        return self.certainty if is_surely_header(header, body) else 0
 
     def read(self, lines: Iterator[str]) -> Iterator[Row | None]:
         columns = None
@@ -180,7 +198,8 @@ class Csv(Importer):
     def _is_header(self, names: Sequence[str]) -> bool:
         if not self.fields:
             if numbers := [name for name in names if is_number(name)]:
-                self.note(f"{listed(numbers)} became names; give --fields if there is no header")
+                advice = format_option(self.name, fields=...)
+                self.note(f"{listed(numbers)} became names; give {advice} if there is no header")
             return True
         present = set(names)
         lacking = [name for name in self.fields if name not in present]
@@ -191,7 +210,7 @@ class Csv(Importer):
     def _record(self, row: list[str], columns: Columns) -> Row:
         if len(row) != columns.width:
             if len(row) < columns.width or filled(row) > columns.width:
-                return self._misfit(row, columns.width)
+                return self._wrong_width(row, columns.width)
             del row[columns.width :]
         if columns.dropped and not self.fields:
             self.note(columns.dropped_note)
@@ -203,7 +222,7 @@ class Csv(Importer):
     def _plain(self) -> Callable[[str], str]:
         return plain_numbers(self.thousands)
 
-    def _misfit(self, row: list[str], width: int) -> Unparsable:
+    def _wrong_width(self, row: list[str], width: int) -> Unparsable:
         if breaks := sum(cell.count("\n") for cell in row):
             return RunawayQuote(breaks + 1)
         reason = f"expected {width} cells, found {len(row)}"
@@ -230,6 +249,32 @@ class Tsv(Csv):
 
     delimiter: str = attrs.field(
         default="\t", converter=_delimiter, metadata={"help": _DELIMITER_HELP}
+    )
+
+
+def why_not_a_table(lines: Sequence[str]) -> str | None:
+    """Say what keeps lines that look like a table from being read as one, if they do."""
+    sample = list(lines[:_SAMPLE_LINES])
+    delimiter = usual_delimiter(sample)
+    if delimiter is None:
+        return None
+    rows = [row for row in quoted_rows(iter(sample), delimiter) if isinstance(row, list) and row]
+    # In prose and in log messages, a space follows a comma.
+    if delimiter == "," and all(cell[:1] == " " for cell in rows[-1][1:]):
+        return None
+    format = "tsv" if delimiter == "\t" else "csv"
+    options = {} if delimiter in ",\t" else {"delimiter": delimiter}
+    with_header = format_option(format, **options) if options else f"the format {format}"
+    try:
+        names = listed(Csv(delimiter=delimiter).field_names(iter(sample)))
+    except WrongFormat as error:
+        return f"it looks like a table, for {with_header}, but {error}"
+    if len(rows) == 1:
+        return f"it has one line, {names}. If that is a header with no rows, use {with_header}"
+    return (
+        f"it looks like a table, but nothing shows that its first row, {names}, is a header. "
+        f"If it is, use {with_header}; "
+        f"if not, name the columns with {format_option(format, **options, fields=...)}"
     )
 
 

@@ -4,11 +4,28 @@ import re
 from collections.abc import Sequence
 
 from mr_importers.tables.rows import quoted_rows
+from mrcore import MISSING, format_option
 
 _DELIMITERS = {",": "','", ";": "';'", "\t": r"'\t'", "|": "'|'"}
+_NAME_THE_COLUMNS = f"name the columns with {format_option(fields=...)}"
 _NUMBER = r"[+-]?\d+(?:[.,]\d+)?"
 # A time of day, an address, JSON or a W3C directive.
 _NOT_A_NAME = r'\d\d:\d\d:\d\d|^\d{1,3}(?:\.\d{1,3}){3}|^\[?\{"|^#(?:Version|Software|Fields):'
+
+# How a number, an amount or a date starts.
+_NUMERIC = r"[-+(]?[$€£¥]?\.?\d"
+# A log level, a stand-in for no value, a long number, a date, a key=value pair or a web address.
+_DATA = (
+    r"^(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|-|N/A|NULL|null)$"
+    rf"|^{_NUMERIC}|\d{{5}}|\d[-/.]\d\d?[-/.]\d|\w=\S|://|@\w+\."
+)
+_YEAR_OR_MONTH = r"(?:19|20)\d\d(?:-\d\d|[- ]?Q[1-4])?"
+# The last words of common column names.
+_COLUMN_WORD = (
+    "id|name|key|value|type|kind|category|label|tag|code|title|description|comment|text|message"
+    "|level|status|state|city|country|region|address|email|user|username|host|url|path|file"
+    "|date|time|timestamp|item|product|customer|team|group|department|language"
+)
 
 
 def filled(row: Sequence[str]) -> int:
@@ -32,7 +49,8 @@ def other_delimiter(lines: list[str], delimiter: str, width: int) -> str | None:
             usual = max(widths, key=widths.count, default=0)
             even = widths.count(usual) * 2 > len(widths)
             if (even and usual > max(width, 1)) or (width <= 1 and widths and widths[0] > 1):
-                return f"its columns seem to be separated by {spelling}: add --delimiter {spelling}"
+                advice = format_option("csv", delimiter=spelling.strip("'"))
+                return f"its columns seem to be separated by {spelling}: add {advice}"
     return None
 
 
@@ -50,13 +68,67 @@ def header_problem(rows: list[tuple[int, list[str]]]) -> str | None:
         return _title(above, width, "fewer", narrower[0])
     names = [cell.strip() for cell in header[:width]]
     if all(map(is_number, names)) or any(re.search(_NOT_A_NAME, name) for name in names):
-        return f"line {above + 1} looks like data, not a header: name the columns with --fields"
+        return f"line {above + 1} looks like data, not a header: {_NAME_THE_COLUMNS}"
     return None
+
+
+def is_surely_header(header: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    """Whether there is evidence that a first row names the columns, and is not their first record.
+
+    No cell may look like data, and either some column's values are unlike its name, as numbers
+    are, or the names are common ones.
+    """
+    names = [cell.strip() for cell in header[: filled(header)]]
+    rows = [row for row in body if row != header and len(row) >= len(names)]
+    columns = [[row[index].strip() for row in rows] for index in range(len(names))]
+    common = [bool(re.fullmatch(_COLUMN_WORD, _last_word(name))) for name in names]
+    for name, column in zip(names, columns, strict=True):
+        is_period = common[0] and re.fullmatch(_YEAR_OR_MONTH, name)
+        if name and (name in column or (re.search(_DATA, name) and not is_period)):
+            return False
+    # Sentences have a space after their commas, and several words between them.
+    if all(cell[:1] == " " for cell in header[1:]) and all(" " in name for name in names):
+        return False
+    if any(map(_is_unlike_its_name, names, columns)):
+        return True
+    return common[0] or sum(common) * 2 > len(names)
+
+
+def _last_word(name: str) -> str:
+    return "".join(re.findall("[A-Z]?[a-z]+|[A-Z]+", name)[-1:]).lower()
+
+
+def _is_unlike_its_name(name: str, column: Sequence[str]) -> bool:
+    """Whether nearly all of a column's values have a trait that its name lacks."""
+    values = [value for value in column if value not in MISSING]
+    if not name or not values:
+        return False
+    traits = [f"^{_NUMERIC}", "(?i)^(?:true|false)$", r"^/|://|@\w+\."]
+    if len(values) > 1:
+        # One value could have these by chance.
+        traits += [r"\d", "^[A-Z]"]
+    return any(
+        sum(bool(re.search(trait, value)) for value in values) * 3 >= len(values) * 2
+        for trait in traits
+        if not re.search(trait, name)
+    )
+
+
+def usual_delimiter(lines: Sequence[str]) -> str | None:
+    """Return the delimiter that splits most of the lines into the same number of cells."""
+    best, most_cells = None, 1
+    for delimiter in _DELIMITERS:
+        rows = [row for row in quoted_rows(iter(lines), delimiter) if row != []]
+        widths = [len(row) if isinstance(row, list) else 0 for row in rows]
+        usual = max(widths, key=lambda width: (widths.count(width), width), default=0)
+        if usual > most_cells and widths.count(usual) * 2 >= len(widths):
+            best, most_cells = delimiter, usual
+    return best
 
 
 def _title(above: int, width: int, comparison: str, skip: int) -> str:
     return (
         f"line {above + 1} names {width} column{'s' * (width != 1)}, but the rows below have "
-        f"{comparison}. If it is a title above the header, add --skip-lines {skip}; "
-        "otherwise name the columns with --fields"
+        f"{comparison}. If it is a title above the header, "
+        f"add {format_option(skip_lines=skip)}; otherwise {_NAME_THE_COLUMNS}"
     )

@@ -16,7 +16,7 @@ from mr_importers.system.syslog_header import (
 from mr_importers.web.escapes import single_spaced
 from mr_importers.web.slots import repairs
 from mr_importers.web.template import Template, are_whole_fields
-from mrcore import Importer, Unparsable
+from mrcore import Importer, Unparsable, format_option
 
 _HOST_AND_PORT = r"(?:\[[^ ]*\]|[^ :]*):\d+"
 _TRAEFIK_END = r'" \d+ (?:"[^" ]*"|-) (?:"[^" ]*"|-) \d+ms\Z'
@@ -80,6 +80,13 @@ class AccessLog(Importer):
                 return values if template is self.template else self._padded(values)
         return ()
 
+    @property
+    def _configurable_name(self) -> str:
+        """The format that takes a log format for this server."""
+        if hasattr(self, "log_format"):
+            return self.name
+        return "nginx" if "nginx" in self.name else "apache"
+
     def _padded(self, values: Sequence[str]) -> Sequence[str]:
         self.note("Common lines were padded: their referer and ua are '-'")
         return [*values, "-", "-"]
@@ -95,7 +102,7 @@ class AccessLog(Importer):
                 raise Unparsable(f"stray text or an unescaped quote after {self.fields[-1]}")
             if '] "' in rest and re.search(rf'\[{CLF_STAMP}\] "', rest):
                 raise Unparsable("the line holds a second request; a line end was lost")
-            advice = "--log-format can name them"
+            advice = f"{format_option(self._configurable_name, log_format=...)} can name them"
             if re.search(_TRAEFIK_END, line):
                 advice, self.certainty = "the format traefik reads them", 1
             self.note(f"fields after {self.fields[-1]} were dropped; {advice}")
@@ -108,7 +115,7 @@ class AccessLog(Importer):
         if line.startswith("{") and not self.template.lead.startswith("{"):
             return "the line looks like JSON: use the format jsonl, caddy or traefik"
         first, _, rest = line.partition(" ")
-        if self.fields[0] == "ip" and re.fullmatch(_HOST_AND_PORT, first):
+        if self.fields[0] == "ip" and re.fullmatch(rf"{_HOST_AND_PORT}|[\w.-]+\.[a-z]+", first):
             return _VHOST_HINT if reads_exactly(self.template, rest) else None
         return None
 

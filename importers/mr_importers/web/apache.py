@@ -1,5 +1,6 @@
 """Apache httpd's access logs."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -10,6 +11,9 @@ from mr_importers.web.apache_directives import COMBINED, COMMON, VHOST_COMBINED,
 from mr_importers.web.slots import build_template
 from mr_importers.web.template import Template
 from mrcore import Derived
+
+# It starts or ends with a letter, unlike an address. nginx calls its default server _.
+_HOST_NAME = r"[A-Za-z_][\w.-]*|[\w.-]*[A-Za-z]"
 
 
 class ApacheCombined(AccessLog):
@@ -50,7 +54,7 @@ class ApacheCommon(AccessLog):
 class ApacheVhostCombined(AccessLog):
     """Apache's Combined Log Format after a virtual host and port.
 
-    Its fields are vhost, port and those of apache-combined.
+    Its fields are vhost, port and those of apache-combined. A line with no port gets "-".
 
     Example: mr import apache-vhost-combined /var/log/apache2/other_vhosts_access.log -o logs
     """
@@ -60,6 +64,14 @@ class ApacheVhostCombined(AccessLog):
     @cached_property
     def template(self) -> Template:
         return build_template(Directives(VHOST_COMBINED).parts)
+
+    def _parse_unusual(self, line: str) -> Sequence[str]:
+        host, _, rest = line.partition(" ")
+        if re.fullmatch(_HOST_NAME, host) and re.match(r"[\da-fA-F]*[.:][\w.:]+,? ", rest):
+            values = list(super()._parse_unusual(f"{host}:0 {rest}"))
+            values[self.fields.index("port")] = "-"
+            return values
+        return super()._parse_unusual(line)
 
 
 @attrs.define(slots=False)

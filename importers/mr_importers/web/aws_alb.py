@@ -1,11 +1,12 @@
 """Access logs of AWS Application Load Balancers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from mr_importers.tables.columns import first_lines
 from mr_importers.web.escapes import hide_escaped_quotes
-from mr_importers.web.load_balancer import SHARED_FIELDS, TLS, LoadBalancer
+from mr_importers.web.load_balancer import SHARED_FIELDS, TEST_MESSAGE, TLS, LoadBalancer
 from mr_importers.web.template import are_whole_fields
 from mrcore import Unparsable
 
@@ -29,6 +30,12 @@ _LATER_FIELDS = (
     "request_transform_status",
 )
 
+# The address of the load balancer's node, which follows them in the newest logs.
+_NODE = "ip_address"
+_ADDRESS = r"\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{0,4}:[\da-f:]{2,}"
+_HAS_NODE = rf'(?: "[^" ]*"){{3}} "?(?:{_ADDRESS})"?(?: [^ ]+){{0,4}} ?$'
+_SAMPLE_LINES = 10
+
 _TYPE = "[a-z][a-z0-9]*"
 _AFTER_AGENT = rf'{TLS} (arn:[^ "]+|-)(?![^ ])'
 _LATER_FIELD = r'(?: ("[^"]*"|[^ "]+)(?![^ ])'
@@ -37,8 +44,8 @@ _LATER_FIELD = r'(?: ("[^"]*"|[^ "]+)(?![^ ])'
 class AwsAlb(LoadBalancer):
     """Access logs of an AWS Application Load Balancer.
 
-    Older, shorter lines get "-" for the fields that they lack, and fields newer than
-    request_transform_status are dropped. Addresses are split from their ports.
+    Older, shorter lines get "-" for the fields that they lack. Logs that have ip_address get that
+    field too, and newer ones are dropped. Addresses are split from their ports.
 
     Example: mr import aws-alb AWSLogs/*.log.gz -o logs
     """
@@ -51,7 +58,17 @@ class AwsAlb(LoadBalancer):
         later = _LATER_FIELD * len(_LATER_FIELDS) + ")?" * len(_LATER_FIELDS)
         return [re.compile(pattern, re.ASCII) for pattern in (_TYPE, _AFTER_AGENT, later)]
 
-    def parse(self, line: str) -> Sequence[str]:
+    def field_names(self, lines: Iterator[str]) -> Sequence[str]:
+        """Add ip_address only for logs that have it, so that older ones keep their columns."""
+        sample = first_lines(lines, _SAMPLE_LINES)
+        # A subclass's own `parse` would not expect the column.
+        if type(self).parse is AwsAlb.parse and any(re.search(_HAS_NODE, line) for line in sample):
+            return (*self.fields, _NODE)
+        return self.fields
+
+    def parse(self, line: str) -> Sequence[str] | None:
+        if line.startswith(TEST_MESSAGE):
+            return None
         is_type, after_agent = self._patterns[:2]
         kind, _, rest = line.partition(" ")
         if not is_type.fullmatch(kind):
@@ -72,9 +89,13 @@ class AwsAlb(LoadBalancer):
         plain = hide_escaped_quotes(text)
         match = self._patterns[2].match(plain)
         assert match, "every part of the pattern is optional"
-        if rest := plain[match.end() :].rstrip(" "):
-            if match.lastindex != len(_LATER_FIELDS) or not are_whole_fields(rest):
-                raise Unparsable("a field after the target group is cut short or holds a quote")
-            self.note(f"fields after {_LATER_FIELDS[-1]} were dropped")
+        rest = plain[match.end() :].rstrip(" ")
+        if rest and (match.lastindex != len(_LATER_FIELDS) or not are_whole_fields(rest)):
+            raise Unparsable("a field after the target group is cut short or holds a quote")
         values = [text[start:end] or "-" for start, end in match.regs[1:]]
+        if self.names[-1] == _NODE:
+            node, _, rest = rest.lstrip(" ").partition(" ")
+            values.append(node or "-")
+        if rest:
+            self.note(f"fields after {self.names[-1]} were dropped")
         return [value[1:-1] if value[0] == '"' else value for value in values]

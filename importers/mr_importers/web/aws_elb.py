@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mr_importers.web.load_balancer import SHARED_FIELDS, TLS, LoadBalancer
+from mr_importers.web.load_balancer import SHARED_FIELDS, TEST_MESSAGE, TLS, LoadBalancer
 from mrcore import Unparsable
 
 
@@ -19,7 +19,9 @@ class AwsElb(LoadBalancer):
     name = "aws-elb"
     fields = SHARED_FIELDS
 
-    def parse(self, line: str) -> Sequence[str]:
+    def parse(self, line: str) -> Sequence[str] | None:
+        if line.startswith(TEST_MESSAGE):
+            return None
         values, rest = self.before_request(line.rstrip(" "))
         if rest.endswith('"') and rest.count('"') == 1:
             return [*values, rest[:-1], "-", "-", "-"]

@@ -1,8 +1,8 @@
 """Envoy's access logs, which Istio writes too."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 
 import attrs
 
@@ -12,7 +12,7 @@ from mr_importers.web.escapes import unescape_setting
 from mr_importers.web.slots import build_template
 from mr_importers.web.template import INTEGER, LIST, PORT, TEXT, WORD, Slot, Template
 from mr_importers.web.vocabulary import identifier, request_header_field
-from mrcore import UsageError
+from mrcore import Unparsable, UsageError, format_option
 
 _REQUEST = "%REQ(:METHOD)% %REQ(X-ENVOY-ORIGINAL-PATH?:PATH)% %PROTOCOL%"
 _START = f'[%START_TIME%] "{_REQUEST}" %RESPONSE_CODE% %RESPONSE_FLAGS%'
@@ -34,6 +34,7 @@ _FIELDS = {
     "BYTES_SENT": ("result_size", INTEGER),
     "DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT": ("ip", WORD),
     "DURATION": ("duration_ms", INTEGER),
+    "PATH": ("uri", WORD),
     "PROTOCOL": ("protocol", WORD),
     "REQ(:AUTHORITY)": ("host", WORD),
     "REQ(:METHOD)": ("method", WORD),
@@ -47,6 +48,7 @@ _FIELDS = {
     "START_TIME": ("timestamp", ISO_STAMP),
     "UPSTREAM_HOST": ("upstream_addr", WORD),
 }
+_ADDRESS = "%DOWNSTREAM_REMOTE_ADDRESS%"
 _LONG_NAMES = {"REQUEST_HEADER": "REQ", "RESPONSE_HEADER": "RESP"}
 
 
@@ -70,14 +72,34 @@ class Envoy(AccessLog):
 
     def __attrs_post_init__(self) -> None:
         format = _NICKNAMES.get(self.log_format) or unescape_setting(self.log_format).rstrip("\n")
-        parts = list(_parts(format.replace(_REQUEST, "%REQUEST_LINE%")))
+        self._format = format.replace(_REQUEST, "%REQUEST_LINE%")
+        parts = list(_parts(self._format))
         if not any(isinstance(part, Slot) for part in parts):
             raise UsageError(f"the log format {format!r} has no %OPERATOR%, and is not istio")
         self.template = build_template(parts, raw=True)
 
+    def _parse_unusual(self, line: str) -> Sequence[str]:
+        try:
+            return super()._parse_unusual(line)
+        except Unparsable:
+            portless = self._portless_template
+            values = list(reads_exactly(portless, line) or ()) if portless else []
+            if not values:
+                raise
+            values.insert(self.fields.index("client_port"), "-")
+            return values
+
+    @cached_property
+    def _portless_template(self) -> Template | None:
+        """The template for a client with no port: a socket, or an envoy:// internal listener."""
+        if self._format.count(_ADDRESS) != 1:
+            return None
+        format = self._format.replace(_ADDRESS, "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%")
+        return build_template(_parts(format), raw=True)
+
     def hint(self, line: str) -> str | None:
         if self.log_format == "default" and reads_exactly(_istio(), line):
-            return "the line has Istio's fields: add --log-format istio"
+            return f"the line has Istio's fields: add {format_option('envoy', log_format='istio')}"
         return super().hint(line)
 
 
@@ -106,6 +128,11 @@ def _slot(operator: str, argument: str | None) -> Slot:
         return Slot(operator.lower(), WORD)
     if operator == "START_TIME":
         return Slot("timestamp", TEXT)
+    if operator == "PATH":
+        return Slot("uri_path" if argument.upper().startswith("NQ") else "uri", WORD)
+    if operator == "REQ_WITHOUT_QUERY":
+        slot = _slot("REQ", argument)
+        return slot._replace(name="uri_path") if slot.name == "uri" else slot
     if operator == "REQ":
         return Slot(request_header_field(argument), TEXT)
     return Slot(identifier(f"{'sent_http' if operator == 'RESP' else operator} {argument}"), TEXT)

@@ -67,9 +67,14 @@ _WORDS = {
 _BRACED = {"hr": "request_headers", "hs": "response_headers"}
 _STAMPS = ("t", "tr", "T", "Tl", "trg", "trl")
 # HAProxy 2.7 and later define these.
+_HTTP = (
+    "%ci:%cp [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %B %CC %CS %tsc "
+    "%ac/%fc/%bc/%sc/%rc %sq/%bq %hr %hs %{+Q}r"
+)
 _BUILT_IN = {
-    "HTTP": "%ci:%cp [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %B %CC %CS %tsc "
-    "%ac/%fc/%bc/%sc/%rc %sq/%bq %hr %hs %{+Q}r",
+    "HTTP": _HTTP,
+    "HTTPS": f"{_HTTP} %[fc_err]/%[ssl_fc_err,hex]/%[ssl_c_err]/%[ssl_c_ca_err]/"
+    "%[ssl_fc_is_resumed] %[ssl_fc_sni]/%sslv/%sslc",
     "TCP": "%ci:%cp [%t] %ft %b/%s %Tw/%Tc/%Tt %B %ts %ac/%fc/%bc/%sc/%rc %sq/%bq",
 }
 _VARIABLE = r"%(?:\{([^}]*)\})?(%|\[[^\]]*\]|[A-Za-z]+)"
@@ -154,4 +159,10 @@ def _format_string(pasted: str) -> str:
         except ValueError as error:
             raise UsageError(f"cannot read the log format {pasted!r}: {error}") from None
     text = text.replace("\\ ", " ").replace("\\t", "\t").replace("\0", "\t")
-    return re.sub(r"\$\{?HAPROXY_(HTTP|TCP)_LOG_FMT\}?", lambda name: _BUILT_IN[name[1]], text)
+    return re.sub(r"\$\{?HAPROXY_(\w+)_LOG_FMT\}?", _built_in_format, text)
+
+
+def _built_in_format(variable: re.Match[str]) -> str:
+    if variable[1] not in _BUILT_IN:
+        raise UsageError(f"cannot read {variable[0]} in the log format; {_WAY_OUT}")
+    return _BUILT_IN[variable[1]]

@@ -29,6 +29,9 @@ SHARED_FIELDS = (
 )
 TLS = r'" ([\w-]+) ((?:TLS|SSL)v[\d.]+|-)'
 
+# The one line of ELBAccessLogTestFile, which AWS writes to see that it may use the bucket.
+TEST_MESSAGE = "Enable AccessLog for ELB: "
+
 _SECONDS = r"(-?\d+(?:\.\d+)?|-)"
 _BEFORE_REQUEST = (
     rf"({ISO_STAMP}) ([^ ]+) ([^ ]+) ([^ ]+) {_SECONDS} {_SECONDS} {_SECONDS} "

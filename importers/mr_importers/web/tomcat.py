@@ -13,12 +13,12 @@ from mr_importers.web.slots import build_template
 from mr_importers.web.template import DECIMAL, INTEGER, STATUS, TEXT, WORD
 from mr_importers.web.units import duration_unit_option, seconds
 from mr_importers.web.vocabulary import DURATION_HELP
-from mrcore import Derived, Noted, UsageError
+from mrcore import Derived, Noted, UsageError, format_option
 
 _ATTRIBUTE = r"""\bpattern\s*=\s*(?:"([^"]*)"|'([^']*)'|(.*))"""
 _MICROSECONDS = (
     "%D was taken for microseconds, as it is from Tomcat 10 on: "
-    "give --duration-unit ms for Tomcat 9 and older, or us to confirm"
+    f"give {format_option('tomcat', duration_unit='ms')} for Tomcat 9 and older, or us to confirm"
 )
 # Java's SimpleDateFormat. A single letter is a number with no padding.
 _STRFTIME = {

@@ -1,5 +1,6 @@
 """Traefik's access logs."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -66,7 +67,11 @@ class Traefik(Importer):
         return [*values, router.strip('"'), url.strip('"'), seconds(duration, "ms"), *lacking]
 
     def _scan(self, line: str) -> list[str]:
-        values, rest = self.template.scan(line.rstrip(" "))
+        line = line.rstrip(" ")
+        try:
+            values, rest = self.template.scan(line)
+        except Unparsable:
+            values, rest = self.template.scan(_with_quoted_dashes(line))
         if rest:
             raise Unparsable("stray text after the duration, or a line end was lost")
         return values
@@ -81,3 +86,9 @@ class Traefik(Importer):
         method, uri, protocol, utc, local, logged, ip, user, *others = entry.values()
         request = f"{method} {uri} {protocol}".strip()
         return [ip, "-", user, utc or local or logged, request, *others]
+
+
+def _with_quoted_dashes(line: str) -> str:
+    """Put quotes around a referer and an agent that were logged as a bare dash."""
+    line = re.sub(r'(" (?:\d{1,3}|-) (?:\d{1,20}|-)) - ', r'\1 "-" ', line, count=1)
+    return re.sub(rf'" - (?=\d{{1,20}} (?:{_NAME}) (?:{_NAME}) \d{{1,20}}ms\Z)', '" "-" ', line)

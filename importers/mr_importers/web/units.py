@@ -13,13 +13,16 @@ _NUMBER = r"[0-9]{1,20}(?:\.[0-9]{1,20})?(?:e[+-]?[0-9]{1,2})?"
 _GO_DURATION = rf"(?:([0-9]{{1,9}})h)?(?:([0-9]{{1,2}})m)?({_NUMBER})(s|ms|[uµ]s|ns)"
 
 
-def duration_unit_option(help: str) -> Any:
-    return attrs.field(default="", kw_only=True, converter=_unit, metadata={"help": help})
+def duration_unit_option(help: str, **metadata: object) -> Any:
+    """Declare an importer's option `duration_unit`."""
+    return attrs.field(
+        default="", kw_only=True, converter=_unit, metadata={"help": help, **metadata}
+    )
 
 
 def _unit(name: str) -> str:
     if name != "" and name not in _DECIMALS:
-        raise UsageError(f"--duration-unit is s, ms, us or ns, not {name!r}")
+        raise UsageError(f"the duration unit is s, ms, us or ns, not {name!r}")
     return name
 
 

@@ -12,7 +12,7 @@ from mr_importers.web.units import duration_unit_option, seconds
 from mr_importers.web.vocabulary import DURATION_HELP
 from mr_importers.web.w3c_columns import cells, header_names
 from mr_importers.web.w3c_dates import Calendar
-from mrcore import Derived, Importer, Noted, Unparsable, WrongFormat
+from mrcore import Derived, Importer, Noted, Unparsable, WrongFormat, format_option
 
 # What the directives above a line say about it.
 _DATE, _UNIT = "_mr_date", "_mr_duration_unit"
@@ -21,7 +21,7 @@ _NO_HEADER = "no #Fields line comes before the data"
 _COUNTS_MILLISECONDS = r"(?i)microsoft|\biis\b|internet information|sgos"
 _SECONDS = (
     "time-taken was taken for seconds, as the standard has it and #Software is not IIS: "
-    "--duration-unit ms or s settles it"
+    f"{format_option('w3c', duration_unit='ms')} or s settles it"
 )
 _TIMING = {"time_taken", _UNIT}
 _MILLISECONDS = (
@@ -48,7 +48,9 @@ class W3C(Importer):
         converter=header_names,
         metadata={"help": "The columns of a file with no #Fields line: date,time,c-ip."},
     )
-    duration_unit: str = duration_unit_option("The unit of time-taken. Default: by #Software.")
+    duration_unit: str = duration_unit_option(
+        "The unit of time-taken. Default: by #Software.", applies_to_datasets=True
+    )
 
     def __attrs_post_init__(self) -> None:
         self._columns: Columns | None = None
@@ -57,12 +59,19 @@ class W3C(Importer):
 
     @cached_property
     def derived(self) -> Sequence[Derived]:  # type: ignore[override]
-        dates = [("date", _DATE), ("date",), (_DATE,)] if not self.time_field else []
-        return [
-            *(record_time(("time_of_day", *date), self._time, self.timezone) for date in dates),
+        fields = [
             Derived("duration", ("time_taken", _UNIT), self._duration, help=DURATION_HELP),
             Derived("duration", ("time_taken",), self._duration, help=DURATION_HELP),
         ]
+        if not self.time_field:
+            for date in (("date", _DATE), ("date",), (_DATE,)):
+                fields.append(record_time(("time_of_day", *date), self._time, self.timezone))
+            # IIS's Advanced Logging has these in place of the standard's, which are in UTC.
+            fields.append(record_time(("time_local", "date_local"), self._local, self.timezone))
+        if "uri_path" in self.names and "query_string" not in self.names:
+            # With no column for the query, some servers leave it on the stem.
+            fields.append(Derived("uri", ("uri_path",), str, help="The stem, with any query."))
+        return fields
 
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         names = dict.fromkeys(self.fields)
@@ -82,7 +91,8 @@ class W3C(Importer):
             elif not names and len(strays) < 20 and line.strip():
                 strays.append(line)
         if strays and not names:
-            raise WrongFormat(f"{_NO_HEADER}; --fields can name the columns", strays)
+            advice = format_option("w3c", fields=...)
+            raise WrongFormat(f"{_NO_HEADER}; {advice} can name the columns", strays)
         dated = [_DATE] if undated and "date" in seen else []
         return [*names, *dated, *([_UNIT] if "time_taken" in names and "software" in seen else [])]
 
@@ -128,6 +138,10 @@ class W3C(Importer):
         if self.time_format:
             return self._stamp_format.seconds(stamp)
         return iso_seconds(stamp if self.timezone else f"{stamp}Z")
+
+    def _local(self, time_of_day: str, date: str) -> int:
+        timestamp = f"{date} {time_of_day}"
+        return self._stamp_format.seconds(timestamp) if self.time_format else iso_seconds(timestamp)
 
     @cached_property
     def _stamp_format(self) -> StampFormat:
