@@ -1,7 +1,7 @@
 """Derived fields, which are computed from others when a job names them."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 # A record's time in whole seconds since the epoch, rounded down.
 TIME = "_time"
@@ -12,6 +12,8 @@ EXACT_TIME = "_exact_time"
 FILE = "file"
 # Stored fields that start so are for derived fields alone: no listing or stdout has them.
 HIDDEN = "_mr_"
+# Stored where `time_format` lacks a year: the day in UTC on which the file last changed.
+FILE_DATE = f"{HIDDEN}file_date"
 
 
 class Option(NamedTuple):
@@ -25,6 +27,9 @@ class Option(NamedTuple):
 
 
 TZ = Option("tz", "The zone of the answer.", "UTC")
+
+
+_Self = TypeVar("_Self", bound="Derived")
 
 
 class _Definition(NamedTuple):
@@ -58,7 +63,7 @@ class Derived(_Definition):
     alias: bool = False
 
     def __new__(
-        cls,
+        cls: "type[_Self]",
         name: str,
         needs: tuple[str | Option, ...],
         function: Callable[..., object],
@@ -69,7 +74,7 @@ class Derived(_Definition):
         vector: Callable[..., Sequence[object]] | None = None,
         time_unit: int | None = None,
         alias: bool = False,
-    ) -> "Derived":
+    ) -> "_Self":
         if time_unit is not None:
             fields = [need for need in needs if not isinstance(need, Option)]
             if fields != [TIME] or not isinstance(time_unit, int) or time_unit < 1:

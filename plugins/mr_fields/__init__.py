@@ -1,47 +1,60 @@
-"""Derived fields: of time, of requests and of clients. The names here are for reading stamps."""
+"""Derived fields of time, requests and clients.
+
+The names here are for importers, to read timestamps and the escapes of web servers.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mr_fields.clocks import MONTHS, WallClock, clock_seconds, month_number
-    from mr_fields.reading import record_time
-    from mr_fields.stamps import (
-        CLF_STAMP,
-        ISO_STAMP,
-        clf_seconds,
+    from mr_fields.escapes import unescape
+    from mr_fields.time_field import record_time
+    from mr_fields.time_format import TimeFormat
+    from mr_fields.timestamps import (
+        CLF_TIMESTAMP,
+        ISO_TIMESTAMP,
+        MONTHS,
+        WallClock,
+        clock_seconds,
         epoch_seconds,
         iso_seconds,
-        stamp_seconds,
+        month_number,
+        timestamp_seconds,
     )
-    from mr_fields.strftime import StampFormat
 
 __all__ = [
-    "CLF_STAMP",
-    "ISO_STAMP",
+    "CLF_TIMESTAMP",
+    "ISO_TIMESTAMP",
     "MONTHS",
-    "StampFormat",
+    "TimeFormat",
     "WallClock",
-    "clf_seconds",
     "clock_seconds",
     "epoch_seconds",
     "iso_seconds",
     "month_number",
     "record_time",
-    "stamp_seconds",
+    "timestamp_seconds",
+    "unescape",
 ]
 
-_MODULES = {
-    **dict.fromkeys(__all__, "stamps"),
-    **dict.fromkeys(["MONTHS", "WallClock", "clock_seconds", "month_number"], "clocks"),
-    "StampFormat": "strftime",
-    "record_time": "reading",
+_MODULES = dict.fromkeys(__all__, "timestamps") | {
+    "TimeFormat": "time_format",
+    "record_time": "time_field",
+    "unescape": "escapes",
+}
+_RELEASED_NAMES = {
+    "CLF_STAMP": "CLF_TIMESTAMP",
+    "ISO_STAMP": "ISO_TIMESTAMP",
+    "StampFormat": "TimeFormat",
+    "clf_seconds": "timestamp_seconds",
+    "stamp_seconds": "timestamp_seconds",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Every command loads this package, and many of them read no stamp."""
+        """Import a name when it is first used, since every command loads this package."""
+        name = _RELEASED_NAMES.get(name, name)
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -9,8 +9,8 @@ from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
+from mr_fields.escapes import unescape
 from mr_fields.prefilter import Prefilter
-from mr_importers import unescape
 from mrcore import MISSING, MRError
 
 # Real agents are far shorter, and some rules are slow on long texts.
@@ -42,7 +42,7 @@ def bot(logged: str) -> str:
 
 
 def device(logged: str) -> str:
-    """ua-parser names models and systems, which are sorted here into kinds."""
+    """Return the kind of device, judged from the model and the system that ua-parser names."""
     if logged in MISSING:
         return ""
     agent = _as_sent(logged)
@@ -58,9 +58,13 @@ def device(logged: str) -> str:
 
 
 def _as_sent(logged: str) -> str:
+    """Return an agent as the client sent it, with the server's escapes decoded."""
     agent = unescape(logged[:MOST_CHARACTERS])
-    # IIS writes a space as +, and CloudFront as %20.
-    return agent if " " in agent else unquote(agent.replace("+", " "))
+    if " " in agent:
+        return agent
+    # IIS writes a space as +. CloudFront writes it as %20, or encodes that again as %2520.
+    once = unquote(agent.replace("+", " "))
+    return unquote(once) if "%2520" in agent else once
 
 
 @_shared
@@ -70,6 +74,7 @@ def _is_bot(agent: str) -> bool:
 
 @_shared
 def _family(domain: int, agent: str) -> str:
+    """Return the browser, system or device that the first matching rule names."""
     rules, prefilter = _rules(domain)
     for number in prefilter.candidates(agent):
         if found := rules[number](agent):
@@ -87,6 +92,7 @@ def _rules(domain: int) -> tuple[Sequence[Any], Prefilter]:
 
 @cache
 def _crawler_test() -> Callable[[str], bool]:
+    """Return a function that tells whether an agent is on the list of crawlers."""
     import json
     from importlib.util import find_spec
     from pathlib import Path
@@ -97,5 +103,6 @@ def _crawler_test() -> Callable[[str], bool]:
         raise MRError("the fields bot and device need the package crawler-user-agents")
     listed = Path(package.origin).with_name("crawler-user-agents.json").read_bytes()
     patterns = [crawler["pattern"] for crawler in json.loads(listed)]
-    candidates, compiled = Prefilter(patterns).candidates, cache(re.compile)
+    candidates = Prefilter(patterns).candidates
+    compiled = cache(re.compile)
     return lambda agent: any(compiled(patterns[n]).search(agent) for n in candidates(agent))

@@ -12,7 +12,7 @@ def mr_fields() -> list[Derived]:
     from mr_fields import agents
     from mr_fields.countries import Countries
 
-    rules = ("mr_importers", "ua_parser", "ua_parser_builtins", "crawleruseragents")
+    rules = ("ua_parser", "ua_parser_builtins", "crawleruseragents")
     of_agent = partial(Derived, needs=("ua",), packages=rules)
     return [
         of_agent("browser", function=agents.browser, help="The browser's or the bot's name."),

@@ -12,12 +12,13 @@ _WITH_PORT = re.compile(r"\[(.*)\](?::\d+)?|([\d.]+):\d+")
 
 
 class Countries:
-    """Opens the database at the first look-up."""
+    """Looks up the countries of addresses. It opens a database at its first look-up."""
 
     def __init__(self) -> None:
         self._readers: dict[str, Any] = {}
 
     def of(self, client: str, path: str) -> str | Noted:
+        """Return the code of a client's country, by the database at `path`."""
         from maxminddb import InvalidDatabaseError, open_database
 
         try:

@@ -24,17 +24,18 @@ def in_seconds(decimals: int, count: str) -> str | Noted:
 
 
 def total(*parts: str) -> str | Noted:
-    """The sum of a request's phases. It is unknown if one of them is."""
+    """Add up the phases of a request. The sum is unknown if one of them is."""
     seconds: Number = Decimal(0)
     for part in parts:
-        if not (count := re.fullmatch(_COUNT, part)):
+        count = re.fullmatch(_COUNT, part)
+        if not count:
             return "" if _is_absent(part) else _UNREADABLE
         seconds = add_numbers(seconds, Decimal(count[1]))
     return format(seconds, "f") if parts else ""
 
 
 def total_of_tries(times: str) -> str | Noted:
-    """The sum of nginx's `0.1, 0.2 : -`, which has a time for each server that was tried."""
+    """Add up nginx's `0.1, 0.2 : -`, which has a time for each server that was tried."""
     return total(*(time for time in re.split("[ ,:]+", times) if not _is_absent(time)))
 
 

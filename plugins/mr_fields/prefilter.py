@@ -15,19 +15,23 @@ Choice = frozenset[str]
 
 
 class Prefilter:
+    """An index of patterns by the words that a text must hold to match them."""
+
     def __init__(self, patterns: Iterable[str]) -> None:
         self._choices = [list(_choices(_PARSER.parse(pattern))) for pattern in patterns]
         self._wordless = {number for number, choices in enumerate(self._choices) if not choices}
         self._patterns_by_word: dict[str, list[int]] = defaultdict(list)
         self._words_by_start: dict[str, set[str]] = defaultdict(set)
         for number, choices in enumerate(self._choices):
-            for word in _rarest(choices) if choices else ():
+            if not choices:
+                continue
+            for word in _rarest(choices):
                 self._patterns_by_word[word].append(number)
             for word in frozenset[str]().union(*choices):
                 self._words_by_start[word[:_GRAM]].add(word)
 
     def candidates(self, text: str) -> Iterable[int]:
-        """In order, the positions of all the patterns that match, and of some that do not."""
+        """Return in order the positions of the patterns that match, and of some that do not."""
         if not text.isascii():  # Other letters can equal ASCII ones when case is ignored.
             return range(len(self._choices))
         text = text.lower()
@@ -38,7 +42,10 @@ class Prefilter:
 
 
 def _choices(parsed: Any) -> Iterator[Choice]:
-    """What is not understood here requires nothing, which is always safe."""
+    """Yield the choices of words that a parsed pattern requires.
+
+    What is not understood here requires nothing, which is always safe.
+    """
     word = ""
     items: list[tuple[Any, Any]] = [*parsed, (None, None)]
     for operation, argument in items:
@@ -58,13 +65,15 @@ def _choices(parsed: Any) -> Iterator[Choice]:
 
 
 def _letter(operation: Any, argument: Any) -> str:
-    """The one ASCII character that `b` or `[Bb]` stands for, if any."""
+    """Return the one ASCII character that `b` or `[Bb]` stands for, if any."""
     if operation is _PARSER.LITERAL:
         return chr(argument).lower() if argument < 128 else ""
-    if operation is _PARSER.IN and len(letters := {_letter(*item) for item in argument}) == 1:
-        return letters.pop()
+    if operation is _PARSER.IN:
+        letters = {_letter(*item) for item in argument}
+        return letters.pop() if len(letters) == 1 else ""
     return ""
 
 
 def _rarest(choices: list[Choice]) -> Choice:
+    """Return the choice with the longest words, which the fewest texts are likely to hold."""
     return max(choices, key=lambda choice: min(map(len, choice)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from mr_fields import request_line, urls
+from mr_fields import urls
 from mr_fields.durations import in_seconds, total, total_of_tries
 from mrcore import Derived, Importer, Noted, hookimpl
 
@@ -22,6 +22,17 @@ _HELP = {
     "asset": "true for a style, a script, an image or a font, and else false.",
     "referer_host": "The host that the referer names: news.example.net.",
 }
+# For the fields that have many sources, none of which is worth naming.
+_REQUIRES = {
+    "duration": (
+        "a response time, which this input lacks. nginx logs one if its log_format has"
+        " $request_time, and Apache if its LogFormat has %D; give the format the same log_format"
+    ),
+    "upstream_duration": (
+        "the response time of an upstream server, which this input lacks. nginx logs one if its"
+        " log_format has $upstream_response_time; give the format the same log_format"
+    ),
+}
 # What nginx's $host$request_uri and $host$uri$is_args$args are stored as.
 _HOST_AND_URI = ("host_uri", "host_uri_path_is_args_query_string")
 _PHASES = ("request_processing_time", "target_processing_time", "response_processing_time")
@@ -37,15 +48,18 @@ def mr_fields(stored: Sequence[str], importer: Importer | None) -> list[Derived]
 
 
 def _field(name: str, needs: str, function: Callable[..., str | Noted]) -> Derived:
-    return Derived(name, tuple(needs.split()), function, help=_HELP[name])
+    """Make a field from `needs`, which are separated by spaces."""
+    requires = _REQUIRES.get(name, "")
+    return Derived(name, tuple(needs.split()), function, help=_HELP[name], requires=requires)
 
 
 def _request_parts() -> Iterator[Derived]:
-    split = request_line.split
+    """Yield each part of a request once for each of its sources, the best source first."""
+    split = urls.split_request
     yield _field("method", "request", lambda request: split(request)[0])
     yield _field("protocol", "request", lambda request: split(request)[2])
     paths: dict[str, Callable[[str], str]] = {
-        "request": request_line.path,
+        "request": urls.path_of_request,
         "uri": urls.path_of_uri,
         **dict.fromkeys(_HOST_AND_URI, _path_after_host),
         # The server has decoded this one, so a question mark is part of it.
@@ -60,12 +74,12 @@ def _request_parts() -> Iterator[Derived]:
     yield _field("query", "uri", urls.query_of_target)
     yield from (_field("query", source, urls.query_of_target) for source in _HOST_AND_URI)
     yield _field("query", "query_string", _query)
-    yield _field("request", "method uri protocol", request_line.join)
-    yield _field("request", "method uri", request_line.join)
+    yield _field("request", "method uri protocol", urls.join_request)
+    yield _field("request", "method uri", urls.join_request)
     yield _field("request", "method uri_path query_string protocol", _request)
     yield _field("request", "method uri_path query_string", _request)
-    yield _field("request", "method uri_path protocol", request_line.join)
-    yield _field("request", "method uri_path", request_line.join)
+    yield _field("request", "method uri_path protocol", urls.join_request)
+    yield _field("request", "method uri_path", urls.join_request)
 
 
 def _durations() -> Iterator[Derived]:
@@ -79,6 +93,7 @@ def _durations() -> Iterator[Derived]:
 
 
 def _classes() -> Iterator[Derived]:
+    """Yield the fields that sort requests into kinds."""
     yield _field("status_class", "status", _status_class)
     yield _field("route", "path", urls.route_of_path)
     yield _field("extension", "path", urls.extension_of_path)
@@ -100,7 +115,7 @@ def _query(query_string: str) -> str:
 
 def _request(method: str, path: str, query_string: str, protocol: str = "") -> str:
     query = _query(query_string)
-    return request_line.join(method, f"{path}?{query}" if query else path, protocol)
+    return urls.join_request(method, f"{path}?{query}" if query else path, protocol)
 
 
 def _status_class(status: str) -> str:

@@ -1,4 +1,4 @@
-"""The fields of a record's time."""
+"""Announce the fields of a record's time."""
 
 from mrcore import Derived, Importer, hookimpl
 
@@ -6,6 +6,11 @@ from mrcore import Derived, Importer, hookimpl
 @hookimpl
 def mr_fields(stored: tuple[str, ...], importer: Importer | None) -> list[Derived]:
     from mr_fields.calendar_fields import CALENDAR_FIELDS
-    from mr_fields.finding import find_time
+    from mr_fields.time_field import find_time, fraction_of
+    from mrcore.model.derived import TIME
 
-    return [*find_time(stored, importer), *CALENDAR_FIELDS]
+    found = find_time(stored, importer)
+    general = [found] if found else []
+    own = [field for field in importer.derived if field.name == TIME] if importer else []
+    # The first `_time` whose needs are met is used, so the fractions come in the same order.
+    return [*general, *map(fraction_of, [*own, *general]), *CALENDAR_FIELDS]

@@ -1,7 +1,11 @@
-"""The parts of a logged URL, and what its path says about the resource."""
+"""The parts of a logged request line or URL, and what its path says about the resource."""
 
 import re
 
+_METHOD = r"[A-Za-z][A-Za-z_-]*"
+_PROTOCOL = r"[A-Z]+/[0-9](?:\.[0-9])?"
+_USUAL_METHODS = frozenset(["GET", "POST", "HEAD", "PUT", "DELETE", "PATCH", "OPTIONS"])
+_USUAL_PROTOCOLS = frozenset(["HTTP/1.0", "HTTP/1.1", "HTTP/2.0", "HTTP/3.0"])
 _ORIGIN = r"[A-Za-z][A-Za-z0-9+.-]*://[^/?]*"
 # With no scheme, only a dot, a port or brackets tell a host from a directory.
 _BARE_HOST = r"(?:localhost|[\w-]+\.[\w.-]+|\[[\w:.%]+\]|[\w-]+(?=:\d))(?::\d+)?"
@@ -13,8 +17,42 @@ _FONTS = ("eot", "otf", "ttf", "woff", "woff2")
 _ASSETS = frozenset([*_STYLES_AND_SCRIPTS, *_IMAGES, *_FONTS])
 
 
+def split_request(request: str) -> tuple[str, str, str]:
+    """Return the method, target and protocol of a request line, or three empty texts.
+
+    The target may hold spaces.
+    """
+    method, _, rest = request.partition(" ")
+    target, _, protocol = rest.rpartition(" ")
+    if method not in _USUAL_METHODS and not re.fullmatch(_METHOD, method):
+        return "", "", ""
+    if protocol in _USUAL_PROTOCOLS or re.fullmatch(_PROTOCOL, protocol):
+        return method, target.strip(" "), protocol
+    # With no protocol (HTTP/0.9, or cut short), only the target tells a request from noise.
+    target = rest.strip(" ")
+    return (method, target, "") if path_of_target(target) else ("", "", "")
+
+
+def path_of_request(request: str) -> str:
+    """Return the path in a request line, with a short way for the usual ones."""
+    try:
+        method, target, protocol = request.split(" ", 2)
+        if protocol in _USUAL_PROTOCOLS and method in _USUAL_METHODS and target[0] == "/":
+            return target.partition("?")[0] if "?" in target else target
+    except (ValueError, IndexError):
+        pass
+    return path_of_target(split_request(request)[1])
+
+
+def join_request(method: str, target: str, protocol: str = "") -> str:
+    """Put a request line together from the parts that were logged."""
+    if method in ("", "-"):
+        return "-"
+    return " ".join(word for word in (method, target, protocol) if word not in ("", "-"))
+
+
 def path_of_target(target: str) -> str:
-    """The path in `/a?b` or `http://host/a?b`. The targets `*` and `host:443` have none."""
+    """Return the path in `/a?b` or `http://host/a?b`. The targets `*` and `host:443` have none."""
     if target.startswith("/"):
         return target.partition("?")[0]
     if origin := re.match(_ORIGIN, target):
@@ -23,7 +61,7 @@ def path_of_target(target: str) -> str:
 
 
 def path_of_uri(uri: str) -> str:
-    """A field of its own may also hold `host/a?b`, which no request line does."""
+    """Return the path in a field of its own, which may also hold `host/a?b`."""
     host = None if uri.startswith("/") else re.match(f"{_BARE_HOST}(?=/)", uri)
     return path_of_target(uri[host.end() :] if host else uri)
 
@@ -33,7 +71,10 @@ def query_of_target(target: str) -> str:
 
 
 def host_of_url(url: str) -> str:
-    host = re.match(_HOST, url if re.match(f"{_BARE_HOST}(?![^/?#])", url) is None else f"//{url}")
+    """Return a URL's host in lower case, with no port. The URL may lack its scheme."""
+    if re.match(f"{_BARE_HOST}(?![^/?#])", url):
+        url = f"//{url}"
+    host = re.match(_HOST, url)
     return host[1].strip("[]").removesuffix(".").lower() if host else ""
 
 

@@ -1,0 +1,298 @@
+"""The field `_time`: which of a record's fields holds its timestamp, and how that is read."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import partial
+from typing import NamedTuple
+
+from mr_fields.timestamps import (
+    AmbiguousDate,
+    WallClock,
+    clock_fraction,
+    fraction_digits,
+    timestamp_seconds,
+)
+from mrcore import TZ, Derived, Importer, Noted, UsageError, time_zone
+from mrcore.model.derived import FILE_DATE, FRACTION, TIME
+
+# In the order of preference.
+_USUAL_NAMES = (
+    "dt_tm",
+    "timestamp",
+    "@timestamp",
+    "time",
+    "ts",
+    "epoch",
+    "epoch_ms",
+    "epoch_us",
+)
+# For the names that tell a count's unit: how many of its digits are a fraction of a second.
+_EPOCH_DECIMALS = {"epoch": 0, "epoch_ms": 3, "epoch_us": 6}
+# The years 2 to 9998, so that every zone has a date for it.
+_EARLIEST, _LATEST = -62_104_060_800, 253_370_764_799
+
+_UNREADABLE = (
+    "the time could not be read, and is empty: give the format --time-format, or --time-field"
+)
+_NO_ZONE = (
+    "timestamps name no zone, so they were taken to be in that of --tz: --timezone sets theirs"
+)
+_ABBREVIATED = "the time is empty, since a zone's short name is ambiguous: give --timezone"
+_OTHER_ZONE = "timestamps name another zone than that of --timezone, which was used"
+_EITHER_ORDER = "; a date such as 03/04/2024 may have its day or its month first"
+_NO_YEAR = "timestamps have no year, so each got the latest that is not after its file's date"
+
+
+class RecordTime(Derived):
+    """A `_time` that also knows where its texts keep the fraction of a second."""
+
+    fraction: Callable[..., str]
+
+
+class _Reader(NamedTuple):
+    """How the texts of some fields give a time. Both functions may raise ValueError."""
+
+    needs: Sequence[str]
+    seconds: Callable[..., int]
+    fraction: Callable[..., str]
+
+
+def record_time(
+    needs: Sequence[str],
+    read: Callable[..., int],
+    timezone: str = "",
+    *,
+    fraction: Callable[..., str] | None = None,
+    unreadable: str = _UNREADABLE,
+    no_zone: str = _NO_ZONE,
+) -> RecordTime:
+    """Make `_time` from `read`, which takes the texts of `needs` as `timestamp_seconds` takes one.
+
+    `timezone` is the importer's option. `fraction` takes the same texts, and is needed only if a
+    fraction of a second is in an unusual place. The other two are notes that the user may get.
+    """
+    own_zone = time_zone(timezone) if timezone else None
+
+    def placed(clock: WallClock, tz: str) -> int | Noted:
+        if own_zone is None:
+            if clock.zone_name:
+                return Noted("", _ABBREVIATED)
+            return Noted(clock.seconds(time_zone(tz)), no_zone)
+        if clock.zone_name and not clock.is_in(own_zone):
+            return Noted(clock.seconds(own_zone), _OTHER_ZONE)
+        return clock.seconds(own_zone)
+
+    def time(*texts_and_tz: str) -> int | Noted:
+        try:
+            seconds = read(*texts_and_tz[:-1])
+        except AmbiguousDate:
+            return Noted("", unreadable + _EITHER_ORDER)
+        except (ValueError, OverflowError):
+            return Noted("", unreadable)
+        if not _EARLIEST <= seconds <= _LATEST:
+            return Noted("", unreadable)
+        return placed(seconds, texts_and_tz[-1]) if type(seconds) is WallClock else seconds
+
+    field = RecordTime(TIME, (*needs, TZ), time)
+    field.fraction = fraction or (fraction_digits if len(needs) == 1 else clock_fraction)
+    return field
+
+
+def fraction_of(time: Derived) -> Derived:
+    """Make the `_fraction` that belongs to a `_time`, from the same fields."""
+    read = time.fraction if isinstance(time, RecordTime) else clock_fraction
+
+    def fraction(*texts: str) -> str:
+        try:
+            return read(*texts).rstrip("0")
+        except (ValueError, OverflowError):
+            return ""  # The time is empty too, and has its own note.
+
+    return Derived(FRACTION, tuple(need for need in time.needs if isinstance(need, str)), fraction)
+
+
+def find_time(stored: Sequence[str], importer: Importer | None) -> Derived | None:
+    """Return `_time`, if one of the fields is known to hold a timestamp."""
+    options = importer or Importer()
+    own = [field.name for field in options.derived if _is_computable(field, stored)]
+    if options.time_field:
+        choices = _named_fields(options.time_field, [*stored, *own])
+    else:
+        choices = _usual_fields(stored, own)
+    if not choices:
+        return None
+    readers = [_reader(fields, options, stored) for fields in choices]
+    reader = readers[0] if len(readers) == 1 else _first_readable(readers, options.time_format)
+    named = ",".join(choices[0])
+    time = record_time(
+        reader.needs,
+        reader.seconds,
+        options.timezone,
+        fraction=reader.fraction,
+        unreadable=f"the time in {named!r} could not be read: {_advice(importer)}",
+    )
+    return _noting_the_year(time) if FILE_DATE in reader.needs else time
+
+
+def _advice(importer: Importer | None) -> str:
+    if importer is None:
+        return "emit it as ISO 8601, or as a count since the epoch"
+    if importer.time_format:
+        return f"it does not fit --time-format {importer.time_format!r}"
+    return "give the format a --time-format, or another --time-field"
+
+
+def _is_computable(field: Derived, stored: Sequence[str]) -> bool:
+    return all(need in stored for need in field.needs if isinstance(need, str))
+
+
+def _in_any_case(name: str, names: Sequence[str]) -> str:
+    """Return the field of this name in any letter case, or nothing."""
+    if name in names:
+        return name
+    return next((each for each in names if each.lower() == name.lower()), "")
+
+
+def _named_fields(option: str, names: Sequence[str]) -> list[list[str]]:
+    """Return the one choice that `time_field` leaves: a field, or several to be joined."""
+    parts = [option] if _in_any_case(option, names) else option.split(",")
+    fields = [_in_any_case(part.strip(), names) for part in parts]
+    if all(fields):
+        return [fields]
+    if not names:
+        return []
+    listed = ", ".join(name for name in names[:30] if not name.startswith("_"))
+    raise UsageError(f"--time-field {option!r} is not one of the fields: {listed}")
+
+
+def _usual_fields(stored: Sequence[str], own: Sequence[str]) -> list[list[str]]:
+    """List where a record may have its time, best first. Each choice is fields to be joined."""
+    # Splunk's exports have the first, and an importer that derives the second knows best.
+    if TIME in stored:
+        return [[TIME]]
+    if "time" in own and "time" not in stored:
+        return [["time"]]
+    names = [*stored, *own]
+    found = list(filter(None, (_in_any_case(name, names) for name in _USUAL_NAMES)))
+    if not found:
+        return []
+    if found[0].lower() != "time":
+        return [found[:1]]
+    # A field `time` may be a whole timestamp, a time of day, or how long something took.
+    date = _in_any_case("date", names)
+    choices = [[date, found[0]]] if date else []
+    return [*choices, *([name] for name in found[:2])]
+
+
+def _reader(fields: Sequence[str], options: Importer, stored: Sequence[str]) -> _Reader:
+    """Return the reader of one choice of fields."""
+    extra: tuple[str, ...] = ()
+    seconds: Callable[..., int] = timestamp_seconds
+    fraction: Callable[..., str] = fraction_digits
+    if options.time_format:
+        from mr_fields.time_format import TimeFormat
+
+        format = TimeFormat(options.time_format)
+        if not format.tells_day:
+            raise UsageError(
+                f"--time-format {options.time_format!r} needs a month and a day, and %p with %I"
+            )
+        if not format.tells_date:
+            if FILE_DATE not in stored:
+                raise UsageError(
+                    f"--time-format {options.time_format!r} needs a year, since this input does"
+                    " not keep the dates of its files"
+                )
+            extra = (FILE_DATE,)
+        seconds, fraction = format.seconds, format.fraction
+    elif fields[0].lower() in _EPOCH_DECIMALS:
+        decimals = _EPOCH_DECIMALS[fields[0].lower()]
+        seconds, fraction = partial(_count_seconds, decimals), partial(_count_fraction, decimals)
+    if len(fields) == 1:
+        return _Reader((*fields, *extra), seconds, fraction)
+
+    def joined(texts: Sequence[str]) -> list[str]:
+        timestamp = " ".join(text.strip() for text in texts[: len(fields)])
+        return [timestamp, *texts[len(fields) :]]
+
+    return _Reader(
+        (*fields, *extra),
+        lambda *texts: seconds(*joined(texts)),
+        lambda *texts: fraction(*joined(texts)),
+    )
+
+
+def _first_readable(readers: Sequence[_Reader], time_format: str) -> _Reader:
+    """Combine the readers of a field `time` and its rivals, to choose among them for each record.
+
+    A bare number in `time` may be a duration, so it is the last resort. It is never joined with a
+    date, where 1250 ms would pass for 12:50.
+    """
+    needs = list(dict.fromkeys(need for reader in readers for need in reader.needs))
+    time = next(need for need in needs if need.lower() == "time")
+    rivals_first = [reader for reader in readers if time not in reader.needs]
+    rivals_first += [reader for reader in readers if list(reader.needs) == [time]]
+
+    def choose(texts: Sequence[str]) -> tuple[int, _Reader, list[str]]:
+        record = dict(zip(needs, texts, strict=True))
+        is_number = not time_format and re.fullmatch(r" *[0-9.eE+]+ *", record[time])
+        errors = []
+        for reader in rivals_first if is_number else readers:
+            own = [record[need] for need in reader.needs]
+            try:
+                return reader.seconds(*own), reader, own
+            except ValueError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def fraction(*texts: str) -> str:
+        _, reader, own = choose(texts)
+        return reader.fraction(*own)
+
+    return _Reader(needs, lambda *texts: choose(texts)[0], fraction)
+
+
+def _count_seconds(decimals: int, count: str) -> int:
+    """Read a count since the epoch whose field names its unit, so that it may be of any size."""
+    if _has_a_usual_size(decimals, count):
+        return timestamp_seconds(count)
+    if count.isdecimal():
+        return int(count) // int(10**decimals)
+    return math.floor(_exact_count(decimals, count))
+
+
+def _count_fraction(decimals: int, count: str) -> str:
+    if _has_a_usual_size(decimals, count):
+        return fraction_digits(count)
+    seconds = _exact_count(decimals, count)
+    return format(seconds - math.floor(seconds), "f").partition(".")[2]
+
+
+def _has_a_usual_size(decimals: int, count: str) -> bool:
+    """Tell whether a count's size says more than its name: `epoch` often holds milliseconds."""
+    is_long = len(count.partition(".")[0]) > 8 and not count.startswith("-")
+    return (is_long and not decimals) or "e" in count.lower()
+
+
+def _exact_count(decimals: int, count: str) -> Decimal:
+    if not re.fullmatch(r" *[+-]?[0-9]{1,20}(\.[0-9]*)? *", count):
+        raise ValueError(count)
+    return Decimal(f"{count.strip()}e-{decimals}")
+
+
+def _noting_the_year(field: RecordTime) -> Derived:
+    """Make a `_time` say where its year came from, since a copy of a log may have another date."""
+
+    def time(*arguments: str) -> object:
+        result = field.function(*arguments)
+        if not isinstance(result, Noted):
+            return Noted(result, _NO_YEAR)
+        if result.value == "":
+            return result
+        return Noted(result.value, f"{_NO_YEAR}; {result.note}")
+
+    noting = RecordTime(field.name, field.needs, time)
+    noting.fraction = field.fraction
+    return noting
