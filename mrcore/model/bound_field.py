@@ -22,6 +22,8 @@ class BoundField:
     def __init__(self, field: Derived, options: Sequence[str | None]) -> None:
         self.field = field
         self._options = options
+        # How many fields it needs.
+        self.arity = list(options).count(None)
         self._windows: dict[int, object] = {}
         # Every `_time` is parsed by the hour, whoever defines it.
         self.parser = TimestampParser(self.value) if field.name == TIME else None

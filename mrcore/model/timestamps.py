@@ -173,7 +173,8 @@ def time_range(parsers: Sequence[TimestampParser], columns: Columns) -> tuple[in
     try:
         times = _hour_ends(parsers, columns)
         if times is None:
-            times = [time for parser in parsers for time in parser.parse_columns(*columns)]
+            distinct = list(zip(*set(zip(*columns, strict=True)), strict=True))
+            times = [time for parser in parsers for time in parser.parse_columns(*distinct)]
     except Exception:
         return None  # A job that needs the time will reject that record, and so must read it.
     seconds = {_whole_seconds(time.value if type(time) is Noted else time) for time in set(times)}

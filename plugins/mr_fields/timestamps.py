@@ -96,7 +96,9 @@ class WallClock(int):
 
 def timestamp_seconds(timestamp: str) -> int:
     """Read a count since the epoch, or a date in any of the usual layouts."""
-    text = timestamp.strip("[] ")
+    text = timestamp.strip()
+    if text.startswith("["):
+        text = text.strip("[] ")
     if text[:9].isdecimal():
         return epoch_seconds(text)
     for layout in _LAYOUTS:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from mr_fields import CLF_STAMP, StampFormat, epoch_seconds, record_time
+from mr_fields import CLF_TIMESTAMP, TimeFormat, epoch_seconds, record_time
 from mr_importers.web.escapes import unescape_setting
 from mr_importers.web.template import INTEGER, LIST, PORT, STATUS, TEXT, WORD, Slot
 from mr_importers.web.vocabulary import identifier, request_header_field
@@ -78,7 +78,7 @@ _EPOCHS = ("epoch", "epoch_ms", "epoch_us")
 
 class _Stamp(NamedTuple):
     format: str
-    reader: StampFormat
+    reader: TimeFormat
     slot: Slot
 
 
@@ -119,7 +119,9 @@ class Directives:
         if self._stamps and epochs:
             return [record_time(epochs[:1], epoch_seconds)]
         return [
-            record_time((name,), stamp.reader.seconds, importer.timezone)
+            record_time(
+                (name,), stamp.reader.seconds, importer.timezone, fraction=stamp.reader.fraction
+            )
             for name, stamp in zip(_timestamps(importer), self._stamps, strict=False)
             if stamp.reader.tells_time
         ]
@@ -134,9 +136,9 @@ class Directives:
         if key == "%":
             self.parts.append("%")
         elif key == "t" and conditional:
-            self.parts.append(Slot("dt_tm", rf"\[{CLF_STAMP}\]|-", "", True, _without_brackets))
+            self.parts.append(Slot("dt_tm", rf"\[{CLF_TIMESTAMP}\]|-", "", True, _without_brackets))
         elif key == "t":
-            self.parts += ["[", Slot("dt_tm", CLF_STAMP), "]"]
+            self.parts += ["[", Slot("dt_tm", CLF_TIMESTAMP), "]"]
         elif key == "s" and ">" in directive[0]:
             self.parts.append(Slot("status", STATUS, dashed=dashed))
         elif key in self.fields:
@@ -154,14 +156,14 @@ class Directives:
 
     def _add_time(self, format: str, conditional: bool) -> None:
         """Add a stamp, or extend the last: one stamp may take several directives."""
-        reader = StampFormat(format)
+        reader = TimeFormat(format)
         shape = f"(?:{reader.shape}|-)" if conditional else reader.shape
         last = self._stamps[-1] if self._stamps else None
         if last and self.parts[-2] is last.slot and not {*reader.codes} & {*last.reader.codes}:
             between = str(self.parts[-1])
             format = last.format + between.replace("%", "%%") + format
             shape = last.slot.shape + re.escape(between) + shape
-            reader = StampFormat(format)
+            reader = TimeFormat(format)
             del self.parts[-2:], self._stamps[-1]
         self._stamps.append(_Stamp(format, reader, Slot("timestamp", shape, dashed=conditional)))
         self.parts.append(self._stamps[-1].slot)

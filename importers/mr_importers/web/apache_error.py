@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache, cached_property
 
-from mr_fields import StampFormat, iso_seconds, record_time
+from mr_fields import TimeFormat, iso_seconds, record_time
 from mr_importers.multiline import MULTILINE_HINT, Multiline
 from mr_importers.web.vocabulary import address_and_port
 from mrcore import Derived, Unparsable
@@ -63,8 +63,8 @@ class ApacheError(Multiline):
 
 
 @cache
-def _ctime() -> StampFormat:
-    return StampFormat("%a %b %d %H:%M:%S %Y")
+def _ctime() -> TimeFormat:
+    return TimeFormat("%a %b %d %H:%M:%S %Y")
 
 
 def _seconds(stamp: str) -> int:

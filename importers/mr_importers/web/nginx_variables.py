@@ -2,7 +2,7 @@
 
 import re
 
-from mr_fields import CLF_STAMP, ISO_STAMP
+from mr_fields import CLF_TIMESTAMP, ISO_TIMESTAMP
 from mr_importers.web.escapes import unescape_setting
 from mr_importers.web.template import DECIMAL, INTEGER, LIST, PORT, STATUS, TEXT, WORD, Slot
 from mr_importers.web.vocabulary import request_header_field
@@ -43,8 +43,8 @@ _FIELDS = {
     "ssl_cipher": ("ssl_cipher", WORD),
     "ssl_protocol": ("ssl_protocol", WORD),
     "status": ("status", STATUS),
-    "time_iso8601": ("timestamp", ISO_STAMP),
-    "time_local": ("dt_tm", CLF_STAMP),
+    "time_iso8601": ("timestamp", ISO_TIMESTAMP),
+    "time_local": ("dt_tm", CLF_TIMESTAMP),
     "uri": ("uri_path", TEXT),
 }
 
