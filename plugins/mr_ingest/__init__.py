@@ -1,1 +1,1 @@
-"""`mr import` and `mr prune`: parse logs into a dataset, and keep it up as they grow and rotate."""
+"""`mr import`, `prune` and `repair`: parse logs into a dataset, and keep it up as they rotate."""

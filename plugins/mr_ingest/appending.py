@@ -1,31 +1,27 @@
 """`mr import --append`: add the lines that a dataset lacks, all of them or none."""
 
 import os
-import tempfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from mr_ingest.dataset import compatibility
-from mr_ingest.dataset.existing import ExistingDataset, local_directory, local_store, opened
-from mr_ingest.dataset.lines import remove_last, remove_rejects
-from mr_ingest.dataset.revision import Revision
+from mr_ingest.dataset.commit import commit, local_directory, local_store, locked
+from mr_ingest.dataset.existing import ExistingDataset, opened
+from mr_ingest.dataset.revision import Revision, part_writer, revise
+from mr_ingest.importing import Request, manifest_of, reported
 from mr_ingest.logs import ledger
 from mr_ingest.logs.ambiguity import AmbiguityPolicy
 from mr_ingest.logs.files import LogFiles
-from mr_ingest.logs.ledger import Ledger, etag_of
+from mr_ingest.logs.ledger import Ledger, etag_of, record_checksum
 from mr_ingest.logs.matching import LogMatcher
 from mr_ingest.logs.resuming import Changes, SpooledSplit, Spools
 from mr_ingest.logs.salvage import Salvage
-from mr_ingest.request import Request, manifest_of
-from mrcore import MRError, UsageError, printable
-from mrcore.cli import say
+from mrcore import MRError, Result, UsageError, printable
 from mrcore.seams import (
     Driver,
     Engine,
-    Finisher,
-    Part,
     Run,
     Step,
     Tally,
@@ -35,102 +31,149 @@ from mrcore.seams import (
 )
 
 
-def append(request: Request) -> None:
+def append(request: Request) -> Result:
+    """Parse the lines that the output lacks, and add their records to it."""
     refusal = "--append adds to a local dataset; name it with -o DIR"
     outdir = local_directory(request.settings["outdir"], refusal)
     # The lock comes first: what is listed while another run works is stale by its end.
-    with local_store().transaction(outdir, lambda: None, say) as transaction, opened(outdir) as old:
+    with locked(outdir) as transaction, opened(outdir) as old:
         _refuse_foreign(outdir, old)
-        importer, taken = request.importer, (old and old.ledger) or Ledger()
+        importer = request.importer
+        taken = old.ledger if old and old.ledger else Ledger()
         if old and taken.logs:
             importer = compatibility.in_place_of_detection(importer, old.manifest)
             compatibility.refuse_other_format(importer, old)
         # A dataset with no records may never have seen a header.
         names = old.manifest.columns if old and (old.records or taken.pruned) else ()
         with request.prepared(importer, names, force=True) as (run, engine):
-            unchanged = _leave_out_taken(run, taken.objects.get(request.source, {}))
+            unchanged = _leave_out_unchanged(run, taken.objects.get(request.source, {}))
             if any(split.is_pipe for split in run.splits):
                 raise UsageError("--append reads its logs twice, so it needs files and not a pipe")
             run.check_output()
-            addition = _Addition(request, run, transaction, old, bool(names))
-            tally = addition.make(engine, unchanged)
-    request.report(run, tally)
+            appender = _Appender(request, run, transaction, old, taken, keeps_names=bool(names))
+            tally = appender.append(outdir, engine, unchanged)
+    return reported(run, tally)
 
 
 def _refuse_foreign(outdir: str, old: ExistingDataset | None) -> None:
+    """Raise an error unless the directory is empty, or is a dataset that has a ledger."""
     if old and not old.ledger:
-        raise MRError(f"{outdir} has no record of the logs in it, so lines could be doubled")
-    if not old and (foreign := foreign_entries(local_store().entries(outdir), None)):
+        raise MRError(
+            f"{outdir} has no record of the logs in it, so lines could be doubled. Import into a"
+            " new directory."
+        )
+    foreign = [] if old else foreign_entries(local_store().entries(outdir), None)
+    if foreign and ledger.NAME in foreign:
+        raise MRError(
+            f"{outdir} has lost its _schema.json. Restore it, or run `mr repair {outdir}`."
+        )
+    if foreign:
         raise MRError(
             f"{outdir} holds files that no job wrote ({printable(', '.join(foreign[:3]))}), which"
             " --append never deletes. Choose another directory, or empty this one."
         )
 
 
-def _leave_out_taken(run: Run, objects: Mapping[str, str]) -> set[str]:
-    """Before anything looks into the input, so that these objects are not fetched at all."""
-    splits = (split for listed in run.listed for split in listed.splits)
-    paths = {s.file.path for s in splits if (tag := etag_of(s)) and tag == objects.get(s.file.path)}
+def _leave_out_unchanged(run: Run, etags: Mapping[str, str]) -> set[str]:
+    """Take the objects that were imported as they are out of the input, and return their paths.
+
+    This comes before anything looks into the input, so that they are not fetched at all.
+    """
+    paths = set()
     for listed in run.listed:
+        for split in listed.splits:
+            if split.file.path in etags and etag_of(split) == etags[split.file.path]:
+                paths.add(split.file.path)
         listed.splits[:] = [split for split in listed.splits if split.file.path not in paths]
     return paths
 
 
-class _Addition:
+class _Appender:
+    """Carries out one append. With `keeps_names`, the dataset's manifest fixes the fields."""
+
     def __init__(
         self,
         request: Request,
         run: Run,
         transaction: Transaction,
         old: ExistingDataset | None,
+        taken: Ledger,
         keeps_names: bool,
     ) -> None:
-        self._request, self._run, self._transaction, self._old = request, run, transaction, old
-        self._taken, self._layout = (old and old.ledger) or Ledger(), run.plan[0].mappers[0].layout
-        self._manifest = manifest_of(run, announces=not keeps_names)
+        self._request = request
+        self._run = run
+        self._transaction = transaction
+        self._old = old
+        self._taken = taken
+        self._layout = run.plan[0].mappers[0].layout
+
+        manifest = manifest_of(run, announces=not keeps_names)
         if old and keeps_names:
-            self._manifest = old.manifest
-        assert self._layout.format is not None
-        self._given = compatibility.varying_options(self._layout.format.build())
+            manifest = old.manifest
+        self._encoding, partition_by = compatibility.storage_of(run, old)
+        self._writer = part_writer(run, manifest, self._encoding, partition_by)
+        self._manifest = self._writer.manifest
+        if old and keeps_names:
+            compatibility.refuse_other_partitions(self._manifest, old)
+
+        # The importer's varying options, as this run and as the dataset have them.
+        format = self._layout.format
+        assert format is not None
+        self._given = compatibility.varying_options(format.build())
         self._stored = compatibility.varying_options(
-            compatibility.as_stored(self._layout.format.importer, self._manifest)
+            compatibility.as_stored(format.importer, manifest)
         )
-        self._encoding, self._field = compatibility.storage_of(run, self._manifest, old)
-        finisher = Finisher(run, self._manifest, self._encoding, self._field)
-        if old and keeps_names and self._field:
-            compatibility.refuse_other_partitions(
-                finisher, tempfile.mkdtemp(dir=transaction.scratch), old
-            )
 
-    def make(self, engine: Engine, unchanged: set[str]) -> Tally:
-        run, old, scratch = self._run, self._old, self._transaction.scratch
-        spools = Spools(self._layout, self._stored, local_store(), scratch)
-        policy = AmbiguityPolicy(say, os.path.join(str(run.outdir), ledger.NAME))
-        options, salvage = cache(self._options_for_new_logs), Salvage(self._request.salvage)
-        matcher = LogMatcher(self._taken.logs, self._request.source, options, spools, policy)
-        matcher.take(LogFiles(self._layout, scratch, salvage).among(run.splits), unchanged)
-        for warning in salvage.warnings():
-            run.reporter.warn(warning)
-        taken = self._taken._replace(logs=matcher.logs, parts=self._encoding)
+    def append(self, outdir: str, engine: Engine, unchanged: set[str]) -> Tally:
+        """Find the new lines, parse them in tasks, and commit the parts that those write."""
+        run, old = self._run, self._old
+        matcher, splits = self._spool_new_lines(outdir, unchanged)
+        taken = self._taken._replace(
+            logs=matcher.logs, parts=self._encoding, checked=old.repacked if old else {}
+        )
         taken = taken.with_objects(self._request.source, run.splits)
-        if old and old.is_listed and taken == self._taken and old.repacked == taken.checked:
+        if old and old.is_listed and taken == self._taken:
             return Tally()
-
-        splits, driver = list(spools.splits.values()), Driver(run, engine, self._transaction)
         self._refuse_unrecorded(splits)
 
         def check_format(step: Step, tally: Tally) -> None:
             open_lines = sum(split.changes().open_lines for split in splits)
             refuse_wrong_format(step, tally, matcher.earlier_lines + open_lines)
 
-        parts = driver.run_steps(splits, check_format, unfinished=True) if splits else []
-        revision = Revision(run, self._transaction, self._manifest, old)
-        self._take_back(revision, [split.changes() for split in splits], parts, driver.unfinished)
-        revision.add(parts, driver.unfinished, self._encoding, self._field)
-        revision.commit(taken, self._encoding)
+        revision = revise(run, self._transaction, self._manifest, self._encoding, old)
+        driver = Driver(run, engine, self._transaction)
+        added = []
+        if splits:
+            revision.reserve_directories()
+            added = revision.add(driver.write_dataset(splits, self._writer, check_format))
+        self._refuse_doubling(outdir, revision.records_of(added))
+        changes = [split.changes() for split in splits]
+        self._remove_superseded(revision, changes, added)
+        revision.merge_small_parts()
+
+        rejects = [reject for each in changes for reject in each.rejects]
+        commit(
+            self._transaction, outdir, revision.finish(taken)._replace(withdrawn_rejects=rejects)
+        )
         return driver.tally
 
+    def _spool_new_lines(
+        self, outdir: str, unchanged: set[str]
+    ) -> tuple[LogMatcher, list[SpooledSplit]]:
+        """Match the run's files to the dataset's logs, and copy out the lines that are new."""
+        scratch = self._transaction.scratch
+        spools = Spools(self._layout, self._stored, local_store(), scratch)
+        policy = AmbiguityPolicy(os.path.join(outdir, ledger.NAME))
+        salvage = Salvage(self._request.salvage)
+        options = cache(self._options_for_new_logs)
+        matcher = LogMatcher(self._taken.logs, self._request.source, options, spools, policy)
+        matcher.take(LogFiles(self._layout, scratch, salvage).among(self._run.splits), unchanged)
+        for warning in salvage.warnings():
+            self._run.reporter.warn(warning)
+        return matcher, list(spools.splits.values())
+
     def _options_for_new_logs(self) -> dict[str, Any]:
+        """Return a new log's varying options, with the time that it follows if those can say it."""
         has_source = any(log.source == self._request.source for log in self._taken.logs)
         follows = compatibility.AFTER in self._given and self._given == self._stored and has_source
         if follows and self._old and self._old.records:
@@ -138,28 +181,35 @@ class _Addition:
         return self._given
 
     def _refuse_unrecorded(self, splits: Sequence[SpooledSplit]) -> None:
-        """Where hidden columns are lacking, the dataset's own options hold for every record."""
+        """Refuse other varying options if the dataset lacks the hidden columns to record them."""
         if self._old and self._given != self._stored:
             for split in splits:
                 names = split.fresh_names(self._layout)
                 if {name for name in names if name.startswith("_mr_")} - {*self._layout.hidden}:
                     raise compatibility.unrecorded(self._stored, self._old)
 
-    def _take_back(
-        self, revision: Revision, changes: Sequence[Changes], parts: Sequence[Part], source: str
+    def _refuse_doubling(self, outdir: str, records: Iterable[bytes]) -> None:
+        """Refuse new records if they are those of a part that `mr repair` found and listed."""
+        known = set(self._taken.unaccounted)
+        if known and any(record_checksum(self._visible(record)) in known for record in records):
+            raise MRError(
+                f"{outdir} already has records of these logs, in a part that `mr repair` listed,"
+                " so they would be doubled. Leave those logs out, or import into a new directory."
+            )
+
+    def _remove_superseded(
+        self, revision: Revision, changes: Sequence[Changes], added: Sequence[str]
     ) -> None:
-        """Remove the records and rejects that new lines have made longer."""
-        # Hidden columns may follow from a file's date, which has changed since.
-        visible = partial(_first_fields, len(self._layout.hidden))
+        """Remove the stored records that new lines have made longer."""
+        visible = self._visible
         unwanted = Counter(visible(record) for each in changes for record in each.records)
-        revision.remove_records(unwanted, visible)
-        remove_rejects(revision.rejects, (r for each in changes for r in each.rejects))
+        revision.remove_records(self._old.newest_first() if self._old else (), unwanted, visible)
+        # Those that no part had were pruned, and must not come back in their longer form.
         if unwanted and self._taken.pruned:
             lines = (visible(line) for each in changes for line in each.successors)
             pruned = Counter(line for line in lines if line.startswith(tuple(unwanted)))
-            for part in parts:
-                remove_last(os.path.join(source, part.name), pruned, visible)
+            revision.remove_records(added, pruned, visible)
 
-
-def _first_fields(hidden: int, record: bytes) -> bytes:
-    return record.rsplit(b"\t", hidden)[0]
+    def _visible(self, record: bytes) -> bytes:
+        """Return a record less its hidden columns, which may follow from a file's changing date."""
+        return record.rsplit(b"\t", len(self._layout.hidden))[0]

@@ -1,20 +1,24 @@
-"""`mr import`: one subcommand for each registered format, with the importer's own options."""
+"""The command lines of `mr import`, `mr prune` and `mr repair`. Their work is imported lazily."""
 
 import inspect
+import math
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import click
 
 from mrcore import UsageError
-from mrcore.cli import component_class, installed, option_for, options, settings
+from mrcore.cli import component_class, installed, option_for, options, reporter, settings
 
 _PREFIX = "importer_"
 
 
 class _Formats(click.Group):
+    """Has one subcommand for each registered format."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         with ctx.scope(cleanup=False):
             return installed("importer")
@@ -45,6 +49,8 @@ def import_command() -> None:
 
 
 def _command_for(kind: Any) -> click.Command:
+    """Build the subcommand of an importer class, with its own options beside the common ones."""
+
     @click.command(kind.name, help=inspect.getdoc(kind))
     @click.argument(
         "paths", metavar="[PATH]...", nargs=-1, type=click.Path(allow_dash=True, readable=False)
@@ -55,22 +61,13 @@ def _command_for(kind: Any) -> click.Command:
     @click.option("--salvage", is_flag=True, help="Take the whole lines of a damaged archive.")
     @options("parts", "partition_by", "since", "until", "tz")
     @options("force", "max_bad", "workers", "memory", "engine", "hadoop_options")
+    @options("stats", "quiet")
     @click.pass_context
     def command(ctx: click.Context, /, paths: tuple[str, ...], **given: Any) -> None:
-        from mr_ingest.importing import import_logs
-        from mr_ingest.request import Request
-
         if not paths and sys.stdin.isatty():
             click.echo(ctx.get_help(), err=True)
             ctx.exit(2)
-        own = {name: given.pop(name) for name in list(given) if name.startswith(_PREFIX)}
-        chosen = {name.removeprefix(_PREFIX): v for name, v in own.items() if v is not None}
-        try:
-            importer = kind(**chosen)
-        except Exception as error:
-            raise UsageError(f"{kind.name}: {error}") from error
-        append, source, salvage = map(given.pop, ("append", "source", "salvage"))
-        import_logs(Request(importer, paths or ("-",), source or "", salvage, given), append)
+        _import(kind, paths or ("-",), **given)
 
     own = [option_for(field, _PREFIX) for field in attrs.fields(kind) if field.init]
     # A format's option keeps its name, and our flag of that name becomes --mr-NAME.
@@ -79,6 +76,36 @@ def _command_for(kind: Any) -> click.Command:
         param.opts = [f"--mr-{flag[2:]}" if flag in taken else flag for flag in param.opts]
     command.params[:0] = own
     return command
+
+
+def _import(
+    kind: Any,
+    paths: Sequence[str],
+    /,
+    append: bool,
+    source: str | None,
+    salvage: bool,
+    **given: Any,
+) -> None:
+    """Run an import. `given` has the importer's options, under a prefix, and the run's settings."""
+    from mr_ingest import importing
+    from mrcore.run.stats import recording
+
+    own = {name: given.pop(name) for name in list(given) if name.startswith(_PREFIX)}
+    chosen = {name.removeprefix(_PREFIX): value for name, value in own.items() if value is not None}
+    with recording(reporter(), settings()) as record:
+        try:
+            importer = kind(**chosen)
+        except Exception as error:
+            raise UsageError(f"{kind.name}: {error}") from error
+        resolved = importing.resolve_output(given, append)
+        request = importing.Request(importer, paths, source or "", salvage, resolved)
+        if append:
+            from mr_ingest import appending
+
+            record(appending.append(request))
+        else:
+            record(importing.import_logs(request))
 
 
 @click.command("prune")
@@ -101,7 +128,44 @@ def prune_command(directory: str, before: str, dry_run: bool) -> None:
       mr prune logs --before 90d
     """
     from mr_ingest.pruning import prune
-    from mrcore.seams import moment
+    from mrcore.run.time_bounds import exact_moment
 
     tz = settings().get("tz") or os.environ.get("MR_TZ") or "UTC"
-    prune(directory, moment(before, tz), tz, dry_run)
+    # Rounded down, so that no record from that moment on is removed.
+    prune(directory, math.floor(exact_moment(before, tz)), tz, dry_run)
+
+
+@click.command("repair")
+@click.argument("directory", metavar="DIR", type=click.Path(readable=False))
+@click.option("--write", is_flag=True, help="Rewrite the manifest to match the parts.")
+@click.option(
+    "--like",
+    metavar="OTHER",
+    type=click.Path(readable=False),
+    help="If the manifest is lost, take the fields from this dataset.",
+)
+@click.pass_context
+def repair_command(ctx: click.Context, directory: str, write: bool, like: str | None) -> None:
+    """Say which parts of a dataset are missing, changed or unlisted.
+
+    Without --write it changes nothing, and exits with status 1 if anything is wrong. It deletes no
+    file: one that cannot be used moves to DIR/_quarantine.
+
+    \b
+    Example:
+      mr repair logs
+      mr repair logs --write
+    """
+    from mr_ingest.repairing import repair
+
+    findings, (totals, *consequences) = repair(directory, like, write)
+    if not findings:
+        verdict = f"{directory} is whole: {totals}"
+    elif write:
+        verdict = f"{directory} is repaired: {totals}"
+    else:
+        verdict = f"Nothing was changed. With --write, {directory} will have {totals}"
+    for line in (*findings, verdict, *consequences):
+        click.echo(line)
+    if findings and not write:
+        ctx.exit(1)

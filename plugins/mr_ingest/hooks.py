@@ -10,6 +10,6 @@ if TYPE_CHECKING:
 
 @hookimpl
 def mr_commands() -> "list[click.Command]":
-    from mr_ingest.commands import import_command, prune_command
+    from mr_ingest.commands import import_command, prune_command, repair_command
 
-    return [import_command, prune_command]
+    return [import_command, prune_command, repair_command]

@@ -1,36 +1,64 @@
 """`mr import`: a map-only job on this machine, whose output remembers its format and its logs."""
 
-from mr_ingest.dataset.compatibility import varying_options
+import contextlib
+import os
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from mr_ingest.dataset.compatibility import AFTER, storage_of, varying_options
+from mr_ingest.dataset.existing import CopyAll
+from mr_ingest.dataset.revision import part_writer
 from mr_ingest.logs.ledger import Ledger, Log
-from mr_ingest.logs.watching import WatchedSplit, logs_of
-from mr_ingest.request import Request, manifest_of
-from mr_ingest.time_index import indexed
-from mrcore.cli import component_class
-from mrcore.seams import Clock, Driver, Engine, Finisher, Run, Tally
+from mr_ingest.logs.watching import WatchedSplit, fingerprints_in
+from mrcore import Importer, Job, Result, UsageError, printable
+from mrcore.cli import component_class, prepared, report, say
+from mrcore.seams import Clock, Driver, Engine, Manifest, Run, Tally, to_schema
 
 
-def import_logs(request: Request, append: bool) -> None:
-    settings = request.settings
-    # The logs are read here. An engine only says where an output with no scheme leads.
+class Request(NamedTuple):
+    """Holds what `mr import` was asked to do."""
+
+    importer: Importer
+    paths: Sequence[str]
+    source: str
+    salvage: bool
+    # Those of `Job.run`.
+    settings: dict[str, Any]
+
+    def prepared(
+        self, importer: Importer, names: Sequence[str] = (), **more: Any
+    ) -> contextlib.AbstractContextManager[tuple[Run, Engine]]:
+        """Prepare the job that parses the logs. `names` fixes the fields."""
+        mapper = CopyAll(with_hidden=bool(self.settings["outdir"]))
+        job = Job(mapper=mapper, indir=self.paths, format=importer)
+        return prepared(job, names, **{**self.settings, **more})
+
+
+def resolve_output(settings: dict[str, Any], append: bool) -> dict[str, Any]:
+    """Return the settings less the engine, which only says where an output with no scheme lies."""
+    settings = dict(settings)
     scheme = component_class(settings.pop("engine") or "local", "engine").scheme
     outdir = None if settings["outdir"] == "-" else settings["outdir"]
-    if outdir and scheme != "file" and append:
-        outdir = None
-    elif outdir and scheme != "file":
+    if scheme != "file" and append:
+        outdir = None  # Which `append` refuses, before the engine's store is asked anything.
+    elif scheme != "file" and outdir:
         outdir = component_class(scheme, "store")(settings["hadoop_options"]).qualify(outdir)
-    settings["outdir"] = outdir
-    if append:
-        from mr_ingest import appending
+    return {**settings, "outdir": outdir}
 
-        appending.append(request)
-        return
+
+def import_logs(request: Request) -> Result:
+    """Parse the logs into a new dataset, or to stdout."""
     with request.prepared(request.importer) as (run, engine):
-        tally = (_replace if outdir else _print)(request, run, engine)
-    request.report(run, tally)
+        manifest = manifest_of(run, announces=True)
+        if run.outdir:
+            tally = _write_dataset(request, run, engine, manifest)
+        else:
+            tally = _print(request, run, engine)
+    return reported(run, tally)
 
 
 def _print(request: Request, run: Run, engine: Engine) -> Tally:
-    manifest_of(run, announces=True)
     if run.settings.parts or run.settings.partition_by:
         run.reporter.warn("--parts and --partition-by have no effect on stdout; use -o DIR")
     with run.transaction() as transaction:
@@ -39,32 +67,59 @@ def _print(request: Request, run: Run, engine: Engine) -> Tally:
     return driver.tally
 
 
-def _replace(request: Request, run: Run, engine: Engine) -> Tally:
-    manifest, encoding = manifest_of(run, announces=True), run.settings.parts or "tsv"
-    finisher = Finisher(run, manifest, encoding, run.settings.partition_by)
-    # Tasks can find the times of the parts on their way, unless they leave records out.
-    is_final = not (finisher.is_needed or run.conditions)
-    clock = Clock(run, manifest) if is_final and run.plan[0].mappers[0].layout.names else None
+def _write_dataset(request: Request, run: Run, engine: Engine, manifest: Manifest) -> Tally:
+    encoding, partition_by = storage_of(run, None)
+    writer = part_writer(run, manifest, encoding, partition_by)
     with run.transaction() as transaction:
-        directory, notes = transaction.directory, transaction.scratch
         splits = [
-            WatchedSplit.of(split, salvage=request.salvage, number=n, folder=notes, clock=clock)
+            WatchedSplit.of(split, salvage=request.salvage, number=n, folder=transaction.scratch)
             for n, split in enumerate(run.splits)
         ]
         driver = Driver(run, engine, transaction)
-        parts = driver.run_steps(splits, unfinished=not is_final)
-        seen = WatchedSplit.collect(notes)
-        if is_final:
-            manifest = manifest._replace(parts=indexed(parts, (b for s in seen for b in s.batches)))
-        else:
-            manifest = finisher.finish(parts, driver.unfinished, directory)
+        manifest = driver.write_dataset(splits, writer)
 
         format = run.plan[0].mappers[0].layout.format
         assert format is not None
         options = varying_options(format.build())
-        logs = [Log(taken, request.source, [name], options) for name, taken in logs_of(seen)]
+        logs = [
+            Log(fingerprint, request.source, [name], options)
+            for name, fingerprint in fingerprints_in(transaction.scratch)
+        ]
         taken = Ledger(logs, parts=encoding).with_objects(request.source, run.splits)
-        taken.write(directory, sum(part.records or 0 for part in manifest.parts or ()))
-        manifest.seal(directory)
+        taken.write(transaction.directory, sum(part.records or 0 for part in manifest.parts or ()))
+        manifest.seal(transaction.directory)
         transaction.commit()
     return driver.tally
+
+
+def reported(run: Run, tally: Tally) -> Result:
+    """Print the warnings and totals of an import, and return its result."""
+    result = Result(run.plan, tally, time.monotonic() - run.started, run.outdir)
+    left_out = result.records_in - result.records_out - result.bad_records
+    if run.outdir and run.conditions and left_out:
+        run.reporter.note(
+            f"records outside the time range were left out ({left_out:,}). Their lines count as"
+            " taken, so no --append will add them."
+        )
+    report(result)
+    return result
+
+
+def manifest_of(run: Run, announces: bool) -> Manifest:
+    """Return the manifest of an import, with no parts. If it `announces`, print the fields."""
+    (step,) = run.plan
+    for split in run.splits:
+        if not step.mappers[split.source].layout.format:
+            raise UsageError(f"{os.path.dirname(split.file.path)} is a dataset already, not a log")
+    layout = step.mappers[0].layout
+    assert layout.format is not None
+    if layout.names and announces and not layout.format.build().field_names(iter(())):
+        # A first row that only looks like a header is then seen.
+        say(f"fields: {printable(', '.join(layout.names), 400)}")
+    schema = to_schema(layout.format, run.registry)
+    if schema["options"].get(AFTER) == 0:
+        del schema["options"][AFTER]
+    manifest = Manifest(step.emits, schema)
+    if layout.names:
+        Clock(run, manifest)  # It refuses a wrong --time-field, before any work.
+    return manifest

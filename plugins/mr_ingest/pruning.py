@@ -3,69 +3,91 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
+from typing import Any
 
-from mr_ingest.dataset.existing import ExistingDataset, local_directory, local_store, opened
-from mr_ingest.dataset.revision import Revision
+from mr_ingest.dataset.commit import commit, local_directory, local_store, locked
+from mr_ingest.dataset.existing import ExistingDataset, opened, read_part
+from mr_ingest.dataset.revision import revise
 from mrcore import MRError
-from mrcore.cli import say
-from mrcore.seams import Clock
+from mrcore.cli import reporter
+from mrcore.seams import Clock, Transaction
 
 
 def prune(path: str, before: int, tz: str | None, dry_run: bool) -> None:
+    """Remove the records before the second `before`. `tz` is for timestamps that have no zone."""
     directory = local_directory(path, "mr prune works on a local dataset")
     local_store().refuse_dangerous(directory, [])
     if not local_store().find(directory):
         raise MRError(f"there is no dataset {directory}")
-    transacting = local_store().transaction(None if dry_run else directory, lambda: None, say)
-    with transacting as transaction, opened(directory) as old:
+    with locked(directory, dry_run) as transaction, opened(directory) as old:
         if not old:
             raise MRError(f"{directory} is no dataset: it has no _schema.json")
         if not Clock(old.run, old.manifest):
             raise MRError(f"the records of {directory} have no time, so none is before another")
-        sieve = _Sieve(old, before, tz)
-        counts = {name: sieve.count(name) for name in old.parts}
-        removed = sum(counts.values())
+        cutoff = _Cutoff(old, before, tz)
+        expired = {name: cutoff.count_expired(name) for name in old.parts}
+        removed = sum(expired.values())
         if removed and not dry_run:
-            revision = Revision(old.run, transaction, old.manifest, old)
-            for name in filter(counts.get, counts):
-                if counts[name] == old.parts[name].records:
-                    revision.drop(name)
-                else:
-                    revision.rewrite(name, sieve.kept(name))
-            encoding = old.ledger.parts if old.ledger else old.manifest.part_format
-            revision.commit(old.ledger and old.ledger._replace(pruned=True), encoding)
-    for warning in sieve.warnings:
-        say(warning)
-    if sieve.untimed:
-        say(f"warning: records that have no time stay ({sieve.untimed:,})")
+            _remove(transaction, old, cutoff, expired)
+    reporter().log_all(cutoff.messages)
+    if cutoff.untimed:
+        reporter().warn(f"records that have no time stay ({cutoff.untimed:,})")
     moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(before))
     verb = "would remove" if dry_run else "removed"
-    say(f"{verb} {removed:,} of {old.records:,} records, those before {moment}")
+    reporter().say(f"{verb} {removed:,} of {old.records:,} records, those before {moment}")
 
 
-class _Sieve:
+def _remove(
+    transaction: Transaction, old: ExistingDataset, cutoff: "_Cutoff", expired: dict[str, int]
+) -> None:
+    """Drop the parts whose records have all expired, and rewrite those with some that have."""
+    encoding = old.ledger.parts if old.ledger else old.manifest.part_format
+    revision = revise(old.run, transaction, old.manifest, encoding, old)
+    for name, count in expired.items():
+        if not count:
+            continue
+        if count == old.parts[name].records:
+            revision.drop(name)
+        else:
+            revision.rewrite(name, cutoff.kept_blocks(name))
+    taken = old.ledger._replace(pruned=True, checked=old.repacked) if old.ledger else None
+    commit(transaction, old.directory, revision.finish(taken))
+
+
+class _Cutoff:
+    """Tells which records of a dataset have expired: those whose time is before some second."""
+
     def __init__(self, old: ExistingDataset, before: int, tz: str | None) -> None:
-        self._old, self._before, self._tz = old, before, tz
+        self._old = old
+        self._before = before
+        self._tz = tz
         self.untimed = 0
-        self.warnings: dict[str, None] = {}
+        # What the readings had to say, each once.
+        self.messages: dict[Any, None] = {}
 
-    def count(self, name: str) -> int:
-        """The records of a part that are to go. Most parts tell by their range."""
+    def count_expired(self, name: str) -> int:
+        """Count the expired records of a part, by its time range alone if that settles it."""
         part = self._old.parts[name]
-        if part.times and not part.times[0] < self._before <= part.times[1]:
-            return (part.records or 0) * (part.times[1] < self._before)
-        verdicts = Counter(self._are_early(name))
+        if part.times and part.times[0] >= self._before:
+            return 0
+        if part.times and part.times[1] < self._before:
+            return part.records or 0
+        verdicts = Counter(self._verdicts(name))
         self.untimed += verdicts[None]
         return verdicts[True]
 
-    def kept(self, name: str) -> Iterator[bytes]:
-        lines = (line for block in self._old.blocks(name) for line in block.split(b"\n")[:-1])
-        for line, is_early in zip(lines, self._are_early(name), strict=True):
-            if not is_early:
-                yield line + b"\n"
+    def kept_blocks(self, name: str) -> Iterator[bytes]:
+        """Yield the records of a part that have not expired, as blocks of TSV."""
+        verdicts = self._verdicts(name)
+        for block in read_part(self._old.run, self._old.splits[name]):
+            lines = block.split(b"\n")[:-1]
+            judged = zip(lines, islice(verdicts, len(lines)), strict=True)
+            yield b"".join(line + b"\n" for line, has_expired in judged if not has_expired)
 
-    def _are_early(self, name: str) -> Iterator[bool | None]:
+    def _verdicts(self, name: str) -> Iterator[bool | None]:
+        """Yield for each record of a part whether it has expired, or None if it has no time."""
         reader = self._old.reader(name, self._tz)
         for (seconds,) in reader.rows("_time"):
             yield float(seconds) < self._before if seconds else None
-        self.warnings.update(dict.fromkeys(reader.warnings()))
+        self.messages.update(dict.fromkeys(reader.messages()))

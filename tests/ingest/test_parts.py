@@ -1,15 +1,27 @@
 """Encodings, partitions, time ranges and `mr prune`."""
 
+import errno
 import gzip
+import json
 import os
 import re
-from datetime import date, timedelta
+import shutil
 from pathlib import Path
 
 import duckdb
 import pytest
 
-from ingest.tools import append, as_first_released, grow, imported, listed_parts, mr, rows
+from ingest.tools import (
+    RELEASED,
+    append,
+    as_first_released,
+    days,
+    grow,
+    imported,
+    listed_parts,
+    mr,
+    rows,
+)
 from mr_ingest.dataset import revision
 from support import log_line, snapshot, write
 
@@ -21,16 +33,6 @@ STORAGES = {
     "by day": ["--partition-by", "day"],
     "parquet by status": ["--parts", "parquet", "--partition-by", "status"],
 }
-
-
-def days(*numbers, each=1):
-    """Day 1 is 1 March 2024."""
-    timestamps = {n: f"{date(2024, 2, 29) + timedelta(n):%d/%b/%Y}" for n in numbers}
-    return "".join(
-        log_line(f"/{n}", second=second).replace("03/Mar/2024", timestamps[n])
-        for n in numbers
-        for second in range(each)
-    )
 
 
 @pytest.mark.parametrize("first", [[], ["--append"]], ids=["import", "append"])
@@ -176,3 +178,60 @@ def test_other_tools_see_values_that_outgrow_a_parquet_column(old, new, expected
     seen = duckdb.sql("select value from 'logs/*/*.parquet' order by key").fetchall()
     assert [repr(value) for (value,) in seen] == list(map(repr, expected))
     assert rows() == [["a", old], ["b", new]]
+
+
+@pytest.mark.parametrize("encoding", ["tsv", "gzip", "zstd", "parquet"])
+def test_a_stored_dataset_of_version_2_is_read_appended_to_and_pruned(encoding):
+    """The second release wrote each from days(1, 2, 3, each=2)."""
+    shutil.copytree(RELEASED / f"{encoding}-by-day", "logs")
+    assert json.loads(Path("logs/_schema.json").read_text())["version"] == 2
+    assert imported() == [1, 1, 2, 2, 3, 3]
+    grow("log", days(1, 2, 3, each=2) + days(3, 4))
+    append()
+    mr("prune", "logs", "--before", "2024-03-02 10:00:01")
+    assert imported() == [2, 3, 3, 3, 4]
+    assert "is whole" in mr("repair", "logs").stdout
+
+
+@pytest.mark.parametrize("writer", ["released", "current"])
+def test_parquet_times_stay_in_the_zone_of_their_import(writer):
+    grow("log", "ts,k\n2024-03-01 01:00:00,a\n2024-03-01 23:00:00,a\n2024-03-09 23:00:00,b\n")
+    if writer == "released":
+        shutil.copytree(RELEASED / "parquet-in-tokyo", "logs")
+    else:
+        append("--parts", "parquet", "--partition-by", "k", "--tz", "Asia/Tokyo", format=["csv"])
+    query = "select ts, epoch(time) from 'logs/*/*.parquet' order by ts"
+    before = duckdb.sql(query).fetchall()
+    mr("prune", "logs", "--before", "2024-03-01T12:00")
+    assert duckdb.sql(query).fetchall() == before[1:]
+    grow("log", "2024-03-10 00:00:00,b\n")
+    append(format=["csv"])
+    assert duckdb.sql(query).fetchall()[:-1] == before[1:]
+
+
+@pytest.mark.parametrize("call", ["mkdir", "link", "fsync"])
+def test_prune_on_a_full_disk_names_the_dataset(call, monkeypatch):
+    grow("log", days(1, 2) + "junk\n")
+    append("--parts", "parquet")
+    before = snapshot("logs")
+
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, call, full)
+        refusal = mr("prune", "logs", "--before", "2024-03-02", status=1).stderr
+    assert "the disk that holds logs is full" in refusal
+    assert snapshot("logs") == before
+
+
+@pytest.mark.parametrize("mode", [[], ["--append"]])
+def test_an_import_for_cron_is_quiet_and_writes_its_totals(mode):
+    grow("log", days(1, 2))
+    command = ("import", "auto", "var", "-o", "logs", "--quiet", "--stats", "stats.json", *mode)
+    assert mr(*command).stderr == ""
+    stats = json.loads(Path("stats.json").read_text())
+    assert (stats["ok"], stats["records_out"]) == (True, 2)
+    shutil.rmtree("var")
+    assert "no input" in mr(*command, status=1).stderr
+    assert json.loads(Path("stats.json").read_text())["ok"] is False

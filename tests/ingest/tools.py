@@ -4,6 +4,7 @@ import glob
 import json
 import os
 import shutil
+from datetime import date, timedelta
 from pathlib import Path
 from unittest import mock
 
@@ -13,6 +14,8 @@ from mr_local import engine
 from mrcore import open_dataset
 from mrcore.cli.app import cli
 from support import log_line
+
+RELEASED = Path(__file__).parent / "released"
 
 
 def mr(*arguments, status=0):
@@ -38,6 +41,16 @@ def lines(*numbers):
     return "".join(log_line(f"/{n}", second=n) for n in numbers)
 
 
+def days(*numbers, each=1):
+    """Day 1 is 1 March 2024."""
+    timestamps = {n: f"{date(2024, 2, 29) + timedelta(n):%d/%b/%Y}" for n in numbers}
+    return "".join(
+        log_line(f"/{n}", second=second).replace("03/Mar/2024", timestamps[n])
+        for n in numbers
+        for second in range(each)
+    )
+
+
 def rows(*fields, directory="logs"):
     return list(open_dataset(directory).rows(*fields))
 
@@ -59,4 +72,4 @@ def listed_parts():
 
 def as_first_released(name):
     """`logs` as the first release appended it: `web` from lines(*range(40)), or `syslog`."""
-    shutil.copytree(Path(__file__).parent / "released" / name, "logs")
+    shutil.copytree(RELEASED / name, "logs")

@@ -1,1 +1,1 @@
-"""Change a stored dataset: open it (`existing`), and commit its next version (`revision`)."""
+"""Change a stored dataset: open it (`existing`), plan a `revision`, and `commit` that."""

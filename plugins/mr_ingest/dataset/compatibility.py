@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
+from mr_ingest.dataset.existing import ExistingDataset
 from mrcore import Importer, MRError, UsageError
 from mrcore.cli import component_class, say
-from mrcore.seams import Finisher, Manifest, Run
-
-if TYPE_CHECKING:
-    from mr_ingest.dataset.existing import ExistingDataset
+from mrcore.seams import Manifest, Run
 
 # An importer with this varying option is told the time that a new file follows.
 AFTER = "after"
@@ -44,7 +42,7 @@ def in_place_of_detection(importer: Importer, manifest: Manifest) -> Importer:
     return stored
 
 
-def refuse_other_format(importer: Importer, old: "ExistingDataset") -> None:
+def refuse_other_format(importer: Importer, old: ExistingDataset) -> None:
     """Raise an error unless the importer and its fixed options are the dataset's."""
     assert old.manifest.importer is not None
     name, stored = old.manifest.importer["name"], old.manifest.importer.get("options") or {}
@@ -64,7 +62,7 @@ def _fixed(importer: Importer) -> Any:
     return json.loads(json.dumps({f.name: getattr(importer, f.name) for f in fields}, default=repr))
 
 
-def unrecorded(options: Mapping[str, Any], old: "ExistingDataset") -> MRError:
+def unrecorded(options: Mapping[str, Any], old: ExistingDataset) -> MRError:
     """Return the error for a varying option that the dataset has no hidden column for."""
     return MRError(
         f"{old.directory} was imported with {dict(options)}, and has no room to record another"
@@ -72,29 +70,28 @@ def unrecorded(options: Mapping[str, Any], old: "ExistingDataset") -> MRError:
     )
 
 
-def storage_of(
-    run: Run, manifest: Manifest, old: "ExistingDataset | None"
-) -> tuple[str, str | None]:
-    """Return the values of --parts and --partition-by, which need not be given again."""
-    parts, field = run.settings.parts, run.settings.partition_by
-    if old and old.ledger:
-        own = old.ledger.parts, old.manifest.partition and old.manifest.partition["field"]
-        if parts not in (None, own[0]) or field not in (None, own[1]):
-            raise MRError(
-                f"{old.directory} was written with --parts {own[0]} and "
-                + (f"--partition-by {own[1]}" if own[1] else "no --partition-by")
-                + ". Append with the same, or import into a new directory."
-            )
-        parts, field = own[0], own[1] or None
-    return parts or "tsv", field
-
-
-def refuse_other_partitions(finisher: Finisher, scratch: str, old: "ExistingDataset") -> None:
-    """A day in one zone is not the day in another."""
-    stored, given = old.manifest.partition, finisher.finish([], scratch, scratch).partition
-    if stored and stored != given:
+def storage_of(run: Run, old: ExistingDataset | None) -> tuple[str, tuple[str, ...]]:
+    """Return the values of --parts and --partition-by, which an append need not give again."""
+    encoding, given = run.settings.parts, run.settings.partition_by
+    fields = (given,) if isinstance(given, str) else tuple(given or ())
+    if not (old and old.ledger):
+        return encoding or "tsv", fields
+    stored = tuple(level["field"] for level in old.manifest.partition_levels)
+    if encoding not in (None, old.ledger.parts) or fields not in ((), stored):
+        flags = " ".join(f"--partition-by {field}" for field in stored) or "no --partition-by"
         raise MRError(
-            f"{old.directory} is partitioned by {stored['field']} as given by"
-            f" {', '.join(dict.fromkeys(stored['options']))}. Append with that --tz, or whichever"
-            " option the field depends on."
+            f"{old.directory} was written with --parts {old.ledger.parts} and {flags}. Append with"
+            " the same, or import into a new directory."
         )
+    return old.ledger.parts, stored
+
+
+def refuse_other_partitions(manifest: Manifest, old: ExistingDataset) -> None:
+    """Raise an error if a partition field would mean something else, as a day in another zone."""
+    for stored, given in zip(old.manifest.partition_levels, manifest.partition_levels, strict=True):
+        if stored != given:
+            raise MRError(
+                f"{old.directory} is partitioned by {stored['field']} as given by"
+                f" {', '.join(dict.fromkeys(stored['options']))}. Append with that --tz, or"
+                " whichever option the field depends on."
+            )

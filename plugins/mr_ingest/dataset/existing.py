@@ -1,11 +1,14 @@
-"""A local dataset that is about to be revised, checked so that damage is never built upon."""
+"""Open a stored dataset that is about to be changed, and refuse one that is damaged."""
 
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mr_ingest.dataset.lines import lines_of, part_number
+import attrs
+
+from mr_ingest.dataset.commit import SUCCESS, local_store, naming_full_disk
+from mr_ingest.dataset.lines import part_number
 from mr_ingest.logs import ledger
 from mr_ingest.logs.ledger import Ledger
 from mrcore import (
@@ -16,146 +19,168 @@ from mrcore import (
     MRError,
     Names,
     Record,
-    UsageError,
     open_dataset,
     passthrough,
     printable,
 )
-from mrcore.cli import component_class, prepared, say
-from mrcore.seams import (
-    Batch,
-    Clock,
-    Manifest,
-    Part,
-    Run,
-    Split,
-    Store,
-    Task,
-    read_manifest,
-    union,
-)
+from mrcore.cli import prepared, reporter
+from mrcore.seams import Clock, Layout, Manifest, Part, Run, Split, TsvBatch, read_manifest, union
+from mrcore.storage.listing import read_records
 
 # These are for the command's own run, and not for that on the dataset.
 _NOT_INHERITED: dict[str, Any] = dict.fromkeys(["since", "until", "parts", "partition_by"])
 
 
-def local_store() -> Store:
-    store: Store = component_class("file", "store")({})
-    return store
-
-
-def local_directory(path: str | None, refusal: str) -> str:
-    directory = (path or "-").removeprefix("file://")
-    if directory == "-" or "://" in directory:
-        raise UsageError(refusal)
-    return directory
-
-
-@contextlib.contextmanager
-def opened(directory: str) -> "Iterator[ExistingDataset | None]":
-    """None if the directory holds no dataset."""
-    if manifest := read_manifest(local_store(), directory):
-        with prepared(Job(mapper=CopyAll(True), indir=directory), **_NOT_INHERITED) as (run, _):
-            yield ExistingDataset(directory, manifest, run)
-    else:
-        yield None
-
-
-class ExistingDataset:
-    def __init__(self, directory: str, manifest: Manifest, run: Run) -> None:
-        self.directory, self.manifest, self.run = directory, manifest, run
-        # By the name that each has now, which is not the listed one if it was compressed by hand.
-        self._splits = {os.path.relpath(s.file.path, directory): s for s in run.splits}
-        self.is_listed = manifest.parts is not None
-        if not self.is_listed:
-            self._check_unlisted()
-        self.parts = {name: s.part or self._counted(name, s) for name, s in self._splits.items()}
-        self.records = sum(part.records or 0 for part in self.parts.values())
-        self.ledger: Ledger | None = None
-        if manifest.importer and os.path.exists(os.path.join(directory, ledger.NAME)):
-            self.ledger = ledger.read_ledger(directory, self.is_listed, self.records)
-        # The sizes of those that are not as they were written.
-        self.repacked = {
-            name: self.size(name) for name, part in self.parts.items() if name != part.name
-        }
-        for name, size in self.repacked.items():
-            if not self.ledger or self.ledger.checked.get(name) != size:
-                sum(1 for _ in self.blocks(name))
-
-    def size(self, name: str) -> int:
-        return self._splits[name].file.size
-
-    def newest_first(self) -> list[str]:
-        return sorted(self.parts, key=lambda n: (self._splits[n].file.modified, n), reverse=True)
-
-    def blocks(self, name: str) -> Iterator[bytes]:
-        """A part's records, as TSV."""
-        split, records = self._splits[name], 0
-        for _, block in self._read(split):
-            records += block.count(b"\n")
-            yield block
-        if records != self.parts[name].records:
-            raise _changed(split, f"it has {records:,} records, not those that were written")
-
-    def reader(self, name: str, tz: str | None) -> Dataset:
-        """A part as a dataset of its own, for its derived fields."""
-        return open_dataset(self._splits[name].file.path, tz=tz)
-
-    def latest_time(self) -> int:
-        """In seconds, with timestamps that have no zone taken for UTC; 0 if it is not known."""
-        ends = {name: part.times[1] for name, part in self.parts.items() if part.times}
-        last = max(ends.values(), default=None)
-        names = {*(name for name in ends if ends[name] == last), *self.newest_first()[:1]}
-        texts = (text for name in names for (text,) in self.reader(name, "UTC").rows("_time"))
-        return max(map(int, filter(None, texts)), default=0)
-
-    def _read(self, split: Split) -> Iterator[tuple[Batch, bytes]]:
-        layout = self.run.plan[0].mappers[split.source].layout
-        width = len(layout.columns)
-        for batch in split.batches(layout, range(width), Task({}, None, 1 << 30, len)):
-            block = lines_of(batch, width)
-            if block.count(b"\t") != block.count(b"\n") * (width - 1):
-                raise _changed(split, f"not every line has {width} fields")
-            yield batch, block
-
-    def _counted(self, name: str, split: Split) -> Part:
-        clock = Clock(self.run, self.manifest)
-        found = [(block.count(b"\n"), clock.range_of(batch)) for batch, block in self._read(split)]
-        if split.is_plain and split.size:
-            with split.store.open(split.file, split.size - 1) as end:
-                if end.read(1) != b"\n":
-                    raise _changed(split, "its last line has no end")
-        times = union(times for _, times in found) or None
-        return Part(name, sum(records for records, _ in found), split.size, times)
-
-    def _check_unlisted(self) -> None:
-        if not os.path.exists(os.path.join(self.directory, "_SUCCESS")):
-            raise MRError(
-                f"{self.directory} has no _SUCCESS, so it may lack some of its parts. Restore it;"
-                " or if it is whole, create that file, empty."
-            )
-        if gaps := _gaps(list(self._splits)):
-            say(f"warning: {self.directory} lacks part-{gaps[0]:05}; its records stay lost")
-
-
-def _gaps(names: Sequence[str]) -> list[int]:
-    return sorted(set(range(len(names))) - set(map(part_number, names)))
-
-
-def _changed(split: Split, finding: str) -> MRError:
-    return MRError(f"{printable(split.label)} is cut short or changed: {finding}. Restore it.")
-
-
 class CopyAll(Mapper):
-    """Copies every field, and into a dataset the hidden ones too."""
+    """Copies every field, and if asked the hidden columns too. It is the mapper of an import."""
 
     def __init__(self, with_hidden: bool) -> None:
         self.with_hidden = with_hidden
 
     def bind(self, input_names: Names) -> Sequence[str]:
-        self.fields = (*input_names, *input_names.hidden * self.with_hidden) or ("field0",)
+        hidden = input_names.hidden if self.with_hidden else ()
+        self.fields = (*input_names, *hidden) or ("field0",)
         return self.fields
 
     @passthrough
     def process(self, input: Record, output: Record) -> Emitted:
         return input
+
+
+class DamagedPart(MRError):
+    """A part does not hold the records that it should."""
+
+    def __init__(self, split: Split, finding: str) -> None:
+        directory = split.file.path.removesuffix(_name_of(split)).rstrip("/")
+        super().__init__(
+            f"{printable(split.label)} is cut short or changed: {finding}. Restore it, or run"
+            f" `mr repair {directory}`."
+        )
+        self.finding = finding
+
+
+def _name_of(split: Split) -> str:
+    """Return the path of a part's file below its dataset."""
+    folder = os.path.dirname(split.part.name) if split.part else ""
+    return os.path.join(folder, os.path.basename(split.file.path))
+
+
+@contextlib.contextmanager
+def run_on(directory: str) -> Iterator[Run]:
+    """Give a run that would read a dataset, for its splits, settings and plugins."""
+    with prepared(Job(mapper=CopyAll(True), indir=directory), **_NOT_INHERITED) as (run, _):
+        yield run
+
+
+@contextlib.contextmanager
+def opened(directory: str) -> "Iterator[ExistingDataset | None]":
+    """Give the dataset in a directory, or None if it holds none."""
+    manifest = read_manifest(local_store(), directory)
+    if manifest is None:
+        yield None
+        return
+    with run_on(directory) as run, naming_full_disk(directory):
+        yield ExistingDataset(directory, manifest, run)
+
+
+def read_part(run: Run, split: Split) -> Iterator[bytes]:
+    """Yield a part's records as blocks of TSV, and raise an error if they are not as listed."""
+    assert split.manifest is not None
+    width = len(split.manifest.columns)
+    records = 0
+    for block in read_records([split], run.registry.part_format):
+        lines = block.count(b"\n")
+        if block.count(b"\t") != lines * (width - 1):
+            raise DamagedPart(split, f"not every line has {width} fields")
+        records += lines
+        yield block
+    if split.records not in (None, records):
+        raise DamagedPart(split, f"it has {records:,} records, not those that were written")
+    if split.is_plain and split.size:
+        with split.store.open(split.file, split.size - 1) as end:
+            if end.read(1) != b"\n":
+                raise DamagedPart(split, "its last line has no end")
+
+
+def listed_as_it_is(run: Run, split: Split, clock: Clock) -> Split:
+    """Read a part that has no valid entry in the manifest, and return its split with one."""
+    assert split.manifest is not None
+    layout = Layout(split.manifest.columns)
+    records = 0
+    ranges = []
+    for block in read_part(run, split):
+        records += block.count(b"\n")
+        ranges.append(clock.range_of(TsvBatch("", 0, 1, block, layout)))
+    key = split.part.key if split.part else None
+    part = Part(_name_of(split), records, split.size, union(ranges) or None, key=key)
+    return attrs.evolve(split, part=part, records=records)
+
+
+def next_part_number(directory: str) -> int:
+    """Return a number above that of every file which is named like a part, listed or not."""
+    files = local_store().find(directory) or ()
+    return max((part_number(file.path) for file in files), default=-1) + 1
+
+
+class ExistingDataset:
+    """Holds the manifest, the parts and the ledger of a dataset, which agree with each other."""
+
+    def __init__(self, directory: str, manifest: Manifest, run: Run) -> None:
+        self.directory = directory
+        self.manifest = manifest
+        self.run = run
+        # By the name that each has now, which is not the listed one if it was compressed by hand.
+        self.splits = {os.path.relpath(split.file.path, directory): split for split in run.splits}
+        self.is_listed = manifest.parts is not None
+        if not self.is_listed:
+            self._list_parts()
+        self.parts = {name: split.part for name, split in self.splits.items() if split.part}
+        self.records = sum(part.records or 0 for part in self.parts.values())
+
+        self.ledger: Ledger | None = None
+        if manifest.importer and os.path.exists(os.path.join(directory, ledger.NAME)):
+            self.ledger = ledger.read_ledger(directory)
+            self.ledger.check(directory, self.is_listed, self.records)
+        # The sizes of the parts that were compressed or decompressed by hand.
+        self.repacked = {
+            name: self.splits[name].size for name, part in self.parts.items() if name != part.name
+        }
+        for name, size in self.repacked.items():
+            if not self.ledger or self.ledger.checked.get(name) != size:
+                for _ in read_part(run, self.splits[name]):
+                    pass
+
+    def newest_first(self) -> list[str]:
+        """Return the names of the parts, from the one that was written last."""
+        return sorted(self.parts, key=lambda n: (self.splits[n].file.modified, n), reverse=True)
+
+    def reader(self, name: str, tz: str | None) -> Dataset:
+        """Open one part as a dataset of its own, for its derived fields."""
+        return open_dataset(self.splits[name].file.path, tz=tz)
+
+    def latest_time(self) -> int:
+        """Return the last record's second, or 0. Timestamps with no zone are taken for UTC."""
+        ends = {name: part.times[1] for name, part in self.parts.items() if part.times}
+        last = max(ends.values(), default=None)
+        names = {*(name for name in ends if ends[name] == last), *self.newest_first()[:1]}
+        texts = (text for name in names for (text,) in self.reader(name, "UTC").rows("_time"))
+        return max((int(text) for text in texts if text), default=0)
+
+    def _list_parts(self) -> None:
+        """Make the entries that a manifest of the first release lacks."""
+        if self.manifest.partition or self.manifest.part_format != "tsv":
+            raise MRError(
+                f"the manifest of {self.directory} does not list its parts. Run"
+                f" `mr repair {self.directory}`."
+            )
+        if not os.path.exists(os.path.join(self.directory, SUCCESS)):
+            raise MRError(
+                f"{self.directory} has no _SUCCESS, so it may lack some of its parts. Restore it,"
+                f" or run `mr repair {self.directory}`."
+            )
+        gaps = set(range(len(self.splits))) - set(map(part_number, self.splits))
+        if gaps:
+            reporter().warn(f"{self.directory} lacks part-{min(gaps):05}; its records stay lost")
+        clock = Clock(self.run, self.manifest)
+        for name, split in self.splits.items():
+            self.splits[name] = listed_as_it_is(self.run, split, clock)

@@ -27,6 +27,12 @@ def lines_of(batch: Batch, width: int) -> bytes:
     return encode("".join(["\t".join(map(escape, row)) + "\n" for row in rows]))
 
 
+def lines_in(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the whole lines of some blocks, without their newlines."""
+    for block in blocks:
+        yield from block.split(b"\n")[:-1]
+
+
 def blocks_of(path: str) -> Iterator[bytes]:
     with open(path, "rb") as file:
         while lines := file.readlines(1 << 20):

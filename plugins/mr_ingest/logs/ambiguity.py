@@ -1,6 +1,6 @@
 """Decide whether to stop or warn when content does not prove which log a file is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from zlib import crc32
 
 from mr_ingest.logs import ledger
@@ -9,6 +9,7 @@ from mr_ingest.logs.fingerprints import REMEMBERED_LINES, Comparison, Relation
 from mr_ingest.logs.ledger import Log
 from mr_ingest.logs.overlap import Overlap, shared_moments
 from mrcore import MRError, printable
+from mrcore.cli import reporter
 
 _IF_ANOTHER = "If it is a different log, append it with a --source NAME of its own."
 # How many shared lines rule out a coincidence: under a vanished log's name, and under any other.
@@ -18,13 +19,13 @@ _FEWEST_IN_PLACE, _FEWEST = 2, 4
 class AmbiguityPolicy:
     """Has one method for each ambiguous finding, which reports it or raises an error."""
 
-    def __init__(self, say: Callable[[str], None], ledger_path: str) -> None:
-        self._say, self._ledger_path = say, ledger_path
+    def __init__(self, ledger_path: str) -> None:
+        self._ledger_path = ledger_path
 
     def unfinished(self, file: LogFile, taken_tails: Sequence[int | None]) -> None:
         """Say that a last line with no newline is left out, unless it was imported before."""
         if file.unfinished and crc32(file.unfinished) not in taken_tails:
-            self._say(
+            reporter().say(
                 f"the last line of {_describe(file)} has no newline, so it waits for a later run."
                 " If the file is finished, end it with one, or compress it."
             )
@@ -35,13 +36,15 @@ class AmbiguityPolicy:
         """Say that a file is taken for a log that had another name, or that `duplicate` holds."""
         is_short = known.relation is Relation.GROWN and known.lines < REMEMBERED_LINES
         if duplicate or log.names or is_short:
-            self._say(
+            reporter().say(
                 f"{_describe(file)} begins with all the lines of {_describe(duplicate or log)}, so"
                 f" it is taken for that log, and those lines count once. {_IF_ANOTHER}"
             )
 
     def older_copy(self, file: LogFile) -> None:
-        self._say(f"{_describe(file)} is an older copy of a log already imported. {_IF_ANOTHER}")
+        reporter().say(
+            f"{_describe(file)} is an older copy of a log already imported. {_IF_ANOTHER}"
+        )
 
     def unproven_copy(self, file: LogFile, log: Log) -> None:
         """Accept or refuse a file that matches the start of a vanished log, but is shorter.
@@ -51,13 +54,13 @@ class AmbiguityPolicy:
         is_rotated = is_among(file.name, log.names) if log.names else looks_rotated(file.name)
         if not (file.is_damaged or (is_rotated and file.name not in log.names)):
             raise _unclear(file, f"begins like {_describe(log)}, but is shorter")
-        self._say(
+        reporter().say(
             f"{_describe(file)} is taken for an older copy of {_describe(log)}, though its last"
             f" lines cannot be checked. {_IF_ANOTHER}"
         )
 
     def same_first_line(self, file: LogFile, log: Log) -> None:
-        self._say(
+        reporter().say(
             f"{_describe(file)} begins with the same line as {_describe(log)}, and is taken for a"
             " different log. If it is a copy, leave it out; if not, give it a --source NAME."
         )
@@ -65,8 +68,8 @@ class AmbiguityPolicy:
     def other_source(self, file: LogFile, log: Log) -> None:
         """Warn that a file repeats a log which was imported under another --source."""
         source = f"--source {printable(log.source)}" if log.source else "no --source"
-        self._say(
-            f"warning: {_describe(file)} begins with all the lines of a log that was imported with"
+        reporter().warn(
+            f"{_describe(file)} begins with all the lines of a log that was imported with"
             f" {source}. They are added again, since this source is another."
         )
 
@@ -77,7 +80,9 @@ class AmbiguityPolicy:
 
     def contradiction(self, file: LogFile) -> MRError:
         """Return the error for a ledger whose checksums of one log disagree."""
-        return ledger.damaged(self._ledger_path, f"its checksums of {_describe(file)} disagree")
+        return ledger.DamagedLedger(
+            self._ledger_path, f"its checksums of {_describe(file)} disagree"
+        )
 
     def overlaps_absent(self, head: FileHead, log: Log, overlap: Overlap) -> None:
         """Judge a new file that has lines of a log which no file of this run continues."""
@@ -110,14 +115,14 @@ class AmbiguityPolicy:
         if share == 1 and not (holder and is_among(holder.name, log.names[:1])):
             raise _unclear(file, f"has the times of {_describe(log)}, but other lines")
         if share > 0.5:
-            self._say(
-                f"warning: {_describe(file)} covers the same time as {_describe(holder or log)},"
+            reporter().warn(
+                f"{_describe(file)} covers the same time as {_describe(holder or log)},"
                 " and both count. If it is a copy, leave it out; if not, give it a --source NAME."
             )
 
     def _shares_lines(self, file: LogFile, other: LogFile | Log) -> None:
-        self._say(
-            f"warning: {_describe(file)} has some lines of {_describe(other)}, and they count in"
+        reporter().warn(
+            f"{_describe(file)} has some lines of {_describe(other)}, and they count in"
             " both. If it is a copy, leave it out; if not, give it a --source NAME."
         )
 

@@ -4,13 +4,24 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
-from zlib import crc32
+from zlib import adler32, crc32
 
 from mr_ingest.logs.fingerprints import Fingerprint
 from mrcore import MRError
 from mrcore.seams import Split
 
 NAME = "_sources.json"
+
+
+class DamagedLedger(MRError):
+    """A ledger cannot be trusted."""
+
+    def __init__(self, path: str, reason: object) -> None:
+        super().__init__(
+            f"{path} is damaged ({reason}), so lines could be lost or doubled. Restore the dataset,"
+            " or import into a new directory."
+        )
+        self.reason = str(reason)
 
 
 class Log(NamedTuple):
@@ -39,12 +50,35 @@ class Ledger(NamedTuple):
     checked: Mapping[str, int] = {}
     # Whether `mr prune` has removed records.
     pruned: bool = False
+    # For each part that `mr repair` listed but whose logs are unknown: its last record's checksum.
+    unaccounted: Sequence[int] = ()
+    # How many the dataset had when this was written. The first release did not say.
+    records: int | None = None
+
+    def check(self, directory: str, is_listed: bool, records: int) -> None:
+        """Raise an error unless this is the ledger of a dataset with so many records.
+
+        A dataset with no list of parts may have lost some, so it may have fewer.
+        """
+        path = os.path.join(directory, NAME)
+        if self.records is None:
+            if is_listed:
+                raise DamagedLedger(path, "it lacks its checksum")
+        elif records > self.records or (is_listed and records < self.records):
+            raise DamagedLedger(
+                path, f"it is of {self.records:,} records, but there are {records:,}"
+            )
+        if records and not self.logs and not self.unaccounted:
+            raise DamagedLedger(path, "it lists no logs")
 
     def with_objects(self, source: str, splits: Sequence[Split]) -> "Ledger":
         """Return a copy that also has the ETags of these splits."""
-        tags = {split.file.path: tag for split in splits if (tag := etag_of(split))}
-        more = {source: {**self.objects.get(source, {}), **tags}} if tags else {}
-        return self._replace(objects={**self.objects, **more})
+        tags = dict(self.objects.get(source, {}))
+        for split in splits:
+            tag = etag_of(split)
+            if tag:
+                tags[split.file.path] = tag
+        return self._replace(objects={**self.objects, source: tags}) if tags else self
 
     def write(self, directory: str, records: int) -> None:
         logs = [
@@ -60,23 +94,20 @@ class Ledger(NamedTuple):
             file.write(json.dumps({**body, "checksum": _checksum(body)}))
 
 
-def read_ledger(directory: str, lists_parts: bool, records: int) -> Ledger:
-    """Read and validate the ledger of a dataset that holds so many records."""
+def read_ledger(directory: str) -> Ledger:
+    """Read the ledger of a dataset, and verify its checksum."""
     path = os.path.join(directory, NAME)
     with open(path, "rb") as file:
         try:
-            return _checked(json.load(file), lists_parts, records)
+            return _checked(json.load(file))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise damaged(path, reason) from None
+            raise DamagedLedger(path, reason) from None
 
 
-def damaged(path: str, reason: object) -> MRError:
-    """Return the error for a ledger that cannot be trusted."""
-    return MRError(
-        f"{path} is damaged ({reason}), so lines could be lost or doubled. Restore the dataset, or"
-        " import into a new directory."
-    )
+def record_checksum(record: bytes) -> int:
+    """Return the checksum by which `Ledger.unaccounted` knows a record, of 64 bits."""
+    return crc32(record) << 32 | adler32(record)
 
 
 def etag_of(split: Split) -> str | None:
@@ -85,17 +116,12 @@ def etag_of(split: Split) -> str | None:
     return version if split.store.name != "file" and isinstance(version, str) else None
 
 
-def _checked(document: Any, lists_parts: bool, records: int) -> Ledger:
+def _checked(document: Any) -> Ledger:
     """Convert the JSON to a ledger, or raise one of the errors that `read_ledger` catches."""
-    # The first release listed no parts, and wrote only each log's `head`, `stretches` and `tail`.
-    if lists_parts or document.keys() != {"logs"}:
-        if document.pop("checksum") != _checksum(document):
-            raise ValueError("its checksum is wrong")
-        if lists_parts and document["records"] != records:
-            raise ValueError(f"it is of {document['records']:,} records, but there are {records:,}")
-    logs = list(map(_log, document["logs"]))
-    if records and not logs:
-        raise ValueError("it lists no logs")
+    # The first release wrote only each log's `head`, `stretches` and `tail`.
+    if document.keys() != {"logs"} and document.pop("checksum") != _checksum(document):
+        raise ValueError("its checksum is wrong")
+    logs = [_log(entry) for entry in document["logs"]]
     return Ledger(logs, **{name: document[name] for name in Ledger._fields[1:] if name in document})
 
 
@@ -104,7 +130,8 @@ def _log(entry: Any) -> Log:
     samples = {name: entry.get(name, []) for name in ("last", "middle", "moments")}
     taken = Fingerprint([*entry["head"]], stretches, entry["tail"], **samples)
     numbers = [*taken.key, *(n for pair in stretches for n in pair)]
-    numbers += [] if taken.tail is None else [taken.tail]
+    if taken.tail is not None:
+        numbers.append(taken.tail)
     if not all(type(number) is int and number >= 0 for number in numbers):
         raise ValueError("a checksum or a length is no number")
     if not taken.key or bool(taken.head) != bool(taken.length):
