@@ -7,7 +7,7 @@ import attrs
 import click
 
 from mrcore.cli.terminal import Console
-from mrcore.registry.loading import _BUILT_IN, Registry
+from mrcore.registry.loading import Registry, core_engines
 from mrcore.run.settings import CLUSTERS, CORE_SETTINGS, Setting, plugin_settings, settings_of
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -70,11 +70,10 @@ def job_options(command: Command) -> Command:
 def engine_options(command: Command) -> Command:
     """Give a click command the options of the engines.
 
-    Only those of the built-in engines are added now. `add_plugin_options` adds the others.
+    Only those of the core's own engines are added now. `add_plugin_options` adds the others.
     """
     added = []
-    for name in [name for kind, name in _BUILT_IN if kind == "engine"]:
-        engine = Registry(print).find(name, "engine").component
+    for engine in core_engines():
         for setting in settings_of(engine, CLUSTERS):
             option = _option(setting)
             option.of_engine = True

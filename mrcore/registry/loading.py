@@ -1,7 +1,9 @@
 """Find plugins through entry points, and look their components up by name."""
 
 import contextlib
+import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from importlib import import_module
@@ -10,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mrcore.errors import UsageError, headline, unknown
 from mrcore.model.derived import Option
-from mrcore.reporter import printing_to_stderr
+from mrcore.reporter import Level, Message, printing_to_stderr
 
 if TYPE_CHECKING:
     import pluggy
@@ -29,8 +31,7 @@ BASES = {
     "shortcut": "mrcore.streaming.reading:Shortcut",
 }
 # The core's own are found without loading any plugin, which would take longer than a small job.
-_BUILT_IN = {
-    ("engine", "local"): "mr_local.engine:LocalEngine",
+_IN_CORE = {
     ("engine", "hadoop"): "mrcore.hadoop.engine:HadoopEngine",
     ("store", "file"): "mrcore.storage.local_files:LocalStore",
     ("store", "hdfs"): "mrcore.hadoop.store:HadoopStore",
@@ -39,11 +40,14 @@ _BUILT_IN = {
 
 
 def _load(reference: str) -> Any:
+    """Import what `module:name` refers to."""
     module, _, name = reference.partition(":")
     return getattr(import_module(module), name)
 
 
 class Plugin(NamedTuple):
+    """One entry point of an installed distribution."""
+
     distribution: str
     version: str
     entry_point: str
@@ -54,6 +58,8 @@ class Plugin(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """A component, under the kind and name that its plugin announces."""
+
     kind: str
     name: str
     component: Any
@@ -64,22 +70,78 @@ CORE = Plugin("mrtoolkit", "", "core")
 
 
 def normalized(distribution: str) -> str:
+    """Return the one spelling of a distribution's name, as pip compares it."""
     return re.sub(r"[-_.]+", "-", distribution).lower()
 
 
+@cache
+def _built_in_plugins() -> dict[str, tuple[Plugin, str]]:
+    """Return the plugins that are distributed with the core, and their modules, by entry point.
+
+    This reads one file, since to import and ask `importlib.metadata` would slow every small job.
+    """
+    for directory in sys.path:
+        with contextlib.suppress(OSError):
+            for name in os.listdir(directory or "."):
+                if match := re.fullmatch(rf"{CORE.distribution}-(.+)\.dist-info", name):
+                    path = os.path.join(directory, name, "entry_points.txt")
+                    with open(path, encoding="utf-8") as file:
+                        section = file.read().partition(f"[{CORE.distribution}]")[2]
+                    points = re.findall(r"(\S+) *= *([\w.]+)", section.partition("\n[")[0])
+                    return {
+                        point: (Plugin(CORE.distribution, match[1], point), module)
+                        for point, module in points
+                    }
+    return {}
+
+
+@cache
+def built_in_packages() -> frozenset[str]:
+    """Return the core's package, and those of the plugins that are distributed with it."""
+    modules = [__name__, *(module for _, module in _built_in_plugins().values())]
+    return frozenset(module.partition(".")[0] for module in modules)
+
+
+def core_engines() -> list[Any]:
+    """Return the engine classes that are part of the core, without loading any plugin."""
+    return [_load(reference) for (kind, _), reference in _IN_CORE.items() if kind == "engine"]
+
+
+def _find_quickly(name: str, kind: str) -> Entry | None:
+    """Find one of the core's own classes, or the engine of a built-in plugin of the same name.
+
+    Every run needs some of these, and they take precedence, so no other plugin has to be loaded.
+    """
+    if (kind, name) in _IN_CORE:
+        return Entry(kind, name, _load(_IN_CORE[kind, name]), CORE)
+    if kind == "engine" and name in _built_in_plugins():
+        plugin, module = _built_in_plugins()[name]
+        announce = getattr(import_module(module), "mr_engines", list)
+        for engine in announce():
+            if engine.name == name:
+                return Entry(kind, name, engine, plugin)
+    return None
+
+
 class Registry:
-    """Loads nothing until it is asked, and calls only the hooks of the kinds asked for."""
+    """The components of all plugins, by kind and name.
+
+    It loads nothing until it is asked, and calls only the hooks of the kinds asked for.
+    """
 
     def __init__(self, say: Callable[[str], None]) -> None:
         self.say = say
         self._plugins: list[Plugin] = []
         self._entries: dict[str, list[Entry]] = {}
         self.failures: dict[Plugin, str] = {}
-        # Those of the loaded plugins that come with the core.
-        self.own_packages: set[str] = set()
+        self.own_packages = built_in_packages()
 
     @contextlib.contextmanager
     def isolated(self, plugin: Plugin, usage_errors: bool = True) -> Iterator[None]:
+        """Turn an error of a plugin into a warning, and leave that plugin out from then on.
+
+        Without `usage_errors`, a `UsageError` is the user's and not the plugin's, and is raised.
+        """
         try:
             with printing_to_stderr():
                 yield
@@ -87,10 +149,12 @@ class Registry:
             if isinstance(error, UsageError) and not usage_errors:
                 raise
             self.failures[plugin] = reason = " ".join(headline(error).split())
-            self.say(f"warning: the plugin {plugin.name} failed to load: {reason}")
+            warning = f"the plugin {plugin.name} failed to load: {reason}"
+            self.say(str(Message(Level.WARNING, warning)))
 
     @cached_property
     def _manager(self) -> "pluggy.PluginManager":
+        """Load every plugin, and return the manager that they are registered with."""
         from importlib.metadata import entry_points
 
         import pluggy
@@ -100,15 +164,14 @@ class Registry:
         manager = pluggy.PluginManager(hookspecs.GROUP)
         manager.add_hookspecs(hookspecs)
         # Reading it takes a millisecond, and one distribution has many entry points.
-        found, metadata_of = {}, cache(attrgetter("metadata"))
+        metadata_of = cache(attrgetter("metadata"))
+        found = {}
         for point in entry_points(group=hookspecs.GROUP):
             assert point.dist is not None
             metadata = metadata_of(point.dist)
             found[Plugin(metadata["Name"], metadata["Version"], point.name)] = point
         for plugin in sorted(found):
             self._plugins.append(plugin)
-            if plugin.distribution == CORE.distribution:
-                self.own_packages.add(found[plugin].value.partition(".")[0])
             with self.isolated(plugin):
                 manager.register(found[plugin].load(), plugin.name)
                 manager.check_pending()
@@ -122,8 +185,9 @@ class Registry:
         return self._plugins
 
     def entries(self, kind: str) -> list[Entry]:
+        """Return all the components of a kind, sorted by name."""
         if kind not in self._entries:
-            self._entries[kind] = [self.find(name, kind) for own, name in _BUILT_IN if own == kind]
+            self._entries[kind] = [self.find(name, kind) for own, name in _IN_CORE if own == kind]
             for plugin in self.plugins:
                 if plugin not in self.failures:
                     with self.isolated(plugin):
@@ -131,6 +195,7 @@ class Registry:
         return sorted(self._entries[kind], key=lambda entry: entry.name)
 
     def _announced(self, plugin: Plugin, kind: str) -> Iterator[Entry]:
+        """Call one plugin's hook for a kind, and check what it returns."""
         others = self._manager.get_plugins() - {self._manager.get_plugin(plugin.name)}
         arguments = {"stored": (), "importer": None} if kind == FIELD else {}
         for announced in self._manager.subset_hook_caller(f"mr_{kind}s", others)(**arguments):
@@ -143,9 +208,9 @@ class Registry:
                 yield Entry(kind, name, component, plugin)
 
     def find(self, name: str, *kinds: str) -> Entry:
-        """`name` may be `distribution:Name`."""
-        if len(kinds) == 1 and (reference := _BUILT_IN.get((kinds[0], name))):
-            return Entry(kinds[0], name, _load(reference), CORE)
+        """Return the one component of these kinds that has a name, or `distribution:Name`."""
+        if len(kinds) == 1 and (found := _find_quickly(name, kinds[0])):
+            return found
         distribution, _, bare = name.rpartition(":")
         entries = [entry for kind in kinds for entry in self.entries(kind)]
         named = [entry for entry in entries if entry.name == bare]
@@ -164,22 +229,25 @@ class Registry:
         raise UsageError(unknown(what, name, qualified or [e.name for e in entries]) + failed)
 
     def find_store(self, scheme: str) -> Any:
-        if ("store", scheme) not in _BUILT_IN and scheme not in (
-            e.name for e in self.entries("store")
-        ):
-            for entry in self.entries("store"):
-                if scheme in entry.component.other_schemes:
-                    return entry.component
+        """Return the store class that is named for a URL scheme, or else one that also takes it."""
+        if ("store", scheme) not in _IN_CORE:
+            stores = self.entries("store")
+            if all(entry.name != scheme for entry in stores):
+                for entry in stores:
+                    if scheme in entry.component.other_schemes:
+                        return entry.component
         return self.find(scheme, "store").component
 
     def part_format(self, name: str) -> Any:
         return self.find(name, "part_format").component()
 
     def field_hooks(self) -> "list[tuple[Plugin, pluggy.HookImpl]]":
+        """Return the `mr_fields` hook of each working plugin that has one."""
         hooks = {hook.plugin_name: hook for hook in self._manager.hook.mr_fields.get_hookimpls()}
         working = (plugin for plugin in self.plugins if plugin not in self.failures)
         return [(plugin, hooks[plugin.name]) for plugin in working if plugin.name in hooks]
 
     def field_options(self) -> list[Option]:
+        """Return the options that derived fields take, one for each name."""
         needs = (need for entry in self.entries(FIELD) for need in entry.component.needs)
         return list({need.name: need for need in needs if isinstance(need, Option)}.values())

@@ -23,6 +23,7 @@ def parse_spec(spec: str, kind: str, registry: Registry) -> Any:
 
 
 def construct(cls: type, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Call a class, and explain in the user's terms any arguments that it refuses."""
     signature = inspect.signature(cls)
     try:
         signature.bind(*args, **kwargs)
@@ -40,14 +41,18 @@ def construct(cls: type, name: str, args: Sequence[Any], kwargs: Mapping[str, An
 
 
 def call_signature(cls: type) -> str:
+    """Return the parameters and defaults as text, without their annotations."""
     signature = inspect.signature(cls)
     bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
     return str(signature.replace(parameters=bare, return_annotation=signature.empty))
 
 
 class _Parser:
+    """Builds the component of one SPEC, and those among its arguments."""
+
     def __init__(self, spec: str, registry: Registry) -> None:
-        self.spec, self.registry = spec, registry
+        self.spec = spec
+        self.registry = registry
         self.qualified: dict[str, str] = {}
 
     def component(self, kind: str) -> Any:
@@ -71,11 +76,11 @@ class _Parser:
         self.qualified[name] = match[0]
         return name
 
-    def _build(self, name: str, kinds: Sequence[str], call: ast.Call | None) -> Any:
+    def _build(self, name: str, kinds: Sequence[str], call: ast.Call) -> Any:
         entry = self.registry.find(self.qualified.get(name, name), *kinds)
-        args = [self._value(node) for node in call.args] if call else []
+        args = [self._value(node) for node in call.args]
         kwargs = {}
-        for keyword in call.keywords if call else ():
+        for keyword in call.keywords:
             if keyword.arg is None or keyword.arg in kwargs:
                 raise self._malformed("give each argument once, and without **")
             kwargs[keyword.arg] = self._value(keyword.value)
@@ -88,7 +93,7 @@ class _Parser:
             known = {entry.name for kind in COMPONENTS for entry in self.registry.entries(kind)}
             if node.id not in known | self.qualified.keys():
                 raise self._malformed(f'text needs quotes, as in "{node.id}"')
-            return self._build(node.id, list(COMPONENTS), None)
+            return self._build(node.id, list(COMPONENTS), ast.Call(node, [], []))
         if isinstance(node, ast.List | ast.Tuple):
             values = [self._value(element) for element in node.elts]
             return values if isinstance(node, ast.List) else tuple(values)

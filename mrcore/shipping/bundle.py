@@ -1,4 +1,4 @@
-"""Pack all that a job needs into a zip or a directory, and prove that it loads on its own.
+"""Pack all that a job needs into a zip or a directory, and check that it loads on its own.
 
 tasks.pickle   the `Tasks`    job/    files that are no importable module
 lib/           packages       side/   side files
@@ -14,34 +14,38 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mrcore.errors import MRError
 from mrcore.model import wire
 from mrcore.run.planner import Run
-from mrcore.shipping.serializing import ship
-from mrcore.shipping.tasks import BUNDLED
+from mrcore.shipping.tasks import BUNDLED, ship
 
-_TRIAL = """
+_LOAD_JOB = """
 import os, sys
 sys.path.insert(0, os.path.join(sys.argv[1], "lib"))
 from mrcore.errors import MRError
 from mrcore.shipping.tasks import Tasks
 try:
     for step in Tasks.from_bundle(sys.argv[1]).shipment.open():
-        for derivation in (each for bound in step.mappers for each in bound.derivations.values()):
-            derivation.offer(), *map(__import__, derivation.packages)
+        for bound in step.mappers:
+            for derivation in bound.derivations.values():
+                derivation.offer()
+                for package in derivation.packages:
+                    __import__(package)
 except MRError as error:
     sys.exit(str(error))
 """
 _NATIVE = (
-    "{} has compiled code, which cannot travel in a bundle. Pack an environment that has it"
+    "{} has compiled code, which a bundle cannot hold. Pack an environment that has it"
     " (conda-pack, venv-pack) and pass that with --archive."
 )
 
 
 class Bundle:
+    """A job's pickled tasks with its code, packages and side files, to ship to a cluster."""
+
     def __init__(
         self,
         run: Run,
@@ -50,10 +54,10 @@ class Bundle:
         provided: Sequence[str] = (),
         by_value: type[pickle.Pickler] | None = None,
     ) -> None:
-        """With `has_environment`, the nodes get compiled packages in another way.
+        """Collect the files. With `has_environment`, nodes get compiled packages in another way.
 
-        The `provided` packages never travel. Given cloudpickle's `Pickler` as `by_value`, the
-        classes of a notebook or of the main script travel in the pickle.
+        The `provided` packages are never shipped. Given cloudpickle's `Pickler` as `by_value`, the
+        classes of a notebook or of the main script go in the pickle.
         """
         from mrcore.shipping.packages import Packages
 
@@ -62,7 +66,7 @@ class Bundle:
             shipment = ship(run.plan, by_value)
         if shipment.local_only_reason:
             raise MRError(
-                f"the job cannot travel to the nodes: {shipment.local_only_reason}. Define its"
+                f"the job cannot be shipped to the nodes: {shipment.local_only_reason}. Define its"
                 " classes at the top level of a .py file that is safe to import, and make what"
                 " cannot be pickled in begin()."
             )
@@ -72,9 +76,8 @@ class Bundle:
         self.packages.seen.update(provided)
         for name in include:
             self.packages.include(name)
-        mappers = (bound for step in run.plan for bound in step.mappers)
-        for derivation in (each for bound in mappers for each in bound.derivations.values()):
-            for name in derivation.packages if not has_environment else ():
+        if not has_environment:
+            for name in _packages_of_fields(run):
                 self.packages.add(name, pure_part=True)
         for module in shipment.modules - shipment.files.keys():
             self.packages.add(module.partition(".")[0])
@@ -85,12 +88,12 @@ class Bundle:
         # The origins of files other than packages, by their paths in the zip.
         self.files: dict[str, str] = {}
         self.tasks = run.tasks._replace(
-            shipment=shipment._replace(files=self._placed("job", shipment.files)),
-            side_files=self._placed("side", run.tasks.side_files),
+            shipment=shipment._replace(files=self._add_files("job", shipment.files)),
+            side_files=self._add_files("side", run.tasks.side_files),
         )
 
-    def _placed(self, folder: str, origins: dict[str, str]) -> dict[str, str]:
-        """Give files plain names, which a node can unpack whatever its locale."""
+    def _add_files(self, folder: str, origins: dict[str, str]) -> dict[str, str]:
+        """Add files under plain names, which unpack in any locale, and return their new paths."""
         places = {
             origin: f"{folder}/{n}/{re.sub(r'[^A-Za-z0-9_.-]', '_', os.path.basename(origin))}"
             for n, origin in enumerate(dict.fromkeys(origins.values()))
@@ -100,7 +103,7 @@ class Bundle:
 
     def _refuse_native(self, name: str) -> None:
         if not self.has_environment:
-            raise MRError(f"the job cannot travel to the nodes: {_NATIVE.format(name)}")
+            raise MRError(f"the job cannot be shipped to the nodes: {_NATIVE.format(name)}")
 
     @property
     def _origins(self) -> dict[str, str]:
@@ -110,7 +113,7 @@ class Bundle:
     def write(self, path: str, extra: Mapping[str, bytes] = {}) -> None:
         """Write the bundle as a zip."""
         with tempfile.TemporaryDirectory(prefix="mr-") as node:
-            self._prove(node, extra)
+            self._check_loading(node, extra)
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as zip:
             for place, data in self._contents(extra).items():
                 zip.writestr(place, data)
@@ -119,17 +122,17 @@ class Bundle:
 
     def lay_out(self, directory: str, extra: Mapping[str, bytes] = {}) -> None:
         """Write it unpacked, with the bytecode that loading it needs, where nodes can read it."""
-        self._prove(os.path.abspath(directory), extra)
+        self._check_loading(os.path.abspath(directory), extra)
         for place in set(self.tasks.side_files.values()):
-            shutil.copyfile(self.files[place], _made_way(directory, place))
+            shutil.copyfile(self.files[place], _with_parents(directory, place))
 
     def _contents(self, extra: Mapping[str, bytes]) -> dict[str, bytes]:
         metadata = {f"lib/{place}": text.encode() for place, text in self.packages.metadata.items()}
         return {BUNDLED: pickle.dumps(self.tasks), **extra, **metadata}
 
-    def _prove(self, node: str, extra: Mapping[str, bytes]) -> None:
+    def _check_loading(self, node: str, extra: Mapping[str, bytes]) -> None:
         """Load the job in a directory, adding any package that it turns out to miss."""
-        while problem := self._trial(node, extra):
+        while problem := self._load_error(node, extra):
             missing = re.search(r"No module named '(\w+)", problem)
             if missing and missing[1] not in self.packages.seen and self.packages.add(missing[1]):
                 continue
@@ -141,21 +144,24 @@ class Bundle:
                 " --include."
             )
 
-    def _trial(self, node: str, extra: Mapping[str, bytes]) -> str | None:
+    def _load_error(self, node: str, extra: Mapping[str, bytes]) -> str | None:
+        """Write the bundle out, load it in an isolated interpreter, and return any error."""
         for place, data in self._contents(extra).items():
-            _made_way(node, place).write_bytes(data)
+            _with_parents(node, place).write_bytes(data)
         for place, origin in self._origins.items():
             if not place.startswith("side/"):
-                shutil.copyfile(origin, _made_way(node, place))
+                shutil.copyfile(origin, _with_parents(node, place))
         # This environment stands in for a packed one.
         isolation = ["-I"] if self.has_environment else ["-I", "-S"]
         done = subprocess.run(
-            [sys.executable, *isolation, "-c", _TRIAL, node],
+            [sys.executable, *isolation, "-c", _LOAD_JOB, node],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             cwd=node,
         )
-        return wire.decode(done.stderr).strip() or "it exits" if done.returncode else None
+        if not done.returncode:
+            return None
+        return wire.decode(done.stderr).strip() or "it exits"
 
     def with_own_paths(self, text: str) -> str:
         """Make a traceback from a node name the user's files."""
@@ -167,6 +173,15 @@ class Bundle:
         )
 
 
-def _made_way(directory: str, place: str) -> Path:
-    (path := Path(directory, place)).parent.mkdir(parents=True, exist_ok=True)
+def _packages_of_fields(run: Run) -> Iterator[str]:
+    for step in run.plan:
+        for bound in step.mappers:
+            for derivation in bound.derivations.values():
+                yield from derivation.packages
+
+
+def _with_parents(directory: str, place: str) -> Path:
+    """Return a path in the directory, after making its parents."""
+    path = Path(directory, place)
+    path.parent.mkdir(parents=True, exist_ok=True)
     return path

@@ -5,11 +5,14 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 
 from mrcore.errors import MRError, UsageError, user_traceback
 from mrcore.reporter import printing_to_stderr
 
+# The name that the main script is imported under in a task, so that its guard stays shut.
+MAIN_IN_TASKS = "__mr_main__"
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef)
 _loading: list[str] = []
 _loaded: set[str] = set()
@@ -44,7 +47,7 @@ def load(name: str, path: str) -> ModuleType:
 
 
 def running() -> list[str]:
-    """The job files that this process has loaded, and its main script."""
+    """Return the job files that this process has loaded, and its main script."""
     main = getattr(sys.modules["__main__"], "__file__", None)
     return sorted(_loaded) + ([main] if main and os.path.isfile(main) else [])
 
@@ -54,7 +57,7 @@ def restore(name: str, path: str) -> None:
     if getattr(sys.modules.get(name), "__file__", None) == path:
         return
     if name == "__main__":
-        sys.modules[name] = load("__mr_main__", path)
+        sys.modules[name] = load(MAIN_IN_TASKS, path)
         return
     load(name, path)
     top = name.partition(".")[0]
@@ -63,6 +66,7 @@ def restore(name: str, path: str) -> None:
 
 
 def refuse_run_on_import() -> None:
+    """Raise if a job file is being imported, since each task would then run its job again."""
     if _loading:
         raise UsageError(
             f'{_loading[-1]} runs a job when imported; put that under `if __name__ == "__main__":`'
@@ -70,7 +74,7 @@ def refuse_run_on_import() -> None:
 
 
 def is_importable(name: str) -> bool:
-    """Whether a fresh interpreter with this `sys.path` would find the module that is loaded."""
+    """Tell whether a fresh interpreter with this `sys.path` would find the loaded module."""
     parent = name.rpartition(".")[0]
     if parent and not is_importable(parent):
         return False
@@ -82,16 +86,16 @@ def is_importable(name: str) -> bool:
     return False
 
 
-def _script(path: str) -> tuple[list[ast.stmt], list[ast.If]]:
-    """A script's statements, and its main guards."""
+def _parse_script(path: str) -> tuple[list[ast.stmt], list[ast.If]]:
+    """Return a script's statements, and its main guards."""
     with open(path, "rb") as file:
         body = ast.parse(file.read()).body
     return body, [n for n in body if isinstance(n, ast.If) and "__main__" in ast.dump(n.test)]
 
 
-def script_flaw(path: str, needed: set[str]) -> str | None:
-    """Why a task cannot import the running script to find `needed`, if it cannot."""
-    body, guards = _script(path)
+def script_problem(path: str, needed: set[str]) -> str | None:
+    """Return why a task cannot import the running script to find `needed`, if it cannot."""
+    body, guards = _parse_script(path)
     if not guards:
         return f'{os.path.basename(path)} has no `if __name__ == "__main__":` around its run'
     defined = {node.name for node in body if isinstance(node, _DEFINITIONS)}
@@ -101,11 +105,25 @@ def script_flaw(path: str, needed: set[str]) -> str | None:
 
 
 def set_by_script() -> set[str]:
-    """The global names that the running script binds under its guard, or in a function."""
+    """Return the global names that the running script binds under its guard, or in a function."""
     path = getattr(sys.modules["__main__"], "__file__", None) or ""
-    body, guards = _script(path) if path.endswith(".py") and os.path.isfile(path) else ([], [])
-    names = {n for s in body for g in ast.walk(s) if isinstance(g, ast.Global) for n in g.names}
-    for node in (node for guard in guards for each in guard.body for node in ast.walk(each)):
-        if isinstance(node, _DEFINITIONS) or isinstance(getattr(node, "ctx", None), ast.Store):
-            names.update(vars(node)[key] for key in vars(node).keys() & {"name", "id", "attr"})
+    if not path.endswith(".py") or not os.path.isfile(path):
+        return set()
+    body, guards = _parse_script(path)
+    names: set[str] = set()
+    for node in _walk(body):
+        if isinstance(node, ast.Global):
+            names.update(node.names)
+    for node in _walk(statement for guard in guards for statement in guard.body):
+        if isinstance(node, _DEFINITIONS):
+            names.add(node.name)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            names.add(node.attr)
     return names
+
+
+def _walk(statements: Iterable[ast.stmt]) -> Iterator[ast.AST]:
+    for statement in statements:
+        yield from ast.walk(statement)

@@ -11,11 +11,10 @@ from packaging.requirements import Requirement
 
 from mrcore.errors import UsageError
 from mrcore.registry.hookspecs import GROUP
-from mrcore.registry.loading import normalized
+from mrcore.registry.loading import CORE, normalized
 
 _TASK_PACKAGES = ("mrcore", "attr", "attrs", "pluggy")
 _NATIVE_SUFFIXES = (".so", ".pyd", ".dylib")
-_OURS = "mrtoolkit"
 
 
 class Packages:
@@ -73,7 +72,7 @@ class Packages:
         owners = [owner for owner, tops in self._tops.items() if name in tops]
         for owner in owners:
             self._add_distribution(owner)
-        if name != "mrcore" and _OURS not in owners:
+        if name != "mrcore" and CORE.distribution not in owners:
             # Code outside site-packages is a user's own, and may not declare all that it needs.
             for origin in files.values():
                 if origin.endswith(".py") and "-packages" + os.sep not in origin:
@@ -81,13 +80,15 @@ class Packages:
         return True
 
     def _add_distribution(self, name: str) -> None:
+        """Add a distribution's metadata, and the packages that it requires."""
         distribution = self._distributions[name]
         folder = f"{name.replace('-', '_')}-{distribution.version}.dist-info"
         for file in ("METADATA", "entry_points.txt"):
             if text := distribution.read_text(file):
                 self.metadata[f"{folder}/{file}"] = text
-        # Our other requirements are the client's.
-        for text in distribution.requires or () if name != _OURS else ():
+        if name == CORE.distribution:
+            return  # Its other requirements are the client's.
+        for text in distribution.requires or ():
             requirement = Requirement(text)
             if not requirement.marker or requirement.marker.evaluate({"extra": ""}):
                 for top in self._tops.get(normalized(requirement.name), ()):
@@ -95,6 +96,7 @@ class Packages:
 
 
 def _top_level_names(distribution: metadata.Distribution, name: str) -> set[str]:
+    """Return the top-level modules that a distribution installs."""
     recorded = (line.partition(",")[0] for line in (distribution.read_text("RECORD") or "").split())
     sources = (path for path in recorded if path.endswith((".py", *_NATIVE_SUFFIXES)))
     tops = {path.partition("/")[0].partition(".")[0] for path in sources}
@@ -106,6 +108,7 @@ def _top_level_names(distribution: metadata.Distribution, name: str) -> set[str]
 
 
 def _files_of(name: str) -> Iterator[tuple[str, str]]:
+    """Yield each file of a module or package: its path in a library, and its path here."""
     try:
         spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):
@@ -127,7 +130,7 @@ def _files_of(name: str) -> Iterator[tuple[str, str]]:
 
 
 def _imports(path: str) -> Iterator[tuple[str, bool]]:
-    """Each top-level name that a file imports anywhere, and whether it does so only maybe."""
+    """Yield each top-level name that a file imports, and whether that is under `try` or `if`."""
 
     def walk(nodes: Iterable[ast.AST], optional: bool) -> Iterator[tuple[str, bool]]:
         for node in nodes:
@@ -136,8 +139,8 @@ def _imports(path: str) -> Iterator[tuple[str, bool]]:
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 yield node.module.partition(".")[0], optional
             else:
-                maybe = optional or isinstance(node, ast.Try | ast.If)
-                yield from walk(ast.iter_child_nodes(node), maybe)
+                conditional = optional or isinstance(node, ast.Try | ast.If)
+                yield from walk(ast.iter_child_nodes(node), conditional)
 
     with open(path, "rb") as file:
         try:

@@ -4,18 +4,77 @@ import contextlib
 import os
 import pickle
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from mrcore.model import zones
 from mrcore.model.wire import Write
-from mrcore.shipping.serializing import SerializedPlan
+from mrcore.shipping import capture_globals, jobfile
+from mrcore.shipping.capture_globals import Variable
+from mrcore.shipping.serializing import JobPickler
 from mrcore.streaming.map_task import run_map
-from mrcore.streaming.plan import Step
+from mrcore.streaming.plan import Plan, Step
 from mrcore.streaming.reading import Readable
 from mrcore.streaming.reduce_task import run_reduce
 from mrcore.streaming.tally import Tally
 from mrcore.streaming.task import Task
 
 BUNDLED = "tasks.pickle"
+
+# Which process has the variables of which run. A fork inherits this, but imports the job again.
+_restored: set[tuple[int, bytes]] = set()
+
+
+class SerializedPlan(NamedTuple):
+    """A pickled plan, and all that another process needs to load it."""
+
+    pickled: bytes
+    # The modules that the pickle names, and the files of those that `import` cannot find.
+    modules: frozenset[str]
+    files: dict[str, str]
+    # Why the plan cannot leave this process, if it cannot.
+    local_only_reason: str | None
+    zones: dict[str, bytes]
+    # Those that may have changed since their modules were imported.
+    variables: list[Variable]
+    run_id: bytes
+
+    def open(self) -> Plan:
+        """Return a fresh copy of the plan, after loading the job's code and variables."""
+        zones.known.update(self.zones)
+        if not self.local_only_reason:
+            for name, path in self.files.items():
+                jobfile.restore(name, path)
+        if (os.getpid(), self.run_id) not in _restored:
+            _restored.add((os.getpid(), self.run_id))
+            for variable in self.variables:
+                variable.restore()
+        plan: Plan = pickle.loads(self.pickled)
+        return plan
+
+    def for_other_machines(self) -> "SerializedPlan":
+        """Keep only the variables that the client has changed.
+
+        The others then have the node's own value, such as a path made from `__file__`.
+        """
+        changed = capture_globals.changed(self.variables, self.files)
+        modules = self.modules.union(*(variable.modules for variable in changed))
+        return self._replace(variables=changed, modules=modules)
+
+
+def ship(plan: Plan, by_value: Any = None) -> SerializedPlan:
+    """Serialize a plan with the variables that its code reads. See `JobPickler` for `by_value`."""
+    pickler = JobPickler(plan, "a component, after bind(),", by_value)
+    files, local_only_reason = pickler.locate()
+    variables = [] if local_only_reason else capture_globals.capture(pickler.definitions, files)
+    for variable in variables:
+        if not variable.pickled:
+            local_only_reason = f"{variable.name} is set after import, to what cannot be pickled"
+    run_id = os.urandom(8)
+    _restored.add((os.getpid(), run_id))
+    modules = frozenset(pickler.named)
+    return SerializedPlan(
+        pickler.pickled, modules, files, local_only_reason, dict(zones.known), variables, run_id
+    )
 
 
 class Tasks(NamedTuple):
@@ -77,7 +136,7 @@ class Tasks(NamedTuple):
 
     def _task_config(self, step: Step, is_map: bool, number: int) -> dict[str, str]:
         """Return the properties that Hadoop would give this task, with ids in its form."""
-        job = f"local{int.from_bytes(self.shipment.run[:4], 'big')}_{step.number:04d}"
+        job = f"local{int.from_bytes(self.shipment.run_id[:4], 'big')}_{step.number:04d}"
         task = f"{job}_{'m' if is_map else 'r'}_{number:06d}"
         return {
             "mapreduce.job.id": f"job_{job}",

@@ -3,18 +3,22 @@
 import glob
 import os
 import pickle
+import random
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
+import mrcore
 from mrcore import Job, Mapper, Stage
 from mrcore.run.binding import bind_job
 from mrcore.run.sources import Source
-from mrcore.shipping.packer import Packer
-from mrcore.shipping.serializing import ship
+from mrcore.shipping import capture_globals
+from mrcore.shipping.serializing import JobPickler
+from mrcore.shipping.tasks import ship
 from mrcore.streaming.plan import Layout
 from support import mr, rows_of, write
 
@@ -196,13 +200,56 @@ held = [
 def test_standard_classes_travel_between_versions_of_python_both_ways():
     here = {}
     exec(HELD, here)
-    Path("there").write_bytes(Packer(here["held"], "held").pickled)
+    Path("there").write_bytes(JobPickler(here["held"], "held").pickled)
     program = f"""{HELD}
 import pickle, sys
 sys.path += {sys.path!r}
-from mrcore.shipping.packer import Packer
+from mrcore.shipping.serializing import JobPickler
 assert pickle.loads(pathlib.Path("there").read_bytes()) == held
-pathlib.Path("back").write_bytes(Packer(held, "held").pickled)
+pathlib.Path("back").write_bytes(JobPickler(held, "held").pickled)
 """
     subprocess.run([other_python(), "-B", "-c", program], check=True)
     assert pickle.loads(Path("back").read_bytes()) == here["held"]
+
+
+def test_a_change_deep_in_a_large_table_reaches_the_workers():
+    top = """
+ROWS = {f"key {i:0200}": [Config(i)] for i in range(6000)}
+SAME = {f"key {i:0200}": [i] for i in range(6000)}
+WORDS = {str(i) for i in range(2000)}
+RULES = [1] * 2000 + [cached]
+"""
+    value = "[ROWS[max(ROWS)][0].depth, len(SAME), 'new' in WORDS, RULES[-1]()]"
+    setting = "ROWS[max(ROWS)][0].depth = -1; WORDS.add('new'); main()"
+    assert shown(value, setting, top) == "[-1, 6000, True, 7] worker"
+
+
+TABLE = {f"key {i:0200}": [i] for i in range(6000)}
+DICE = random.Random(1)
+ROLL = DICE.random
+
+
+class Roll(Mapper):
+    fields = ("word",)
+
+    def process(self, input, output):
+        return (DICE.random() + ROLL() + len(TABLE) + len(GREETING),)
+
+
+def test_random_generators_and_unchanged_large_tables_are_not_shipped():
+    """With the client's generator, every task would draw the same numbers."""
+    DICE.random()
+    shipment = ship(bind_job([Stage(Roll)], [Source(Layout(("word",)))], 1))
+    names = {variable.name for variable in shipment.variables}
+    assert "GREETING" in names
+    assert not names & {"DICE", "ROLL", "TABLE"}
+
+
+@pytest.mark.parametrize("package", ["acme", "mr_acme"])
+def test_a_plugins_class_attribute_is_shipped_whatever_its_name(package, monkeypatch):
+    module = ModuleType(package)
+    module.__file__ = str(Path(mrcore.__file__).parents[1] / package / "__init__.py")
+    monkeypatch.setitem(sys.modules, package, module)
+    exec(HELPER, vars(module))
+    found = capture_globals._variables_of([module.Suffix])
+    assert (f"{package}:Suffix", "suffix") in [variable[:2] for variable, _, _ in found]
