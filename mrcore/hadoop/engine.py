@@ -1,18 +1,13 @@
 """The Hadoop engine. Its work is in `submission`, which most runs never import."""
 
 import contextlib
-import os
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
 
 from mrcore.errors import MRError, UsageError
-from mrcore.hadoop.options import Options
-from mrcore.model.components import Emitted, Mapper
-from mrcore.model.records import Record
-from mrcore.run.engine import Engine, Output, Trial
+from mrcore.run.engine import Engine, Output, ReportPython, Trial
 from mrcore.run.planner import Run
 from mrcore.storage.listing import STDIN
 from mrcore.storage.manifest import Part
@@ -21,21 +16,30 @@ from mrcore.storage.stores import Transaction
 from mrcore.streaming.plan import Step
 
 
-class ReportPython(Mapper):
-    fields = ()
-    emits = ("host", "executable", "version")
-
-    def process(self, input: Record, output: Record) -> Emitted:
-        return os.uname().nodename, sys.executable, sys.version.split()[0]
+def _about(metavar: str, help: str, engines: str = "Hadoop") -> dict[str, str]:
+    return {"metavar": metavar, "help": f"{engines}: {help}"}
 
 
 @attrs.define(slots=False)
-class HadoopEngine(Options, Engine):
+class HadoopEngine(Engine):
     """Hadoop Streaming, with one job for each stage. The nodes need only Python."""
 
     name = "hadoop"
     scheme = "hdfs"
     takes_properties = True
+
+    streaming_jar: Any = attrs.field(default=None, metadata=_about("JAR", "the streaming jar."))
+    python: Any = attrs.field(
+        default=None,
+        metadata=_about("PATH", "the nodes' Python.  [default: python3]", "Hadoop, Spark"),
+    )
+    include: Sequence[str] = attrs.field(
+        default=(),
+        metadata=_about("PACKAGE", "also ship this package. May repeat.", "Hadoop, Spark"),
+    )
+    archive: Any = attrs.field(
+        default=None, metadata=_about("FILE", "ship a packed environment and use its Python.")
+    )
 
     def check(self, run: Run) -> None:
         if STDIN in run.paths:
@@ -54,6 +58,10 @@ class HadoopEngine(Options, Engine):
 
         self._submission = Submission(self, run, transaction)
         yield
+
+    def task_directories(self, transaction: Transaction) -> tuple[str, str]:
+        remote = self._submission.transaction
+        return remote.remote_work, remote.remote_staged
 
     def run_step(self, run: Run, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
         return self._submission.run_step(step, splits, output)

@@ -36,12 +36,14 @@ def _homes() -> list[str]:
 
 
 def find_command(name: str) -> str | None:
+    """Return the path of one of Hadoop's commands, from PATH or from the usual homes."""
     search = [os.environ.get("PATH", ""), *(os.path.join(home, "bin") for home in _homes())]
     found = shutil.which(name, path=os.pathsep.join(search))
     return found and os.path.abspath(found)
 
 
 def find_streaming_jar(given: str | os.PathLike[str] | None) -> str | None:
+    """Return the path of the jar that was given, or else of the first in the usual places."""
     if given is not None:
         if not os.path.isfile(given):
             raise MRError(f"there is no streaming jar {os.fspath(given)}")
@@ -71,11 +73,16 @@ NO_JAR = (
 
 
 def as_arguments(properties: Mapping[str, object]) -> list[str]:
-    spelt = {k: str(v).lower() if isinstance(v, bool) else v for k, v in properties.items()}
-    return [word for name, value in spelt.items() for word in ("-D", f"{name}={value}")]
+    """Return the `-D` arguments that set these properties."""
+    arguments = []
+    for name, value in properties.items():
+        text = str(value).lower() if isinstance(value, bool) else value
+        arguments += ["-D", f"{name}={text}"]
+    return arguments
 
 
 def environment() -> dict[str, str]:
+    """Return the variables to run Hadoop's commands with."""
     # Progress, ids and counters are read from the client's log.
     variables = {**os.environ, "HADOOP_ROOT_LOGGER": "INFO,console"}
     if locale.nl_langinfo(locale.CODESET) != "UTF-8":
@@ -87,8 +94,8 @@ def call(arguments: Sequence[str], stdin: bytes = b"") -> "subprocess.CompletedP
     return subprocess.run(arguments, input=stdin, capture_output=True, env=environment())
 
 
-def complaints(stderr: bytes) -> list[str]:
-    """What a command had to say, without its routine log and Java's stack frames."""
+def error_lines(stderr: bytes) -> list[str]:
+    """Return a command's stderr without its routine log and Java's stack frames."""
     noise = re.compile(r"\b(INFO|WARN|WARNING|DEBUG|SLF4J)\b:?\s|^\s+(at |\.\.\. \d+ more)|^\s*$")
     return [line for line in wire.split_lines(stderr) if not noise.search(line)]
 
@@ -96,5 +103,5 @@ def complaints(stderr: bytes) -> list[str]:
 def version(hadoop: str) -> str:
     done = call([hadoop, "version"])
     if done.returncode:
-        return f"it fails: {' '.join(complaints(done.stderr)[:2])}"
+        return f"it fails: {' '.join(error_lines(done.stderr)[:2])}"
     return wire.decode(done.stdout).partition("\n")[0]

@@ -1,18 +1,24 @@
 """A task on a Hadoop node: the streaming task code between stdin and stdout."""
 
+import _thread
 import json
 import os
 import re
 import shutil
+import signal
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from types import FrameType
 from typing import IO, Any
 
+from mrcore import errors
 from mrcore.errors import MRError, WrongFormat
-from mrcore.hadoop import heartbeat, paths
+from mrcore.hadoop import paths
 from mrcore.model import wire
 from mrcore.model.derived import FILE
 from mrcore.model.wire import Write
@@ -37,9 +43,13 @@ _MOST_PARTS_IN_COUNTERS = 30
 Inputs = dict[str, list[Any]]
 # Adds an open file, or else JSON, to the output under a name.
 Keep = Callable[[str, object], None]
+_OUR_CODE = (os.path.dirname(errors.__file__) + os.sep, errors.GENERATED_FILE)
+# One that is ignored by default, and that a job has no use for.
+_SIGNAL = signal.SIGWINCH
 
 
 def describe_inputs(splits: Sequence[Split]) -> bytes:
+    """Return the `Inputs` as JSON, from which a map task learns which mappers read its file."""
     inputs: Inputs = {}
     for split in splits:
         inputs.setdefault(split.file.path, [split.file.modified]).append(split.source)
@@ -55,9 +65,10 @@ def serve(bundle: str, phase: str, number: int, keep: Keep) -> dict[str, object]
         try:
             tasks = Tasks.from_bundle(bundle)
             tasks = tasks._replace(config={**tasks.config, **_task_config(phase)})
-            step = (plan := tasks.shipment.open())[number - 1]
+            plan = tasks.shipment.open()
+            step = plan[number - 1]
             tune_collector()
-            heartbeat.start(int(_setting("task_timeout")) / 1000)
+            _start_heartbeat(int(_setting("task_timeout")) / 1000)
             read_again = step is not plan[-1] and (phase == "reduce" or not step.reduction)
             write = _guarding_bom(records.write) if read_again else records.write
             if phase == "map":
@@ -76,7 +87,7 @@ def serve(bundle: str, phase: str, number: int, keep: Keep) -> dict[str, object]
 
 
 def _guarding_bom(write: Write) -> Write:
-    """Hadoop drops a part's BOM as the next stage reads it, so give it one that is not data."""
+    """Double a BOM at the start of the output, since Hadoop drops one as the next stage reads."""
     started = False
 
     def guarded(block: bytes) -> None:
@@ -106,6 +117,7 @@ def _task_config(phase: str) -> dict[str, str]:
 
 
 def _splits(step: Step, bundle: str) -> Iterator[Lines]:
+    """Yield the lines of stdin, once for each source that reads this task's file."""
     uri, offset = _setting("map_input_file"), int(_setting("map_input_start"))
     if step.number > 1:
         label = f"the output of stage {step.number - 1} ({uri.rpartition('/')[2]})"
@@ -139,14 +151,16 @@ def _splits(step: Step, bundle: str) -> Iterator[Lines]:
 
 
 def _input_of(uri: str, inputs: Inputs, step: Step) -> list[Any]:
-    if (known := paths.canonical(uri)) in inputs:
+    """Return the listed URI of a task's file, its time, and the sources that read it."""
+    known = paths.canonical(uri)
+    if known in inputs:
         return [known, *inputs[known]]
 
-    # A node may spell the host in another way, and in the C locale has ? for other than ASCII.
-    def blurred(uri: str) -> str:
+    # A node may write the host in another way, and in the C locale has ? for other than ASCII.
+    def ascii_path(uri: str) -> str:
         return re.sub(r"[^ ->@-~]+", "?", paths.split(uri)[2])
 
-    alike = [known for known in inputs if blurred(known) == blurred(uri)] or list(inputs)
+    alike = [known for known in inputs if ascii_path(known) == ascii_path(uri)] or list(inputs)
     first, mapper = inputs[alike[0]], step.mappers[inputs[alike[0]][1]]
     needs = (need for derivation in mapper.derivations.values() for need in derivation.needs)
     name_matters = FILE in (*mapper.keys, *needs, *(check.key for check in mapper.checks))
@@ -156,21 +170,45 @@ def _input_of(uri: str, inputs: Inputs, step: Step) -> list[Any]:
 
 
 def _report(tally: Tally, step: Step, phase: str, rejects: str, keep: Keep) -> None:
-    """Hadoop takes both counters and files in the attempt's directory from one attempt only.
+    """Send a task's tally to the client, in counters or else in a file.
 
-    Its counters are few and their names limited, so they carry only our own totals.
+    Hadoop takes both counters and files in the attempt's directory from one attempt only. Its
+    counters are few and their names limited, so they carry only our own totals.
     """
     part = int(_setting("task_partition"))
     name = f"part-stage{step.number}-{phase}-{part:05d}"
     if written := tally.counts[WRITTEN, step.number]:
         tally.counts[PART, part] = written
-    crowded = written and part >= _MOST_PARTS_IN_COUNTERS
+    too_many_parts = written and part >= _MOST_PARTS_IN_COUNTERS
     counts = {f"{what} {number}": count for (what, number), count in tally.counts.items()}
     if os.path.getsize(rejects):
         with open(rejects, "rb") as file:
             keep(f"{REJECTED}/{name}", file)
-    if tally.counters or tally.notes or tally.samples or tally.examples or crowded:
+    if tally.counters or tally.notes or tally.samples or tally.examples or too_many_parts:
         keep(f"{REPORTS}/{name}", {**vars(tally), "counts": counts})
         counts = {REPORTS: 1}
     for counter, count in {**counts, "tasks": 1}.items():
         print(f"\nreporter:counter:{COUNTER_GROUP},{counter},{count}", file=sys.stderr)
+
+
+def _start_heartbeat(timeout_seconds: float) -> None:
+    """Tell Hadoop that the task is alive, for as long as it makes progress.
+
+    Hadoop sees only whole blocks move, and a slow mapper may take hours over one. So now and then,
+    watch for the job's code to hand control back to ours, as it does after each record and in
+    `increment`, and beat when it has. In between, records cost nothing extra.
+    """
+
+    def watch(frame: FrameType, event: str, argument: object) -> None:
+        file = frame.f_code.co_filename
+        if file != __file__ and file.startswith(_OUR_CODE):
+            sys.setprofile(None)
+            os.write(2, b"\nreporter:status:working\n")
+
+    def tick() -> None:
+        while True:
+            time.sleep(min(timeout_seconds / 5, 60) or 60)
+            _thread.interrupt_main(_SIGNAL)  # Only a thread itself can set its profile function.
+
+    signal.signal(_SIGNAL, lambda number, frame: sys.setprofile(watch))
+    threading.Thread(target=tick, daemon=True).start()

@@ -9,14 +9,14 @@ GLOB_CHARACTER = re.compile(r"[*?\[\]{}\\]")
 
 
 def split(uri: str) -> tuple[str, str, str]:
-    """The scheme, authority and path; the first two may be empty."""
+    """Return the scheme, authority and path; the first two may be empty."""
     match = _URI.fullmatch(uri)
     assert match is not None
     return match[1] or "", match[2] or "", match[3]
 
 
 def canonical(uri: str) -> str:
-    """One spelling of a URI that has a scheme."""
+    """Return the normal form of a URI that has a scheme."""
     scheme, authority, path = split(uri)
     return f"{scheme}://{authority}{posixpath.normpath('/' + path.lstrip('/'))}"
 
@@ -26,12 +26,12 @@ def parent(uri: str) -> str:
 
 
 def literal(uri: str) -> str:
-    """A glob that matches just this path."""
+    """Return a glob that matches just this path."""
     return GLOB_CHARACTER.sub(r"\\\g<0>", uri)
 
 
 def glob_pattern(glob: str) -> re.Pattern[str]:
-    """Match what lies at or below a glob's matches. Group 1 is the part below."""
+    """Return a pattern for the paths at or below a glob's matches. Group 1 is the part below."""
     pieces, depth = [], 0
     for escaped, choices, plain in _GLOB_PART.findall(glob):
         depth += (plain == "{") - (plain == "}")

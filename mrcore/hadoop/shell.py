@@ -27,12 +27,16 @@ _WINDOW = 8 << 20
 
 
 class Listing(NamedTuple):
+    """What `-ls` found, and the globs that matched nothing."""
+
     # By canonical URI. None is a directory.
     entries: dict[str, StoredFile | None]
     missing: set[str]
 
 
 class Shell:
+    """Runs `hadoop fs` with the job's properties."""
+
     def __init__(self, hadoop: str, properties: Sequence[str]) -> None:
         self.hadoop, self.properties = hadoop, properties
 
@@ -40,17 +44,18 @@ class Shell:
         return [self.hadoop, "fs", *self.properties, *arguments]
 
     def fs(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """Run a command and return its stdout, or raise with what it said."""
         done = installation.call(self._command(*arguments), stdin)
         if done.returncode:
-            raise _failure(arguments[0], installation.complaints(done.stderr))
+            raise _failure(arguments[0], installation.error_lines(done.stderr))
         return done.stdout
 
     def fs_if_there(self, *arguments: str) -> tuple[bytes, set[str]]:
         """Run a command whose paths may be missing, and tell which were."""
         done = installation.call(self._command(*arguments))
-        complaints = installation.complaints(done.stderr)
-        missing = {match[1] for match in map(_MISSING.fullmatch, complaints) if match}
-        others = [line for line in complaints if not _MISSING.fullmatch(line)]
+        error_lines = installation.error_lines(done.stderr)
+        missing = {match[1] for match in map(_MISSING.fullmatch, error_lines) if match}
+        others = [line for line in error_lines if not _MISSING.fullmatch(line)]
         if done.returncode and (not missing or any(re.match(r"\w+: ", line) for line in others)):
             raise _failure(arguments[0], others)
         return done.stdout, missing
@@ -59,13 +64,13 @@ class Shell:
     def home(self) -> str:
         """Where relative paths start.
 
-        No command prints that, but -touchz spells it out as it refuses a file with no parent.
+        No command prints that, but -touchz writes it out as it refuses a file with no parent.
         """
         absent = f".mr-absent-{os.urandom(8).hex()}/file"
         done = installation.call(self._command("-touchz", absent))
-        complaints = installation.complaints(done.stderr)
-        if not (found := re.search(rf"`(\w+:/.*){absent}'", "\n".join(complaints))):
-            raise MRError("\n".join(["cannot reach Hadoop's file system:", *complaints[:10]]))
+        error_lines = installation.error_lines(done.stderr)
+        if not (found := re.search(rf"`(\w+:/.*){absent}'", "\n".join(error_lines))):
+            raise MRError("\n".join(["cannot reach Hadoop's file system:", *error_lines[:10]]))
         return paths.canonical(unquote(found[1]))
 
     @property
@@ -75,6 +80,7 @@ class Shell:
         return f"{scheme}://{authority}/"
 
     def qualified(self, path: str) -> str:
+        """Return the canonical URI of a path, which may be relative or lack a host."""
         scheme, authority, rest = paths.split(path)
         if scheme == "file" or (scheme and authority):
             return paths.canonical(path)
@@ -84,7 +90,7 @@ class Shell:
         return paths.canonical(f"{start}/{rest}")
 
     def listing(self, globs: Sequence[str]) -> Listing:
-        """Everything at or below the globs, but for the directories that they name themselves."""
+        """List everything at or below the globs, but for the directories that they name."""
         found = Listing({}, set())
         for batch in batches(list(dict.fromkeys(globs))):
             stdout, missing = self.fs_if_there("-ls", "-R", *batch)
@@ -94,24 +100,29 @@ class Shell:
                 found.entries[uri] = None if match[1] == "d" else StoredFile(uri, int(match[2]))
         return found
 
-    def dated(self, files: Sequence[StoredFile]) -> Iterator[StoredFile]:
-        """With their times in milliseconds as their versions; -ls gives only minutes."""
+    def stat(self, files: Sequence[StoredFile]) -> list[StoredFile]:
+        """Return the files with their times in milliseconds as versions; -ls gives only minutes.
+
+        Raise `Replaced` for one that is no longer as it was listed.
+        """
+        found = []
         for batch in batches(files):
             stdout, missing = self.fs_if_there("-stat", "%b %Y", *_globs(batch))
             if missing:
                 raise Replaced(min(missing))
             for file, line in zip(batch, stdout.splitlines()[-len(batch) :], strict=True):
-                size, stamp = map(int, line.split())
-                if size != file.size or file.version not in (None, stamp):
+                size, millis = map(int, line.split())
+                if size != file.size or file.version not in (None, millis):
                     raise Replaced(file.path)
-                yield StoredFile(file.path, size, stamp, stamp / 1000)
+                found.append(StoredFile(file.path, size, millis, millis / 1000))
+        return found
 
     def verify(self, files: Sequence[StoredFile]) -> None:
         """Raise `Replaced` unless they are as they were listed."""
-        list(self.dated([file for file in files if file.version]))
+        self.stat([file for file in files if file.version])
 
     def read(self, files: Sequence[StoredFile]) -> Generator[bytes, None, None]:
-        """The files' bytes, end to end. Each is verified after it was opened, and at its end."""
+        """Yield the files' bytes, end to end. Each is verified once it is open, and at its end."""
         for batch in batches(files):
             bounds, position = [0, *accumulate(file.size for file in batch)], 0
             try:
@@ -131,6 +142,7 @@ class Shell:
                 raise Replaced(batch[-1].path)
 
     def cat(self, globs: Sequence[str], size: int = wire.BLOCK_SIZE) -> Iterator[bytes]:
+        """Yield the bytes of all that the globs match, in chunks of `size`."""
         with (
             tempfile.TemporaryFile() as log,
             subprocess.Popen(
@@ -149,16 +161,17 @@ class Shell:
                 raise
             if process.wait():
                 log.seek(0)
-                raise _failure("-cat", installation.complaints(log.read()))
+                raise _failure("-cat", installation.error_lines(log.read()))
 
 
 def _globs(files: Sequence[StoredFile]) -> list[str]:
     return [paths.literal(file.path) for file in files]
 
 
-def _failure(command: str, complaints: Sequence[str]) -> MRError:
-    return MRError("\n".join([f"`hadoop fs {command}` failed:", *complaints[:10]]))
+def _failure(command: str, error_lines: Sequence[str]) -> MRError:
+    return MRError("\n".join([f"`hadoop fs {command}` failed:", *error_lines[:10]]))
 
 
 def batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Divide paths into as many as one command can take."""
     return (items[i : i + _PATHS_PER_CALL] for i in range(0, len(items), _PATHS_PER_CALL))

@@ -52,20 +52,27 @@ def _keep(name: str, content: object) -> None:
     _publish(f"{directory}/{name}", content)
 
 
+def _switch_to_newer_python() -> None:
+    """Replace this process with a Python that is new enough, if PATH has one."""
+    for minor in range(_OLDEST[1], 30):
+        newer = shutil.which(f"python3.{minor}")
+        # It may be a version manager's stand-in for one that is switched off.
+        if newer and not subprocess.call([newer, "-V"], stdout=sys.stderr):
+            os.execv(newer, [newer, "-I", "-X", "utf8", *sys.argv])
+
+
 def _run(bundle: str) -> "dict[str, object] | None":
+    """Run the task, and return what went wrong, if anything."""
     if sys.version_info >= _OLDEST:
         sys.path[0] = os.path.join(bundle, "lib")
         from mrcore.hadoop import node
 
         return node.serve(bundle, sys.argv[1], int(sys.argv[2]), _keep)
-    for minor in range(_OLDEST[1], 30) if os.environ.pop(ANY_PYTHON_VARIABLE, "") else ():
-        newer = shutil.which(f"python3.{minor}")
-        # It may be a version manager's stand-in for one that is switched off.
-        if newer and not subprocess.call([newer, "-V"], stdout=sys.stderr):
-            os.execv(newer, [newer, "-I", "-X", "utf8", *sys.argv])
+    if os.environ.pop(ANY_PYTHON_VARIABLE, ""):
+        _switch_to_newer_python()
     found = f"{sys.executable} on the nodes is Python {sys.version.split()[0]}"
-    way_out = "Name one with --python, or ship one with --archive."
-    return {"advice": f"{found}; tasks need 3.10 or later. {way_out}"}
+    advice = "Name one with --python, or ship one with --archive."
+    return {"advice": f"{found}; tasks need 3.10 or later. {advice}"}
 
 
 def main() -> None:
@@ -75,7 +82,7 @@ def main() -> None:
         failure = {"advice": traceback.format_exc()}
     if failure:
         print(failure["advice"], file=sys.stderr)
-        # Hadoop tells its client only an exit code, so leave the story where the client looks.
+        # Hadoop tells its client only an exit code, so leave the error where the client looks.
         attempt = _setting("task_attempt_id")
         _publish(f"{_uri_in(FAILURES_VARIABLE)}/{attempt}", dict(failure, attempt=attempt))
         sys.exit(1)

@@ -96,7 +96,7 @@ class Driver:
             parts, files = self._run_each(pruned, vet, None, is_output=not unfinished)
             if not self.run.outdir:
                 self._print(files)
-            elif unfinished and self.transaction.work != self.transaction.scratch:
+            elif unfinished and self._work != self.transaction.scratch:
                 self._fetch(files)
         return parts
 
@@ -114,7 +114,7 @@ class Driver:
         )
         with self._started(splits) as pruned:
             if in_tasks:
-                store, directory = run.store(None), transaction.staged
+                store, directory = run.store(None), self._staged
                 parts, _ = self._run_each(pruned, vet, writer, is_output=True)
             else:
                 store, directory = LocalStore({}), transaction.directory
@@ -137,6 +137,7 @@ class Driver:
             format_check.check_sample(first, run.splits)
         pruned = prune_splits(first, splits, run.registry, run.reporter)
         with self.engine.started(run, self.transaction), run.reporter.working(), self._keeping():
+            self._work, self._staged = self.engine.task_directories(self.transaction)
             yield pruned
 
     def _run_each(
@@ -149,9 +150,9 @@ class Driver:
             place = _PLAIN if is_last else os.path.join(STAGES, str(step.number))
             local = os.path.join(transaction.scratch, place)
             if is_last and is_output:
-                directory = transaction.staged
+                directory = self._staged
             else:
-                directory = f"{transaction.work}/{place}"
+                directory = f"{self._work}/{place}"
                 os.makedirs(local)
             if is_last:
                 stream = None if run.outdir else run.write

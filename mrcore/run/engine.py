@@ -1,6 +1,8 @@
 """The contract of an engine: it runs one step at a time, and the driver does the rest."""
 
 import contextlib
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import ClassVar, NamedTuple
@@ -8,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import attrs
 
 from mrcore.model import wire
-from mrcore.model.components import Mapper
+from mrcore.model.components import Emitted, Mapper
 from mrcore.model.records import Record
 from mrcore.model.wire import Write
 from mrcore.run.planner import Run
@@ -43,6 +45,16 @@ class Trial(NamedTuple):
     run: Callable[[type[Mapper], str], list[Record]]
 
 
+class ReportPython(Mapper):
+    """A mapper for a `Trial`, which tells what Python runs the task, and where."""
+
+    fields = ()
+    emits = ("host", "executable", "version")
+
+    def process(self, input: Record, output: Record) -> Emitted:
+        return os.uname().nodename, sys.executable, sys.version.split()[0]
+
+
 @attrs.define(slots=False)
 class Engine:
     """Runs tasks. Set `name` and write `run_step`. Options are attrs fields, as an importer's."""
@@ -62,6 +74,13 @@ class Engine:
     def started(self, run: Run, transaction: Transaction) -> Iterator[None]:
         """Surrounds the steps of one run."""
         yield
+
+    def task_directories(self, transaction: Transaction) -> tuple[str, str]:
+        """Return where tasks write: the parent of the inner stages, and the output's directory.
+
+        It is asked within `started`. Override it if tasks cannot reach the transaction's own.
+        """
+        return transaction.work, transaction.staged
 
     def run_step(self, run: Run, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
         """Map the splits with `run.tasks`; with a reducer, partition, sort and reduce the lines.

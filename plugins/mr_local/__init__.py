@@ -1,1 +1,1 @@
-"""The local engine: worker processes over splits of the input, and a sort that spills to disk."""
+"""The local engine, and the task runner in `work` and `sorting`, which Spark shares."""

@@ -14,12 +14,15 @@ _COMPRESSION_RATIO = 10
 
 
 class Division(NamedTuple):
+    """How many tasks can run at once, and the least and most bytes of input for one."""
+
     tasks: int
     smallest: int
     largest: int
 
 
 def weight(split: Split, packed: bool) -> int:
+    """Return about how many bytes a split has once it is unpacked."""
     return split.size * (_COMPRESSION_RATIO if packed else 1)
 
 
@@ -42,6 +45,7 @@ def divide(whole: Iterable[Split], step: Step, division: Division) -> list[list[
 
 
 def _cut(split: Split, first: int, share: int) -> Iterator[Split]:
+    """Cut a split between lines: after about `first` bytes, and then after each `share`."""
     start, stop = split.start, split.start + split.size
     for target in range(start + first, stop, share):
         if target <= start:

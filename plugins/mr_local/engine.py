@@ -19,6 +19,7 @@ from mr_local.work import (
     PartTarget,
     ReduceWork,
     RewriteWork,
+    ShortcutName,
     Target,
     Work,
 )
@@ -43,8 +44,8 @@ _LARGEST_TASK = 512 << 20
 # Below this many blocks, one more process costs more than it saves.
 _FEWEST_BLOCKS = 16
 # A shortcut's libraries take time to load, and memory of their own.
-_SMALLEST_SHORTENED_TASK = 16 << 20
-_LEAST_SHORTENED_MEMORY = 256 << 20
+_SHORTCUT_MIN_INPUT = 16 << 20
+_SHORTCUT_MIN_MEMORY = 256 << 20
 # Reducing a line takes about as long as mapping this many bytes.
 _BYTES_WORTH_A_LINE = 1000
 
@@ -61,7 +62,7 @@ class LocalEngine(Engine):
     def started(self, run: Run, transaction: Transaction) -> Iterator[None]:
         settings, local_only_reason = run.settings, run.tasks.shipment.local_only_reason
         if local_only_reason and sum(split.size for split in run.splits) > _LARGEST_MAP_ONLY_TASK:
-            run.reporter.say(f"note: running in one process, since {local_only_reason}")
+            run.reporter.note(f"running in one process, since {local_only_reason}")
         self._inline = bool(
             settings.debug or local_only_reason or any(s.is_pipe for s in run.splits)
         )
@@ -113,6 +114,7 @@ class LocalEngine(Engine):
     def _map_works(
         self, run: Run, step: Step, splits: Sequence[Split], spills: str, output: Output
     ) -> list[MapWork]:
+        """Divide the splits into map tasks."""
         # Each task makes a part in every partition that it meets, so fewer tasks make fewer files.
         is_partitioned = output.writer and output.writer.manifest.partition
         largest = _LARGEST_TASK if step.reduction or is_partitioned else _LARGEST_MAP_ONLY_TASK
@@ -122,28 +124,21 @@ class LocalEngine(Engine):
         works = []
         for number, task in enumerate(tasks):
             prefix = os.path.join(spills, f"map{number}")
-            out, threads = self._out(output, number, prefix), max(1, self._workers // len(tasks))
-            shortcut = self._shortcut(run, step, task)
+            out = self._target(output, number, prefix)
+            threads = max(1, self._workers // len(tasks))
+            shortcut = ShortcutName.of(self._shortcut(run, step, task))
             works.append(
                 MapWork(step.number, number, prefix, out, task, shuffle, shortcut, threads)
             )
         return works
 
     def _shortcut(self, run: Run, step: Step, splits: list[Split]) -> type[Shortcut] | None:
-        if (
-            self._inline
-            or run.settings.limit
-            or run.settings.memory_bytes < _LEAST_SHORTENED_MEMORY
-            or not takes_counted(step)
-            or sum(weight(s, s.is_packed()) for s in splits) < _SMALLEST_SHORTENED_TASK
-        ):
-            return None
-        kinds = (entry.component for entry in run.registry.entries("shortcut"))
-        return next((kind for kind in kinds if kind(step, splits, 1).fits()), None)
+        return None if self._inline else choose_shortcut(run, step, splits)
 
     def _reduce_works(
         self, step: Step, runs: Runs, spills: str, output: Output
     ) -> Iterator[ReduceWork]:
+        """Yield a task for each partition, or for each of its key ranges if workers would idle."""
         assert step.reduction is not None
         for partition in range(step.reduction.partitions):
             own = runs.get(partition, [])
@@ -155,11 +150,12 @@ class LocalEngine(Engine):
                 bounds = sorting.key_ranges(own, step.reduction.reducer.key_fields, ranges)
             for piece, (low, high) in enumerate(pairwise([None, *bounds, None])):
                 prefix = os.path.join(spills, f"reduce{partition}.{piece}")
-                out = prefix if piece else self._out(output, partition, prefix)
+                out = prefix if piece else self._target(output, partition, prefix)
                 share = size // (len(bounds) + 1)
                 yield ReduceWork(step.number, partition, prefix, out, own, low, high, share)
 
-    def _out(self, output: Output, number: int, temporary: str) -> Target:
+    def _target(self, output: Output, number: int, temporary: str) -> Target:
+        """Return where the task of that number writes: its part, a `temporary` file, or stdout."""
         if output.writer:
             return PartTarget(output.writer, output.directory, part_name(number))
         if not output.stream:
@@ -169,6 +165,7 @@ class LocalEngine(Engine):
     def _perform(
         self, run: Run, step: Step, phase: str, works: Sequence[Work], output: Output
     ) -> Iterator[Outcome]:
+        """Run tasks, report each to the driver, and yield their outcomes in order."""
         if len(run.plan) > 1:
             phase = f"stage {step.number} of {len(run.plan)}: {phase}"
         for outcome in self._pool.perform(works, _progress(run, phase, works)):
@@ -180,6 +177,19 @@ class LocalEngine(Engine):
         spills = tempfile.gettempdir()
         yield "workers", str(usable_cpus())
         yield "spills", f"{spills} ({shutil.disk_usage(spills).free >> 30:,} GB free)"
+
+
+def choose_shortcut(run: Run, step: Step, splits: list[Split]) -> type[Shortcut] | None:
+    """Return the first fast path that fits a map task, if the task is large enough to repay it."""
+    if (
+        run.settings.limit
+        or run.settings.memory_bytes < _SHORTCUT_MIN_MEMORY
+        or not takes_counted(step)
+        or sum(weight(s, s.is_packed()) for s in splits) < _SHORTCUT_MIN_INPUT
+    ):
+        return None
+    kinds = (entry.component for entry in run.registry.entries("shortcut"))
+    return next((kind for kind in kinds if kind(step, splits, 1).fits()), None)
 
 
 def _progress(run: Run, phase: str, works: Sequence[Work]) -> Advance:

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from multiprocessing.connection import Connection, Pipe, wait
 
-from mr_local.forking import Fork, foreign_modules
 from mr_local.work import Advance, Outcome, Work
+from mr_local.worker import Fork, foreign_modules
 from mrcore.errors import MRError
 from mrcore.shipping import jobfile
 from mrcore.shipping.tasks import Tasks
@@ -25,6 +25,8 @@ _BOOTSTRAP = (
 
 
 class InlinePool:
+    """Runs work in this process, one piece after another."""
+
     def __init__(self, tasks: Tasks) -> None:
         self.tasks = tasks
 
@@ -37,15 +39,19 @@ class InlinePool:
 
 
 class _Worker:
+    """The parent's end of one worker process."""
+
     def __init__(self, lifeline: int, held_end: int, scratch: str, own: Collection[str]) -> None:
         self.connection, their_end = Pipe()
         theirs = (their_end.fileno(), lifeline)
         # A job's neighbours come later, or one called attrs.py would break the worker's start.
         path = [str(entry) for entry in sys.path if entry not in jobfile.added_directories]
-        self.process = (
-            Fork(foreign, (self.connection.fileno(), held_end), *theirs, scratch)
-            if (foreign := foreign_modules(own)) is not None
-            else subprocess.Popen(
+        foreign = foreign_modules(own)
+        self.process: Fork | subprocess.Popen[bytes]
+        if foreign is not None:
+            self.process = Fork(foreign, (self.connection.fileno(), held_end), *theirs, scratch)
+        else:
+            self.process = subprocess.Popen(
                 [sys.executable, "-c", _BOOTSTRAP, *map(str, theirs), scratch, *path],
                 stdin=subprocess.DEVNULL,
                 stdout=2,
@@ -53,19 +59,19 @@ class _Worker:
                 # Out of Ctrl-C's reach: the parent decides how a run ends.
                 start_new_session=True,
             )
-        )
         their_end.close()
-        self.briefed = False
+        self.has_tasks = False
 
     def assign(self, work: Work, tasks: Tasks) -> None:
         # If it has died, reading its reply will tell.
         with contextlib.suppress(ConnectionError):
-            if not self.briefed:
+            if not self.has_tasks:
                 self.connection.send((tasks, sys.argv, list(map(str, sys.path))))
-                self.briefed = True
+                self.has_tasks = True
             self.connection.send(work)
 
     def reply(self) -> object:
+        """Return the worker's next message: bytes read, an `Outcome`, or an error."""
         try:
             return self.connection.recv()
         except (EOFError, ConnectionError):
@@ -80,13 +86,15 @@ class _Worker:
 
 
 class WorkerPool:
+    """Runs work in up to `size` processes, which start when they are first needed."""
+
     def __init__(self, tasks: Tasks, size: int, scratch: str, own: Collection[str]) -> None:
         self.tasks, self.size, self.scratch, self.own = tasks, size, scratch, own
         self._lifeline, self._held_end = os.pipe()
         self._workers: list[_Worker] = []
 
     def perform(self, works: Sequence[Work], advance: Advance) -> Iterator[Outcome]:
-        """Outcomes come in the order of `works`. The first failure is raised at once."""
+        """Yield the outcomes in the order of `works`. The first failure is raised at once."""
         while len(self._workers) < min(self.size, len(works)):
             self._workers.append(_Worker(self._lifeline, self._held_end, self.scratch, self.own))
         idle, started = self._workers[::-1], 0
@@ -123,7 +131,7 @@ class WorkerPool:
 
 
 def usable_cpus() -> int:
-    """The CPUs that this process may use: its affinity, within its container's quota."""
+    """Count the CPUs that this process may use: its affinity, within its container's quota."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     try:
         with open("/sys/fs/cgroup/cpu.max") as file:

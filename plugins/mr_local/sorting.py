@@ -50,6 +50,8 @@ def _write_run(file: IO[bytes], batches: Iterable[list[str]]) -> SortedRun:
 
 
 class Spiller:
+    """Buffers a map task's lines, and spills them as a sorted run for each partition."""
+
     def __init__(self, prefix: str, partitions: int, key_fields: int, memory: int) -> None:
         self.runs: dict[int, list[SortedRun]] = {}
         self._paths = (f"{prefix}-{number}" for number in count())
@@ -76,6 +78,7 @@ class Spiller:
         self._lines, self._used = [], 0
 
     def _partitioned(self) -> dict[int, list[str]]:
+        """Divide the sorted lines among the partitions, hashing each key once."""
         if self._partitions == 1:
             return {0: self._lines}
         partitions: dict[int, list[str]] = {}
@@ -92,7 +95,7 @@ class Spiller:
 
 
 def _line_from(file: IO[bytes], run: SortedRun, offset: int) -> tuple[int, bytes | None]:
-    """The first line that starts at or after `offset`, and where it starts."""
+    """Return where the first line at or after `offset` starts, and that line."""
     file.seek(max(offset - 1, run.start))
     if offset > run.start:
         file.readline()
@@ -117,7 +120,7 @@ def key_ranges(runs: Sequence[SortedRun], key_fields: int, wanted: int) -> list[
 
 
 def narrowed(run: SortedRun, low: bytes | None, high: bytes | None) -> SortedRun:
-    """The part of a run from `low` up to, and without, `high`."""
+    """Return the part of a run from `low` up to, and without, `high`."""
     with open(run.path, "rb") as file:
 
         def first_from(bound: bytes) -> int:
@@ -134,8 +137,42 @@ def narrowed(run: SortedRun, low: bytes | None, high: bytes | None) -> SortedRun
     return run._replace(start=start, end=end, lines=lines)
 
 
+def blocks_of(run: SortedRun) -> Iterator[bytes]:
+    """Read a run as blocks of whole lines, to send to another machine."""
+    return wire.whole_lines(_chunks(run, _LARGEST_CHUNK))
+
+
+def save_runs(blocks: Iterable[bytes], path: str) -> list[SortedRun]:
+    """Write blocks from `blocks_of` to a file, and return the runs that they make there.
+
+    They may come in any order. A block continues a run if it sorts after the one before it.
+    """
+    runs: list[SortedRun] = []
+    last = b""
+    with open(path, "wb") as file:
+        for block in blocks:
+            lines = block.split(b"\n")[:-1]
+            start = file.tell()
+            file.write(block)
+            run = SortedRun(path, start, file.tell(), len(lines), max(map(len, lines)))
+            if runs and last <= lines[0]:
+                before = runs.pop()
+                longest = max(before.longest, run.longest)
+                run = SortedRun(path, before.start, run.end, before.lines + run.lines, longest)
+            runs.append(run)
+            last = lines[-1]
+    return runs
+
+
+def _chunks(run: SortedRun, size: int) -> Iterator[bytes]:
+    for offset in range(run.start, run.end, size):
+        with open(run.path, "rb", buffering=0) as file:
+            chunk = os.pread(file.fileno(), min(size, run.end - offset), offset)
+        yield chunk
+
+
 def merge(runs: Sequence[SortedRun], memory: int, prefix: str) -> Iterator[bytes]:
-    """Sorted blocks. When the runs are too many for memory, some are first merged on disk."""
+    """Yield the runs' lines in sorted blocks. If memory is short, some first merge on disk."""
     runs = [run for run in runs if run.end > run.start]
     if not runs:
         return
@@ -157,36 +194,30 @@ def merge(runs: Sequence[SortedRun], memory: int, prefix: str) -> Iterator[bytes
 
 def _merged_lines(runs: Sequence[SortedRun], memory: int) -> Iterator[list[str]]:
     """Merge a batch at a time: `sort` finds the runs in a batch and merges them in C."""
-    heads = [(_Head(run, memory // (4 * len(runs)))) for run in runs]
-    while heads := [head for head in heads if head.refill()]:
-        bound = min(head.lines[-1] for head in heads)
+    readers = [_RunReader(run, memory // (4 * len(runs))) for run in runs]
+    while readers := [reader for reader in readers if reader.refill()]:
+        bound = min(reader.lines[-1] for reader in readers)
         batch: list[str] = []
-        for head in heads:
-            cut = bisect_right(head.lines, bound)
-            batch += head.lines[:cut]
-            del head.lines[:cut]
+        for reader in readers:
+            cut = bisect_right(reader.lines, bound)
+            batch += reader.lines[:cut]
+            del reader.lines[:cut]
         batch.sort()
         yield batch
 
 
-class _Head:
-    """The next lines of a run. No file stays open, so that any number of runs can be merged."""
+class _RunReader:
+    """Holds the next lines of a run. No file stays open, so any number of runs can be merged."""
 
     def __init__(self, run: SortedRun, memory: int) -> None:
         size = run.end - run.start
         chunk = memory * size // (size + _LINE_OVERHEAD * run.lines)
-        self._blocks = wire.whole_lines(self._chunks(run, max(64, min(chunk, _LARGEST_CHUNK))))
+        self._blocks = wire.whole_lines(_chunks(run, max(64, min(chunk, _LARGEST_CHUNK))))
         self._low = 0
         self.lines: list[str] = []
 
-    @staticmethod
-    def _chunks(run: SortedRun, size: int) -> Iterator[bytes]:
-        for offset in range(run.start, run.end, size):
-            with open(run.path, "rb", buffering=0) as file:
-                chunk = os.pread(file.fileno(), min(size, run.end - offset), offset)
-            yield chunk
-
     def refill(self) -> bool:
+        """Read more lines if few are left, and tell whether there are any."""
         if len(self.lines) <= self._low and (block := next(self._blocks, None)):
             fresh = _as_lines(block)
             self._low = len(fresh) // 2

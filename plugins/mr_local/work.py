@@ -1,7 +1,13 @@
-"""The units of work that a worker performs: a streaming task with files around it."""
+"""The task runner, for the local engine and Spark: a streaming task with files around it.
+
+A map task tries a fast path, and spills sorted runs. A reduce task merges runs. An engine decides
+where each runs, and how the runs get from one to the other.
+"""
 
 import contextlib
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from mr_local import sorting
@@ -18,9 +24,12 @@ Advance = Callable[[int], None]
 
 
 class Outcome(NamedTuple):
+    """What a finished task sends back."""
+
     tally: Tally
+    # What a map task spilled, by partition.
     runs: dict[int, list[SortedRun]]
-    # The file that holds them.
+    # The file of the records that it rejected.
     rejects: str | None = None
     # Those that went through a part writer.
     parts: Sequence[Part] = ()
@@ -38,8 +47,22 @@ class PartTarget(NamedTuple):
 Target = str | PartTarget | Write
 
 
+class ShortcutName(NamedTuple):
+    """Names a `Shortcut`, so that a task which cannot import it can still run without it."""
+
+    name: str
+    reference: str
+
+    @classmethod
+    def of(cls, kind: type[Shortcut] | None) -> "ShortcutName | None":
+        return cls(kind.name, f"{kind.__module__}:{kind.__qualname__}") if kind else None
+
+
 class MapWork(NamedTuple):
+    """One map task."""
+
     stage: int
+    # Its number within the stage.
     part: int
     # Temporary files take their names from this.
     prefix: str
@@ -48,7 +71,7 @@ class MapWork(NamedTuple):
     splits: list[Split]
     # If it has one: the number of partitions, and of key fields.
     shuffle: tuple[int, int] | None
-    shortcut: type[Shortcut] | None = None
+    shortcut: ShortcutName | None = None
     threads: int = 1
 
     @property
@@ -56,26 +79,44 @@ class MapWork(NamedTuple):
         return sum(split.size for split in self.splits)
 
     def perform(self, tasks: Tasks, advance: Advance) -> Outcome:
-        if self.shortcut:
-            with contextlib.suppress(Exception):
-                step = tasks.shipment.open()[self.stage - 1]
-                return self._map([self.shortcut(step, self.splits, self.threads)], tasks, advance)
-        return self._map(self.splits, tasks, advance)
+        """Run the task. If its shortcut fails in any way, run it again without."""
+        if not self.shortcut:
+            return self._map(self.splits, tasks, advance)
+        with contextlib.suppress(Exception):
+            kind = pkgutil.resolve_name(self.shortcut.reference)
+            reader = kind(tasks.shipment.open()[self.stage - 1], self.splits, self.threads)
+            outcome = self._map([reader], tasks, advance)
+            outcome.tally.fast_paths[self.shortcut.name] += 1
+            return outcome
+        outcome = self._map(self.splits, tasks, advance)
+        outcome.tally.fallbacks[self.shortcut.name] += 1
+        return outcome
 
     def _map(self, splits: Sequence[Readable], tasks: Tasks, advance: Advance) -> Outcome:
         with open(f"{self.prefix}-rejects", "wb") as rejects:
+            run = partial(
+                tasks.map,
+                self.stage,
+                splits,
+                reject=rejects.write,
+                advance=advance,
+                number=self.part,
+            )
             if self.shuffle is None:
                 with _writing(self.output, tasks.memory) as (write, parts):
-                    tally = tasks.map(self.stage, splits, write, rejects.write, advance)
+                    tally = run(write)
                 return Outcome(tally, {}, rejects.name, parts)
             spiller = sorting.Spiller(self.prefix, *self.shuffle, tasks.memory)
-            tally = tasks.map(self.stage, splits, spiller.write, rejects.write, advance)
+            tally = run(spiller.write)
             spiller.spill()
             return Outcome(tally, spiller.runs, rejects.name)
 
 
 class ReduceWork(NamedTuple):
+    """One reduce task: a partition, or a range of its keys."""
+
     stage: int
+    # The partition.
     part: int
     prefix: str
     output: Target
@@ -93,7 +134,7 @@ class ReduceWork(NamedTuple):
                 yield block
 
         with _writing(self.output, tasks.memory) as (write, parts):
-            tally = tasks.reduce(self.stage, blocks(), write)
+            tally = tasks.reduce(self.stage, blocks(), write, number=self.part)
         return Outcome(tally, {}, None, parts)
 
 

@@ -3,19 +3,22 @@
 import contextlib
 import importlib.util
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from mrcore import UsageError, printable
+from mrcore.run.engine import ReportPython
 from mrcore.seams import Engine, Output, Part, Run, Split, Step, Transaction, Trial
 
 if TYPE_CHECKING:
-    from mr_spark.session import Wishes
+    from mr_spark.session import SparkSettings
 
-INSTALL = 'run `pip install ".[spark]"` in your clone of MRToolkit'
+_INSTALL = 'run `pip install ".[spark]"` in your clone of MRToolkit'
 
 
 def _about(metavar: str, help: str) -> dict[str, str]:
@@ -57,7 +60,7 @@ class SparkEngine(Engine):
                 )
 
     def describe(self, run: Run) -> Iterable[str]:
-        from mr_spark.cargo import pack
+        from mr_spark.payload import pack
 
         yield from super().describe(run)
         with tempfile.TemporaryDirectory(prefix="mr-spark-") as directory:
@@ -65,44 +68,79 @@ class SparkEngine(Engine):
 
     @contextlib.contextmanager
     def started(self, run: Run, transaction: Transaction) -> Iterator[None]:
-        from mr_spark.cargo import pack, shared_directory
+        from mr_spark.payload import pack, shared_directory
         from mr_spark.session import spark_context
-        from mr_spark.steps import Steps
+        from mr_spark.steps import StepRunner
 
         # Beside the output, the executors' parts reach their place by a rename.
         usual = transaction.directory if run.outdir else transaction.scratch
-        with shared_directory(self.shared_parent(usual)) as shared:
-            cargo = pack(run, shared, self.include)
-            transaction.work = shared
-            with spark_context(self._wishes(run), run.reporter.warn) as context:
-                self._steps = Steps(run, context, cargo, transaction)
+        with shared_directory(self._shared_parent(usual)) as shared:
+            payload = pack(run, shared, self.include)
+            self._shared = shared
+            with spark_context(self._settings(run), run.reporter.warn) as context:
+                self._steps = StepRunner(run, context, payload, transaction)
                 self._steps.check_executors()
                 yield
+
+    def task_directories(self, transaction: Transaction) -> tuple[str, str]:
+        return self._shared, transaction.staged
 
     def run_step(self, run: Run, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
         return self._steps.run_step(step, splits, output)
 
-    def shared_parent(self, usual: str) -> str:
+    def _shared_parent(self, usual: str) -> str:
         return os.fspath(self.shared_dir or os.environ.get("MR_SHARED_DIR") or usual)
 
-    def _wishes(self, run: Run) -> "Wishes":
-        from mr_spark.session import Wishes
+    def _settings(self, run: Run) -> "SparkSettings":
+        from mr_spark.session import SparkSettings
 
         for name in run.settings.properties:
             if not name.startswith("spark."):
                 run.reporter.warn(f"-D {name} has no effect: Spark's properties start with spark.")
         name = os.path.basename(run.job.file or "") or type(run.plan[0].mappers[0].mapper).__name__
-        return Wishes(f"mr {name}", self.master, self.python, run.properties)
+        return SparkSettings(
+            f"mr {name}", self.master, self.python, run.properties, run.tasks.memory
+        )
 
     def diagnose(self, trial: Trial | None) -> Iterator[tuple[str, str]]:
-        from mr_spark import doctor
-
-        yield from doctor.installed()
+        yield from _installation()
         if trial:
             _require_pyspark()
-            yield from doctor.tried(self, trial)
+            yield from self._try_cluster(trial)
+
+    def _try_cluster(self, trial: Trial) -> Iterator[tuple[str, str]]:
+        """Run a tiny job, and yield what it shows of the cluster."""
+        from mr_spark.payload import shared_directory
+        from mr_spark.session import SparkSettings, spark_context
+
+        settings = SparkSettings("mr doctor", self.master, self.python, trial.store.properties)
+        parent = self._shared_parent(tempfile.gettempdir())
+        with shared_directory(parent) as shared, spark_context(settings, print) as context:
+            yield "spark", f"{context.version} on {context.master}"
+            probe = os.path.join(shared, "probe")
+            Path(probe).write_text("probe\n")
+            (node,) = trial.run(ReportPython, probe)
+        yield "shared files", f"{parent}, which {node.host} reads and writes"
+        yield "nodes' python", f"{node.version} ({node.executable} on {node.host})"
+
+
+def _installation() -> Iterator[tuple[str, str]]:
+    """Yield where PySpark and Java are, without importing or starting either."""
+    from importlib import metadata
+
+    spec = importlib.util.find_spec("pyspark")
+    if not spec:
+        yield "pyspark", f"missing; only --engine spark needs it: {_INSTALL}"
+        return
+    version = "Spark's own"
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        version = metadata.version("pyspark")
+    yield "pyspark", f"{version} ({os.path.dirname(spec.origin or '')})"
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which(os.path.join(home, "bin", "java") if home else "java")
+    yield "java", java or "missing; --engine spark needs it on PATH or in JAVA_HOME"
 
 
 def _require_pyspark() -> None:
     if not importlib.util.find_spec("pyspark"):
-        raise UsageError(f"--engine spark needs PySpark: {INSTALL}")
+        raise UsageError(f"--engine spark needs PySpark: {_INSTALL}")

@@ -1,7 +1,7 @@
 """What PySpark's workers run: they pass blocks between Spark and a process for each task.
 
 Spark reuses a worker for the jobs of a whole session, so no job's modules may load in it. This
-module travels by value, and uses only the standard library.
+module is shipped by value, and uses only the standard library.
 """
 
 import contextlib
@@ -17,42 +17,54 @@ from typing import Any
 BUNDLE = "bundle"
 # The last message of a task's process starts with one of these; any other, with a partition.
 DONE, FAILED, WORTH_RETRYING = "done", "failed", "worth retrying"
-_START = "import sys; sys.path[0] = sys.argv.pop(); from mr_spark.node import serve; serve()"
+_START = "import sys; sys.path[0] = sys.argv.pop(); from mr_spark.executor import serve; serve()"
 
 Message = tuple[Any, Any]
 
 
-def run_first(shared: str, outcomes: Any, partitions: int, orders: Any) -> Iterator[Message]:
-    """Perform a numbered order that has no input from Spark, and give what it has to shuffle."""
-    for number, order in orders:
-        for kind, content in _converse(shared, [order]):
+def run_map(shared: str, reports: Any, partitions: int, tasks: Any) -> Iterator[Message]:
+    """Run numbered tasks that have no input from Spark, and yield what they have to shuffle."""
+    for number, pickled_task in tasks:
+        for kind, content in _run_process(shared, [pickled_task]):
             if isinstance(kind, int):
                 yield kind, content
                 continue
-            outcomes.add([(number, socket.gethostname(), content)])
+            reports.add([(number, socket.gethostname(), content)])
             if kind == FAILED:
                 # As a tuple, in place of blocks: no reducer may start on a part of its input.
                 yield from ((partition, (content,)) for partition in range(partitions))
 
 
 def run_reduce(
-    shared: str, outcomes: Any, first: int, order: bytes, partition: int, pairs: Iterable[Message]
+    shared: str,
+    reports: Any,
+    first: int,
+    pickled_task: bytes,
+    partition: int,
+    pairs: Iterable[Message],
 ) -> Iterator[Message]:
+    """Run the reduce task of a partition. Its report has the number `first + partition`."""
     blocks = (block for _, block in pairs)
-    for _, content in _converse(shared, chain([order], blocks)):
-        outcomes.add([(first + partition, socket.gethostname(), content)])
+    for _, content in _run_process(shared, chain([pickled_task, partition], blocks)):
+        reports.add([(first + partition, socket.gethostname(), content)])
     return iter(())
 
 
-def compile_bundle(shared: str, order: bytes) -> None:
-    """In the client. A late task that wrote bytecode would bring back a removed directory."""
+def compile_bundle(shared: str, pickled_task: bytes) -> None:
+    """Run a task in the client, so that the bundle has its bytecode.
+
+    A late task that wrote bytecode itself would bring back a removed directory.
+    """
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     command = [sys.executable, "-c", _START, os.path.join(shared, BUNDLE, "lib")]
-    subprocess.run(command, input=pickle.dumps(order), capture_output=True, env=environment)
+    subprocess.run(command, input=pickle.dumps(pickled_task), capture_output=True, env=environment)
 
 
-def _converse(shared: str, questions: Iterable[Any]) -> Iterator[Message]:
-    """A failure that a retry would repeat is a message. Any other is raised, for Spark to retry."""
+def _run_process(shared: str, requests: Iterable[Any]) -> Iterator[Message]:
+    """Start a task's process, send it the requests, and yield its messages.
+
+    A failure that a retry would repeat is a message. Any other is raised, for Spark to retry.
+    """
     if not os.access(shared, os.R_OK | os.W_OK | os.X_OK):
         yield FAILED, None
         return
@@ -65,9 +77,9 @@ def _converse(shared: str, questions: Iterable[Any]) -> Iterator[Message]:
     assert task.stdout is not None
     try:
         # A task that fails stops reading, and then says why.
-        for question in chain(questions, [None]):
+        for request in chain(requests, [None]):
             try:
-                pickle.dump(question, task.stdin)
+                pickle.dump(request, task.stdin)
                 task.stdin.flush()
             except BrokenPipeError:
                 break

@@ -1,4 +1,4 @@
-"""Borrow the running SparkContext, or start one that leaves nothing behind."""
+"""Use the running SparkContext, or start one that leaves nothing behind."""
 
 import contextlib
 import os
@@ -20,10 +20,13 @@ from pyspark.java_gateway import launch_gateway
 from mrcore import MRError, UsageError
 
 SPARK_ERRORS = (Py4JError, PySparkException)
-# Held while a context is ours, so that no other thread borrows one that is about to stop.
+# Held while a context is ours, so that no other thread uses one that is about to stop.
 _owning = threading.RLock()
 _LOG_LEVEL = "spark.log.level"
 _SEE_LOG = f"For its log, add -D {_LOG_LEVEL}=INFO."
+_OVERHEAD = "spark.executor.memoryOverhead"
+# With any of these, the user has sized the executors' containers.
+_CONTAINER_SIZES = (_OVERHEAD, f"{_OVERHEAD}Factor", "spark.executor.pyspark.memory")
 _MOST_LINES = 12
 _SECONDS_TO_EXIT = 30
 
@@ -32,14 +35,19 @@ class SparkFailed(MRError):
     """Spark gave a job up, for a reason of its own or after retrying a task."""
 
 
-class Wishes(NamedTuple):
+class SparkSettings(NamedTuple):
+    """What the user has asked of Spark."""
+
     name: str
     master: str | None
     python: str | os.PathLike[str] | None
     properties: Mapping[str, object]
+    # The bytes that each task's Python process may take.
+    task_memory: int = 0
 
     @property
     def configuration(self) -> dict[str, str]:
+        """Return Spark's properties as text, with those that the flags stand for."""
         flags = {"spark.master": self.master, "spark.pyspark.python": self.python}
         given = {**self.properties, **{name: value for name, value in flags.items() if value}}
         return {
@@ -50,14 +58,17 @@ class Wishes(NamedTuple):
 
 
 @contextlib.contextmanager
-def spark_context(wishes: Wishes, warn: Callable[[str], None]) -> Iterator[SparkContext]:
+def spark_context(settings: SparkSettings, warn: Callable[[str], None]) -> Iterator[SparkContext]:
+    """Give the running context, or else one that lasts for this block."""
     with _owning:
         if not (running := SparkContext._active_spark_context):
-            with _started(wishes) as context:
+            with _started(settings) as context:
                 yield context
             return
     actual = dict(running.getConf().getAll()) | {"spark.pyspark.python": running.pythonExec}
-    unmet = {name: v for name, v in wishes.configuration.items() if actual.get(name) != v}
+    unmet = {name: v for name, v in settings.configuration.items() if actual.get(name) != v}
+    if _without_retries(running.master) == _without_retries(unmet.get("spark.master", "")):
+        unmet.pop("spark.master", None)
     if "spark.master" in unmet:
         raise UsageError(
             f"a Spark session is running on {running.master}, not on {unmet['spark.master']}."
@@ -68,14 +79,20 @@ def spark_context(wishes: Wishes, warn: Callable[[str], None]) -> Iterator[Spark
     yield running
 
 
+def _without_retries(master: str) -> str:
+    """Return a master's URL without what `_adjustments` adds to a local one."""
+    return "local[1]" if master == "local" else re.sub(r"^(local\[[^,]+),.*", r"\1]", master)
+
+
 @contextlib.contextmanager
-def _started(wishes: Wishes) -> Iterator[SparkContext]:
-    if {"SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED"} & os.environ.keys() and not wishes.master:
+def _started(settings: SparkSettings) -> Iterator[SparkContext]:
+    """Start Spark with its log hidden, and turn its failures into short errors."""
+    if {"SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED"} & os.environ.keys() and not settings.master:
         raise UsageError("Spark Connect cannot run these tasks, as it has no RDDs; give --master")
-    given = wishes.configuration
+    given = settings.configuration
     conf = SparkConf(loadDefaults=False)
     if not SparkContext._gateway and "PYSPARK_GATEWAY_PORT" not in os.environ:
-        conf.setAppName(wishes.name)
+        conf.setAppName(settings.name)
     conf.setAll([("spark.ui.showConsoleProgress", "false"), *given.items()])
     with contextlib.ExitStack() as stack:
         log = stack.enter_context(tempfile.TemporaryFile())
@@ -85,13 +102,16 @@ def _started(wishes: Wishes) -> Iterator[SparkContext]:
         try:
             if not SparkContext._gateway:
                 stack.enter_context(_java(conf, 2 if _LOG_LEVEL in given else log))
+            conf.setAll(_adjustments(given, settings.task_memory).items())
             with warnings.catch_warnings():
                 # PySpark remarks on the version of pandas, which no task uses.
                 warnings.simplefilter("ignore", FutureWarning)
                 context = SparkContext(conf=conf)
         except SPARK_ERRORS as error:
             said = _read(log)
-            cause = _ending(said) or gist(error if isinstance(error, Py4JError) else said or error)
+            cause = _reason_for_stop(said) or _summary(
+                error if isinstance(error, Py4JError) else said or error
+            )
             raise MRError(f"Spark did not start:\n{cause}\n{_SEE_LOG}") from None
         stack.callback(_stop, context)
         usual = sys.executable if re.match(r"local(\[|$)", context.master) else context.pythonExec
@@ -102,15 +122,37 @@ def _started(wishes: Wishes) -> Iterator[SparkContext]:
             yield context
         except (SparkFailed, *SPARK_ERRORS) as error:
             # What a job says of a context that has stopped under it is beside the point.
-            if ending := _ending(_read(log)):
-                raise MRError(f"Spark at {context.master} stopped: {ending}") from None
+            if reason := _reason_for_stop(_read(log)):
+                raise MRError(f"Spark at {context.master} stopped: {reason}") from None
             failure = error if isinstance(error, SparkFailed) else failed(error)
             raise MRError(f"{failure}\n{_SEE_LOG}") from None
 
 
+def _adjustments(given: Mapping[str, str], task_memory: int) -> dict[str, str]:
+    """Return the properties that our tasks need, given the user's and the site's. Java must run."""
+    conf = SparkConf().setAll(given.items())
+    master = conf.get("spark.master", "")
+    if local := re.fullmatch(r"local(?:\[(\d+|\*)\])?", master):
+        # Local mode tries a task once, unless the master says otherwise.
+        return {"spark.master": f"local[{local[1] or 1},{conf.get('spark.task.maxFailures', '4')}]"}
+    if not master.startswith(("yarn", "k8s://")) or any(map(conf.contains, _CONTAINER_SIZES)):
+        return {}
+    # A container is killed if it outgrows its heap and overhead, and tasks run outside the heap.
+    # spark.executor.pyspark.memory would do too, but it also limits their address space.
+    heap = conf._jconf.getSizeAsMb("spark.executor.memory", "1g")
+    cores, cpus = (
+        conf._jconf.getInt(name, 1) for name in ("spark.executor.cores", "spark.task.cpus")
+    )
+    for_java = max(384, heap // 10)  # Spark's default.
+    return {_OVERHEAD: f"{for_java + max(1, cores // cpus) * (task_memory >> 20)}m"}
+
+
 @contextlib.contextmanager
 def _java(conf: SparkConf, log: IO[bytes] | int) -> Iterator[None]:
-    """PySpark would keep the JVM, and with it one run's properties, for all later sessions."""
+    """Start the JVM, and stop it at the end.
+
+    PySpark would keep it, and with it one run's properties, for all later sessions.
+    """
     gateway = launch_gateway(conf, {"stdout": log, "stderr": log})
     SparkContext._ensure_initialized(gateway=gateway)
     try:
@@ -138,8 +180,8 @@ def _read(log: IO[bytes]) -> str:
     return os.pread(log.fileno(), os.fstat(log.fileno()).st_size, 0).decode(errors="replace")
 
 
-def _ending(log: str) -> str | None:
-    """Why the cluster ended the application, as when no master answers."""
+def _reason_for_stop(log: str) -> str | None:
+    """Return why the cluster ended the application, as when no master answers."""
     found = re.search(r"Application has been killed\. Reason: (.*)", log)
     return found and found[1]
 
@@ -147,11 +189,11 @@ def _ending(log: str) -> str | None:
 def failed(error: Exception) -> SparkFailed:
     if isinstance(error, ConnectionError | Py4JNetworkError):
         return SparkFailed("Spark failed: its driver's JVM has ended.")
-    return SparkFailed(f"Spark failed: {gist(error)}")
+    return SparkFailed(f"Spark failed: {_summary(error)}")
 
 
-def gist(error: Any) -> str:
-    """An error of Spark's without the frames of Java and of PySpark."""
+def _summary(error: Any) -> str:
+    """Return an error of Spark's without the frames of Java and of PySpark."""
     text = str(error).partition("Driver stacktrace")[0]
     text = re.sub(r"^An error occurred while calling .*\n: ", "", text)
     text = text.replace("Traceback (most recent call last):", "")

@@ -23,18 +23,19 @@ _PATIENCE_SECONDS = 60
 
 
 class Submission:
-    """The tasks are numbered: first one for each order, then one for each partition to reduce."""
+    """One Spark job. Its tasks are numbered: those given, and then one for each partition."""
 
     def __init__(
         self,
         context: SparkContext,
         shared: str,
-        orders: Sequence[Any],
+        tasks: Sequence[Any],
         reduce: object,
         partitions: int,
     ) -> None:
         self._context, self._shared, self._partitions = context, shared, partitions
-        self._orders, self._reduce = list(map(pickle.dumps, orders)), pickle.dumps(reduce)
+        self._tasks = [pickle.dumps(task) for task in tasks]
+        self._reduce = pickle.dumps(reduce)
         self._group = f"mr-{uuid.uuid4().hex}"
         # It gets a report from each attempt that ends, as it ends. The first for a task counts.
         self._reports: Any = context.accumulator([], AddingAccumulatorParam([]))
@@ -43,25 +44,31 @@ class Submission:
         self._thread: threading.Thread = InheritableThread(self._run, daemon=True)
 
     def _run(self) -> None:
-        context, count, common = self._context, len(self._orders), (self._shared, self._reports)
+        context = self._context
+        count = len(self._tasks)
+        common = (self._shared, self._reports)
         try:
             context.setJobGroup(self._group, self._description, interruptOnCancel=True)
-            orders = context.parallelize(list(enumerate(self._orders)), max(1, count))
-            tasks = orders.mapPartitions(partial(relay.run_first, *common, self._partitions))
+            rdd = context.parallelize(list(enumerate(self._tasks)), max(1, count))
+            rdd = rdd.mapPartitions(partial(relay.run_map, *common, self._partitions))
             if self._partitions:
                 reduce = partial(relay.run_reduce, *common, count, self._reduce)
-                tasks = tasks.partitionBy(self._partitions, int).mapPartitionsWithIndex(reduce)
-            tasks.collect()
+                rdd = rdd.partitionBy(self._partitions, int).mapPartitionsWithIndex(reduce)
+            rdd.collect()
         except Exception as error:
             self._error = error
 
     def reports(self, title: str, reporter: Any) -> Iterator[tuple[str, bytes | None]]:
-        """Each task's host and report, once and in order, so that errors do not vary by chance."""
+        """Run the job, and yield each task's host and report.
+
+        They come once and in order, so that errors do not vary by chance.
+        """
         self._description = f"mr {title}".rstrip(": ")
         self._thread.start()
-        maps, total = len(self._orders), len(self._orders) + self._partitions
+        maps, total = len(self._tasks), len(self._tasks) + self._partitions
         known: dict[int, tuple[str, bytes | None]] = {}
-        given, seen, due = 0, 0, time.monotonic() + _PATIENCE_SECONDS
+        given = seen = 0
+        due = time.monotonic() + _PATIENCE_SECONDS
         running = True
         while running:
             self._thread.join(_POLL_SECONDS)
@@ -88,12 +95,14 @@ class Submission:
             raise MRError(f"Spark lost the reports of {total - len(known)} tasks; run again")
 
     def _has_begun(self) -> bool:
+        """Tell whether any task of the job has started on an executor."""
         tracker = self._context.statusTracker()
         jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(self._group)))
         stages = (tracker.getStageInfo(stage) for job in jobs for stage in job.stageIds)
         return any(stage and stage.numActiveTasks + stage.numFailedTasks for stage in stages)
 
     def close(self) -> None:
+        """Cancel the job if it still runs, and wait for it to end."""
         # Again and again, since the job may have yet to reach Spark.
         while self._thread.is_alive():
             with contextlib.suppress(*SPARK_ERRORS, OSError):
