@@ -24,7 +24,8 @@ from mrcore.run.settings import Settings
 from mrcore.run.sources import Listed, Source, resolve_sources
 from mrcore.run.time_bounds import moment
 from mrcore.shipping import jobfile
-from mrcore.shipping.tasks import Tasks, job_config, ship
+from mrcore.shipping.serializing import ship
+from mrcore.shipping.tasks import Tasks, job_config
 from mrcore.storage.guards import check_overwrite
 from mrcore.storage.listing import STDIN, list_splits
 from mrcore.storage.splits import PipeStore, Split

@@ -40,9 +40,8 @@ with os.fdopen(os.dup(1), "wb") as answer:
     os.dup2(2, 1)
     sys.path[:] = sys.argv[1:]
     from mrcore.shipping import capture_globals, jobfile
-    asked, files, sys.argv, sys.path[:] = pickle.load(sys.stdin.buffer)
-    for name, path in files.items():
-        jobfile.restore(name, path)
+    asked, files, preparations, sys.argv, sys.path[:] = pickle.load(sys.stdin.buffer)
+    jobfile.restore(files, preparations)
     pickle.dump([variable.differs() for variable in asked], answer)
 gc.freeze()
 """
@@ -116,7 +115,7 @@ def changed(variables: list[Variable], files: dict[str, str]) -> list[Variable]:
 
     asked = [variable._replace(pickled=None) for variable in variables]
     path = [str(entry) for entry in sys.path if entry not in jobfile.added_directories]
-    question = pickle.dumps((asked, files, sys.argv, sys.path))
+    question = pickle.dumps((asked, files, jobfile.preparations_for(files), sys.argv, sys.path))
     command = [sys.executable, "-c", _COMPARE, *path]
     answer = subprocess.run(command, input=question, capture_output=True).stdout
     return list(compress(variables, pickle.loads(answer))) if answer else variables

@@ -5,7 +5,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import ModuleType
 
 from mrcore.errors import MRError, UsageError, user_traceback
@@ -19,9 +19,20 @@ _loaded: set[str] = set()
 # What `load` has put on `sys.path`.
 added_directories: set[str] = set()
 
+# Runs before a file is imported, in every process. It must pickle.
+Prepare = Callable[[], object]
+_preparations: dict[str, Prepare] = {}
 
-def load(name: str, path: str) -> ModuleType:
-    """Run a file as the module `name`, with its neighbours importable."""
+
+def load(name: str, path: str, prepare: Prepare | None = None) -> ModuleType:
+    """Run a file as the module `name`, with its neighbours importable.
+
+    `prepare` is called first, here and in each process that imports the file again.
+    """
+    _preparations.pop(name, None)
+    if prepare:
+        _preparations[name] = prepare
+        prepare()
     directory = os.path.dirname(os.path.abspath(path))
     if directory not in sys.path:
         # After the standard library, which a job called `select.py` must not hide.
@@ -52,14 +63,24 @@ def running() -> list[str]:
     return sorted(_loaded) + ([main] if main and os.path.isfile(main) else [])
 
 
-def restore(name: str, path: str) -> None:
-    """Make a module of the client's present in a task, under the name that pickles use."""
+def preparations_for(modules: Iterable[str]) -> dict[str, Prepare]:
+    """Return the `prepare` functions that any of these modules were loaded with."""
+    return {name: _preparations[name] for name in modules if name in _preparations}
+
+
+def restore(files: Mapping[str, str], preparations: Mapping[str, Prepare]) -> None:
+    """Import the client's files in this process, under the module names that pickles use."""
+    for name, path in files.items():
+        _restore(name, path, preparations.get(name))
+
+
+def _restore(name: str, path: str, prepare: Prepare | None) -> None:
     if getattr(sys.modules.get(name), "__file__", None) == path:
         return
     if name == "__main__":
         sys.modules[name] = load(MAIN_IN_TASKS, path)
         return
-    load(name, path)
+    load(name, path, prepare)
     top = name.partition(".")[0]
     if top not in sys.modules and not is_importable(top):
         sys.modules[top] = ModuleType(top)

@@ -113,7 +113,8 @@ def _files_of(name: str) -> Iterator[tuple[str, str]]:
         spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):
         return
-    if spec is None:
+    # A name in `sys.modules` may be only an alias of another module.
+    if spec is None or spec.name != name:
         return
     if spec.submodule_search_locations is None:
         if spec.has_location and spec.origin:

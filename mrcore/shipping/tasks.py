@@ -31,6 +31,7 @@ class SerializedPlan(NamedTuple):
     # The modules that the pickle names, and the files of those that `import` cannot find.
     modules: frozenset[str]
     files: dict[str, str]
+    preparations: dict[str, jobfile.Prepare]
     # Why the plan cannot leave this process, if it cannot.
     local_only_reason: str | None
     zones: dict[str, bytes]
@@ -42,8 +43,7 @@ class SerializedPlan(NamedTuple):
         """Return a fresh copy of the plan, after loading the job's code and variables."""
         zones.known.update(self.zones)
         if not self.local_only_reason:
-            for name, path in self.files.items():
-                jobfile.restore(name, path)
+            jobfile.restore(self.files, self.preparations)
         if (os.getpid(), self.run_id) not in _restored:
             _restored.add((os.getpid(), self.run_id))
             for variable in self.variables:
@@ -71,9 +71,17 @@ def ship(plan: Plan, by_value: Any = None) -> SerializedPlan:
             local_only_reason = f"{variable.name} is set after import, to what cannot be pickled"
     run_id = os.urandom(8)
     _restored.add((os.getpid(), run_id))
-    modules = frozenset(pickler.named)
+    preparations = jobfile.preparations_for(files)
+    modules = frozenset(pickler.named).union(JobPickler(preparations, "a job file's loader").named)
     return SerializedPlan(
-        pickler.pickled, modules, files, local_only_reason, dict(zones.known), variables, run_id
+        pickler.pickled,
+        modules,
+        files,
+        preparations,
+        local_only_reason,
+        dict(zones.known),
+        variables,
+        run_id,
     )
 
 

@@ -67,7 +67,9 @@ class LocalEngine(Engine):
             settings.debug or local_only_reason or any(s.is_pipe for s in run.splits)
         )
         self._workers = 1 if self._inline or settings.limit else settings.workers or usable_cpus()
-        tasks = run.tasks._replace(memory=settings.memory_bytes // self._workers)
+        # Files that components put there are removed with the run's, even if it is killed.
+        config = {**run.tasks.config, "mapreduce.task.tmp.dir": transaction.scratch}
+        tasks = run.tasks._replace(memory=settings.memory_bytes // self._workers, config=config)
         self._smallest = _FEWEST_BLOCKS * block_size(tasks.memory // 2)
         self._scratch = transaction.scratch
         self._pool = (

@@ -1,5 +1,6 @@
 """Components reach worker processes from wherever users define them."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -8,7 +9,13 @@ import threading
 import attrs
 import pytest
 
-from mrcore import Mapper, UsageError
+from mrcore import Mapper, Stage, UsageError
+from mrcore.model.declaration import JobSpec
+from mrcore.registry.loading import Registry
+from mrcore.reporter import Reporter
+from mrcore.run.settings import Settings
+from mrcore.seams import Bundle, Run
+from mrcore.shipping import jobfile
 from support import mr, rows_of, run, write
 
 SCRIPT = """
@@ -121,3 +128,29 @@ def test_a_job_file_has_siblings_and_may_share_its_name_with_the_standard_librar
 def test_a_job_file_that_runs_on_import_is_told_so():
     write("eager.py", "from mrcore import Job\nJob(indir='eager.py').run()\n")
     assert '__name__ == "__main__"' in mr("run", "eager.py", status=1).stderr
+
+
+def test_a_loader_may_prepare_each_process_for_a_job_file(monkeypatch):
+    loader = """
+        import sys
+        VALUE = "aliased"
+        def prepare():
+            sys.modules["only_an_alias"] = sys.modules[__name__]
+        """
+    source = """
+        import only_an_alias
+        from mrcore import Mapper
+
+        class Aliased(Mapper):
+            fields = ("word",)
+            def process(self, input, output):
+                return (only_an_alias.VALUE,)
+        """
+    monkeypatch.syspath_prepend(write("lib/alias_loader.py", loader).parent.absolute())
+    prepare = importlib.import_module("alias_loader").prepare
+    mapper = jobfile.load("aliased_job", str(write("job.py", source)), prepare).Aliased
+    assert rows_of(run(mapper, None, [("a",)], debug=False)) == [("aliased",)]
+
+    spec = JobSpec((Stage(mapper),), indir="input.tsv")
+    Bundle(Run(spec, Settings(), Reporter(), Registry(print), print)).lay_out("bundle")
+    assert "alias_loader.py" in os.listdir("bundle/lib")
