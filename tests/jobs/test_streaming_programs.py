@@ -126,3 +126,18 @@ def test_a_mapper_knows_its_file_and_may_restart_for_each(restarts):
     result = Job(mapper=mapper, indir=[write(name, [("x",)]) for name in "ab"]).run(debug=True)
     ends = [("end", "a")] if restarts else []
     assert rows_of(result) == [("record", "a"), *ends, ("record", "b"), ("end", "b")]
+
+
+def test_a_program_gets_streamings_variables():
+    write("in/orders", [("1",), ("4",)])
+    write("in/users", [("1",)])
+    tag = CommandMap(["sh", "-c", 'sed "s|$|\t${map_input_file##*/in/}|"'])
+    number = CommandReduce(["sh", "-c", 'sed "s|$|\t$mapreduce_task_partition|"'], ("a", "b", "c"))
+    Job(mapper=tag, reducer=number, indir="in", outdir="out", reducers=2).run(debug=True)
+    rows = []
+    for partition in "01":
+        for line in Path(f"out/part-0000{partition}").read_text().splitlines():
+            *row, said = line.split("\t")
+            assert said == partition
+            rows.append(row)
+    assert sorted(rows) == [["1", "orders"], ["1", "users"], ["4", "orders"]]

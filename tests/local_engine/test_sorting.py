@@ -2,6 +2,7 @@ import random
 import resource
 from itertools import pairwise
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -44,3 +45,19 @@ def test_more_files_and_runs_than_may_be_open(spills):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)),
     )
     assert done.stdout.split() == sorted(number for some in numbers for number in some)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_blocks_of_runs_merge_in_whatever_order_they_arrive(seed, monkeypatch):
+    monkeypatch.setattr(sorting, "_LARGEST_CHUNK", 64)
+    dice = random.Random(seed)
+    lines = [bytes(dice.choices(b"\0\ta\xff", k=dice.randrange(5))) for _ in range(600)]
+    spiller = sorting.Spiller("spill", 1, 1, 10_000)
+    for line in lines:
+        spiller.write(line + b"\n")
+    spiller.spill()
+    blocks = [block for run in spiller.runs[0] for block in sorting.blocks_of(run)]
+    assert len(sorting.save_runs(blocks, "in order")) == len(spiller.runs[0]) < len(blocks)
+    dice.shuffle(blocks)
+    merged = sorting.merge(sorting.save_runs(blocks, "shuffled"), 1 << 20, "merged")
+    assert b"".join(merged).split(b"\n")[:-1] == sorted(lines)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from mr_commands import CommandMap, CommandReduce
 from mr_conformance import EngineSuite
 from mr_predefined import CopyMap, CopyReduce, PickMap, SessionReduce, UniqueCountReduce
 from mrcore import Job, MRError, UsageError
@@ -234,3 +235,18 @@ def test_progress_is_reported_and_the_session_is_left_as_it_was(spark, monkeypat
         job.run(engine="spark", master="local")
     assert spark.sparkContext.getLocalProperty("spark.jobGroup.id") == "mine"
     assert spark.sparkContext.parallelize(range(5), 1).sum() == 10
+
+
+def test_a_program_gets_streamings_variables():
+    write("in/orders", [("1",), ("4",)])
+    write("in/users", [("1",)])
+    tag = CommandMap(["sh", "-c", 'sed "s|$|\t${map_input_file##*/in/}|"'])
+    number = CommandReduce(["sh", "-c", 'sed "s|$|\t$mapreduce_task_partition|"'], ("a", "b", "c"))
+    Job(mapper=tag, reducer=number, indir="in", outdir="out", reducers=2).run(engine="spark")
+    rows = []
+    for partition in "01":
+        for line in Path(f"out/part-0000{partition}").read_text().splitlines():
+            *row, said = line.split("\t")
+            assert said == partition
+            rows.append(row)
+    assert sorted(rows) == [["1", "orders"], ["1", "users"], ["4", "orders"]]

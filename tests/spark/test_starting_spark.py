@@ -1,5 +1,6 @@
 """Runs that start a Spark of their own, which takes some seconds each time."""
 
+import json
 import os
 import signal
 import subprocess
@@ -112,3 +113,58 @@ def test_a_spark_that_does_not_start_says_why_and_the_next_one_has_its_own_prope
     assert "/no/java" in java
     assert done.stderr == ""
     assert done.stdout.count("\n") < 20
+
+
+def test_local_mode_runs_a_dead_task_again_and_uses_the_fast_paths(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYSPARK_PYTHON")
+    source = f"""
+        import os
+        from mr_predefined import UniqueCountReduce
+        from mrcore import Job, Mapper, pure
+
+        class DiesOnce(Mapper):
+            fields = ("key",)
+            def begin(self):
+                if not os.path.exists({str(tmp_path / "died")!r}):
+                    os.mkdir({str(tmp_path / "died")!r})
+                    os._exit(3)
+            @pure
+            def process(self, input, output):
+                return (input.key[:1],)
+
+        class Main(Job):
+            mapper, reducer, indir = DiesOnce, UniqueCountReduce, "in"
+    """
+    write("in", (b"a" * 99 + b"\n") * 200_000)
+    options = ["--engine", "spark", "--master", "local[1]", "--stats", "stats.json"]
+    assert mr("run", write("job.py", source), *options).stdout == "a\t200000\n"
+    assert Path("died").exists()
+    assert json.loads(Path("stats.json").read_text())["fast_paths"] == {"arrow": 1}
+
+
+def test_yarn_is_asked_for_the_memory_of_the_tasks():
+    source = """
+        from pyspark import SparkConf
+        from mr_spark.session import _adjustments, _java
+
+        with _java(SparkConf(loadDefaults=False), 2):
+            yarn = {"spark.master": "yarn", "spark.executor.memory": "10g"}
+            for more in {}, {"spark.executor.cores": "3"}, {"spark.executor.memoryOverhead": "1g"}:
+                print(*_adjustments(yarn | more, 512 << 20).values())
+    """
+    done = subprocess.run([sys.executable, write("ask.py", source)], capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["1536m", "2560m", ""], done.stderr
+
+
+def test_another_user_of_the_group_can_write_in_the_shared_directory():
+    from mr_spark.payload import make_shared_directory, shared_directory
+
+    # In a user namespace, root has only the groups that are mapped.
+    group = max({*os.getgroups(), os.getgid()} - {65534})
+    os.mkdir("team")
+    os.chown("team", -1, group)
+    os.chmod("team", 0o770)
+    with shared_directory("team") as shared:
+        make_shared_directory(attempts := os.path.join(shared, "attempts"))
+        for status in map(os.stat, (shared, attempts)):
+            assert (status.st_gid, status.st_mode & 0o2070) == (group, 0o2070)
