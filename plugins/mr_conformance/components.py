@@ -1,4 +1,4 @@
-"""The components of the suites' jobs. They travel to the tasks, so this imports no pytest."""
+"""The components of the suites' jobs. Tasks import this, so it imports no pytest."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""What an engine owes: the answers of a plain model, and output that is all or nothing."""
+"""Tests that an engine gives the answers of a plain model, and output that is all or nothing."""
 
 import gzip
 import random

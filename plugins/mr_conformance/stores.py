@@ -1,4 +1,4 @@
-"""What a store owes: true listings, the very bytes that it listed, and all-or-nothing commits."""
+"""Tests that a store lists truly, gives the very bytes that it listed, and commits atomically."""
 
 import gzip
 import pickle
