@@ -16,11 +16,12 @@ import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from mrcore.errors import MRError
 from mrcore.model import wire
-from mrcore.run.planner import Run
-from mrcore.shipping.tasks import BUNDLED, ship
+from mrcore.shipping.tasks import BUNDLED, Tasks, ship
+from mrcore.streaming.plan import Plan
 
 _LOAD_JOB = """
 import os, sys
@@ -43,12 +44,22 @@ _NATIVE = (
 )
 
 
+class Planned(Protocol):
+    """What a bundle needs of a `Run`."""
+
+    @property
+    def plan(self) -> Plan: ...
+
+    @property
+    def tasks(self) -> Tasks: ...
+
+
 class Bundle:
     """A job's pickled tasks with its code, packages and side files, to ship to a cluster."""
 
     def __init__(
         self,
-        run: Run,
+        run: Planned,
         include: Sequence[str] = (),
         has_environment: bool = False,
         provided: Sequence[str] = (),
@@ -77,7 +88,7 @@ class Bundle:
         for name in include:
             self.packages.include(name)
         if not has_environment:
-            for name in _packages_of_fields(run):
+            for name in _packages_of_fields(run.plan):
                 self.packages.add(name, pure_part=True)
         for module in shipment.modules - shipment.files.keys():
             self.packages.add(module.partition(".")[0])
@@ -173,8 +184,8 @@ class Bundle:
         )
 
 
-def _packages_of_fields(run: Run) -> Iterator[str]:
-    for step in run.plan:
+def _packages_of_fields(plan: Plan) -> Iterator[str]:
+    for step in plan:
         for bound in step.mappers:
             for derivation in bound.derivations.values():
                 yield from derivation.packages

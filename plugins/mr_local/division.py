@@ -6,8 +6,7 @@ from typing import NamedTuple
 import attrs
 
 from mrcore.model import wire
-from mrcore.storage.splits import Split
-from mrcore.streaming.plan import Step
+from mrcore.seams import Split, Step
 
 # Logs shrink about this much, which matters only to how evenly tasks are filled.
 _COMPRESSION_RATIO = 10

@@ -25,15 +25,21 @@ from mr_local.work import (
 )
 from mrcore.model import wire
 from mrcore.model.wire import Write
-from mrcore.run.engine import Engine, Output, Trial
-from mrcore.run.planner import Run
-from mrcore.storage.manifest import Part, part_name
-from mrcore.storage.splits import Split
-from mrcore.storage.stores import StoredFile, Transaction
+from mrcore.seams import (
+    Engine,
+    Output,
+    Part,
+    Run,
+    Shortcut,
+    Split,
+    Step,
+    StoredFile,
+    Transaction,
+    Trial,
+    part_name,
+)
 from mrcore.storage.writing import PartWriter
 from mrcore.streaming.map_task import takes_counted
-from mrcore.streaming.plan import Step
-from mrcore.streaming.reading import Shortcut
 from mrcore.streaming.reduce_task import is_divisible
 from mrcore.streaming.tally import WRITTEN
 from mrcore.streaming.task import block_size

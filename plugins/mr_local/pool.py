@@ -14,9 +14,9 @@ from multiprocessing.connection import Connection, Pipe, wait
 
 from mr_local.work import Advance, Outcome, Work
 from mr_local.worker import Fork, foreign_modules
-from mrcore.errors import MRError
+from mrcore import MRError
+from mrcore.seams import Tasks
 from mrcore.shipping import jobfile
-from mrcore.shipping.tasks import Tasks
 
 _BOOTSTRAP = (
     "import gc, sys; gc.disable(); sys.path[:] = sys.argv[4:];"

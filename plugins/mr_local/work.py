@@ -13,12 +13,9 @@ from typing import NamedTuple
 from mr_local import sorting
 from mr_local.sorting import SortedRun
 from mrcore.model.wire import Write
-from mrcore.shipping.tasks import Tasks
-from mrcore.storage.manifest import Part
-from mrcore.storage.splits import Split
+from mrcore.seams import Part, Shortcut, Split, Tally, Tasks
 from mrcore.storage.writing import PartWriter
-from mrcore.streaming.reading import Readable, Shortcut
-from mrcore.streaming.tally import Tally
+from mrcore.streaming.reading import Readable
 
 Advance = Callable[[int], None]
 

@@ -13,10 +13,8 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from mr_local.work import Work
-from mrcore.errors import MRError
-from mrcore.shipping.tasks import Tasks
-from mrcore.streaming.reading import Shortcut
-from mrcore.streaming.task import tune_collector
+from mrcore import MRError
+from mrcore.seams import Shortcut, Tasks, tune_collector
 
 _PROGRESS_INTERVAL = 0.1
 _STATELESS = {*sys.stdlib_module_names, "__main__", "attr", "attrs", "click", "mrcore", "pluggy"}
