@@ -18,7 +18,7 @@ class Json:
 
 
 def json_text(value: object) -> str:
-    """One line with no TAB. Equal dicts have one spelling, so they make one key."""
+    """Return a value as one line of JSON. Equal dicts get the same text, so they make one key."""
     import json
 
     for as_ascii in (False, True):
@@ -29,6 +29,7 @@ def json_text(value: object) -> str:
 
 
 def truth(text: str) -> bool:
+    """Read a boolean. Any text is true but the usual words for false."""
     return text.lower() not in ("false", "f", "no", "n", "off", "0")
 
 
@@ -47,7 +48,7 @@ _NAMED = (str, int, float, number, bool, date, datetime, Json)
 
 
 def type_names(declared: object) -> dict[str, str]:
-    """The names of the types in a `fields` or `emits`. Any other converter has none."""
+    """Return the names of the types in a `fields` or `emits`. Any other converter has none."""
     kinds = declared.items() if isinstance(declared, Mapping) else ()
     return {
         field: "number" if kind is Decimal else kind.__name__.lower()
@@ -57,5 +58,5 @@ def type_names(declared: object) -> dict[str, str]:
 
 
 def reader_of(converter: Callable[[str], Any]) -> Callable[[str], Any]:
-    """`bool` and the dates cannot read their own text."""
-    return READERS[converter.__name__] if converter in _NAMED[4:7] else converter
+    """Return what reads a type from text: the type itself, unless it is `bool` or a date."""
+    return READERS[converter.__name__] if converter in (bool, date, datetime) else converter

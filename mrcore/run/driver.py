@@ -180,13 +180,14 @@ class Driver:
             raise TaskFailure(failure.advice, culprit, failure.samples) from failure.__cause__
 
     def _report(self, tally: Tally, rejects: Iterable[bytes] = ()) -> None:
+        """Take in a finished task's counts and rejects, and apply --max-bad."""
         tally.samples[:] = map(self._rejects.locate, tally.samples)
         self.tally.absorb(tally)
         self.tally.enforce(self.run.settings.max_bad)
         self._rejects.collect(rejects)
 
     def _check_count(self, splits: Sequence[Split]) -> None:
-        """Whatever the engine, datasets must give the records that they list."""
+        """Fail unless the input datasets gave as many records as their manifests list."""
         layouts = [bound.layout for bound in self.run.plan[0].mappers]
         if splits and all(s.records is not None and layouts[s.source].stored for s in splits):
             listed, read = sum(split.records or 0 for split in splits), self.tally.counts[READ, 1]
@@ -203,12 +204,14 @@ class Driver:
         return Split(self.run.store(None), file, alias=alias)
 
     def _fetch(self, splits: Sequence[Split]) -> None:
+        """Copy the last step's parts from the engine's store to `self.unfinished`."""
         files = [split.file for split in splits]
         for stream, file in zip(self.run.store(None).open_each(files), files, strict=True):
             with open(os.path.join(self.unfinished, os.path.basename(file.path)), "wb") as copy:
                 shutil.copyfileobj(stream, copy)
 
     def _print(self, splits: Sequence[Split]) -> None:
+        """Print the rejects, and any output that the engine left in parts."""
         self._rejects.show(self.run.reporter.error)
         for stream in self.run.store(None).open_each([split.file for split in splits]):
             for chunk in iter(partial(stream.read, wire.BLOCK_SIZE), b""):
@@ -216,7 +219,7 @@ class Driver:
 
     @contextlib.contextmanager
     def _keeping(self) -> Iterator[None]:
-        """Kept stages go into the output, or aside if there is none or the run fails."""
+        """Move kept stages into the output, or aside if there is none or the run fails."""
         try:
             yield
             if self._has_stages and self.run.outdir:

@@ -72,7 +72,7 @@ class Engine:
 
     @contextlib.contextmanager
     def started(self, run: Run, transaction: Transaction) -> Iterator[None]:
-        """Surrounds the steps of one run."""
+        """Start what the steps of one run need, and stop it afterwards."""
         yield
 
     def task_directories(self, transaction: Transaction) -> tuple[str, str]:
@@ -106,7 +106,7 @@ class Engine:
         return parts
 
     def describe(self, run: Run) -> Iterable[str]:
-        """The lines of a dry run. This one makes every check of a real run."""
+        """Yield the lines of a dry run. This one makes every check of a real run."""
         run.check_output()
         yield f"input: {len(run.splits):,} files, {sum(s.size for s in run.splits):,} bytes"
         for step in run.plan:
@@ -119,5 +119,5 @@ class Engine:
         yield f"output: {run.outdir or 'stdout'}"
 
     def diagnose(self, trial: Trial | None) -> Iterable[tuple[str, str]]:
-        """Subjects and findings for `mr doctor`, which gives the chosen engine a `trial`."""
+        """Return subjects and findings for `mr doctor`, which gives the chosen engine a `trial`."""
         return ()

@@ -11,20 +11,24 @@ from mrcore.streaming.tally import Reject, show_reject_line
 
 
 class Rejects:
+    """Collects what the tasks rejected in the file `_rejected/part-00000` of the output."""
+
     def __init__(self, directory: str) -> None:
         self._path = os.path.join(directory, REJECTED, part_name(0))
-        # Only those that are cheap to read again. The others' places stay OFFSET+LINE.
         self._files: dict[str, Split] = {}
+        # Lines are not counted in files that are expensive to read again: places stay OFFSET+LINE.
         self._remote = False
         # The furthest offset of each file that was counted up to, and the lines before it.
         self._counted: dict[str, tuple[int, int]] = {}
 
     def expect(self, splits: Iterable[Split]) -> None:
+        """Note the files of a step, which its rejects will name."""
         for split in splits:
             self._files[wire.escape(split.label)] = split
             self._remote |= not (split.store.seekable or split.is_pipe)
 
     def _lines_before(self, label: str, offset: int) -> int:
+        """Count the lines of a file up to a byte, going on from the last count where it can."""
         start, lines = self._counted.get(label, (0, 0))
         if start > offset:
             start, lines = 0, 0
@@ -37,12 +41,14 @@ class Rejects:
         return lines
 
     def locate(self, reject: Reject) -> Reject:
+        """Return the reject with its line counted from the start of its file."""
         if self._remote:
             return reject
         before = self._lines_before(wire.escape(reject.file), reject.offset)
         return reject._replace(offset=0, line=before + reject.line)
 
     def collect(self, lines: Iterable[bytes]) -> None:
+        """Add a task's rejects to the file, which is created only if there are any."""
         remaining = iter(lines)
         if first := next(remaining, None):
             lines = chain([first], remaining)
@@ -57,7 +63,7 @@ class Rejects:
         return b"\t".join((stage, label, b"%d" % number, rest))
 
     def show(self, say: Callable[[str], None]) -> None:
-        """For a run with no output directory, once it has succeeded."""
+        """Print the rejects. This is for a run that has succeeded, and has no output directory."""
         if os.path.exists(self._path):
             with open(self._path, "rb") as kept:
                 for line in kept:

@@ -81,6 +81,7 @@ class Manifest(NamedTuple):
         return 3 if (self.part_options or {}).get(_NEEDS_VERSION) == 3 else 2
 
     def to_json(self) -> str:
+        """Return the text of `_schema.json`."""
         names, hidden = split_hidden(self.columns)
         fields = [{"name": name, "type": self.types.get(name)} for name in names]
         version = self._version()
@@ -100,6 +101,7 @@ class Manifest(NamedTuple):
 
     @classmethod
     def from_json(cls, data: bytes, path: str) -> "Manifest":
+        """Read and check the content of `_schema.json`. `path` is for messages."""
         try:
             document = json.loads(data)
             if document["version"] > (_NEWEST_VERSION if "part_format" in document else 1):
@@ -126,7 +128,7 @@ class Manifest(NamedTuple):
         return cls(tuple(names), importer, parts, *encoding, partition, types)
 
     def seal(self, directory: str) -> None:
-        """Complete a directory of parts. A dataset has one at least."""
+        """Write the manifest and `_SUCCESS`, and an empty part if the dataset has none."""
         manifest = self
         if self.parts == []:
             open(os.path.join(directory, part_name(0)), "wb").close()
@@ -154,12 +156,14 @@ def _part(listed: dict[str, Any]) -> Part:
 
 
 def _check(document: dict[str, Any], **kinds: Any) -> None:
+    """Raise `ValueError` unless each of these keys has a value of its type."""
     for key, kind in kinds.items():
         if not isinstance(document.get(key), kind):
             raise ValueError(f"its {key!r} cannot be {json.dumps(document.get(key))[:60]}")
 
 
 def split_hidden(columns: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the visible columns, and the hidden ones that follow them."""
     shown = len(columns)
     while shown > 1 and columns[shown - 1].startswith(HIDDEN):
         shown -= 1
@@ -175,10 +179,12 @@ def is_part(name: str) -> bool:
 
 
 def unpacked_name(name: str) -> str:
+    """Return a part's name without the suffix of a compression."""
     return name.rpartition(".")[0] if name.endswith(PACKED_SUFFIXES) else name
 
 
 def name_order(name: str) -> tuple[int, str]:
+    """Return a sort key that puts parts in the order of their numbers."""
     match = _PART.fullmatch(name)
     return int(match[1]) if match else -1, name
 
@@ -188,5 +194,5 @@ def is_hidden(name: str) -> bool:
 
 
 def is_hidden_match(path: str, glob: str) -> bool:
-    """Whether a wildcard or a directory led to a hidden name, or through one."""
+    """Return whether a wildcard or a directory led to a hidden name, or through one."""
     return any(map(is_hidden, set(path.split("/")) - set(glob.split("/"))))

@@ -1,7 +1,6 @@
 """The input of a map task: from a split to batches, through a part format or an importer."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate
 from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 from mrcore.model import wire
@@ -18,10 +17,11 @@ class Readable:
     source: int
 
     def texts(self, layout: Layout, task: Task) -> Iterator[Text]:
-        """The lines: of one file, or of each member of an archive."""
+        """Yield the lines of the file, or of each member of an archive."""
         raise NotImplementedError
 
     def batches(self, layout: Layout, wanted: Sequence[int], task: Task) -> Iterator[Batch]:
+        """Yield the records, with at least the columns at the `wanted` positions."""
         if not layout.format:
             yield from (layout.parts or Tsv()).read(self, layout, wanted, task)
             return
@@ -54,7 +54,10 @@ class Shortcut(Readable):
         self.step, self.splits, self.threads = step, splits, threads
 
     def fits(self) -> bool:
-        """Asked only if the step combines, and has one source and a pure or copying mapper."""
+        """Return whether it can read these splits for this step.
+
+        It is asked only if the step combines, and has one source and a pure or copying mapper.
+        """
         raise NotImplementedError
 
 
@@ -75,7 +78,7 @@ class PartFormat:
     is_text: ClassVar[bool] = False
 
     def prepare(self, manifest: Any, blocks: Iterable[bytes], timed: bool) -> dict[str, Any] | None:
-        """Look at all the records first, if need be, and give the manifest's `part_options`."""
+        """Return the `part_options` to write these records with, such as their column types."""
         return None
 
     def merge(self, manifest: Any, options: Sequence[Any]) -> dict[str, Any] | None:
@@ -114,10 +117,15 @@ class Tsv(PartFormat):
             line = text.first
             try:
                 for block in text.blocks:
-                    yield (batch := TsvBatch(text.file, text.offset, line, block, layout))
+                    batch = TsvBatch(text.file, text.offset, line, block, layout)
+                    yield batch
                     line += batch.lines
             except wire.LineTooLong as error:
                 raise text.failure(line, str(error)) from None
 
     def write(self, spans: Iterable[Span], manifest: Any, stream: BinaryIO) -> list[int]:
-        return list(accumulate((stream.write(span.block) for span in spans), initial=0))[:-1]
+        offsets, size = [], 0
+        for span in spans:
+            offsets.append(size)
+            size += stream.write(span.block)
+        return offsets

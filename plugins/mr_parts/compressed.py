@@ -9,6 +9,8 @@ from mrcore.seams import Manifest, PartFormat, Span
 
 
 class _Compressed(PartFormat):
+    """Compresses a few spans at a time in threads, since one reducer may write all the output."""
+
     is_text = True
 
     def compress(self, block: bytes) -> bytes:

@@ -4,7 +4,6 @@ import contextlib
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from datetime import timezone
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from mr_parts.parquet_columns import ColumnFormat, formats_of, key_positions
+from mr_parts.parquet_schema import offsets_of, schema_of, values_of
 from mrcore import MRError, decode, printable
 from mrcore.seams import Batch, Split
 
@@ -62,6 +62,11 @@ def read(
     keys = split.part.keys if split.part else ()
     from_directories = {i: keys[level] if keys else "" for i, level in levels.items()}
     with _opened(split) as file:
+        if not file.schema_arrow.equals(schema_of(split.manifest)):
+            raise MRError(
+                f"{printable(split.label)} is not a part of its dataset: its columns or their types"
+                " are not those that _schema.json lists"
+            )
         *others, exact = file.schema_arrow.names
         positions = [i for i in range(len(formats)) if i not in levels]
         names = dict(zip(positions, others, strict=False))
@@ -87,6 +92,7 @@ def _seconds(times: Any) -> list[str]:
 
 @contextlib.contextmanager
 def _opened(split: Split) -> Iterator[Any]:
+    """Open a part, from a local copy if its store cannot seek, and name it in any error."""
     with contextlib.ExitStack() as stack:
         stream: Any = stack.enter_context(split.store.open(split.file))
         if not stream.seekable():
@@ -97,21 +103,6 @@ def _opened(split: Split) -> Iterator[Any]:
             yield pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
         except (pa.ArrowException, OSError) as error:
             raise MRError(f"{printable(split.label)} is damaged: {error}") from None
-
-
-def offsets_of(metadata: Any) -> list[int]:
-    """Return the byte at which each row group starts. For the first, that is the file's start."""
-    firsts = (metadata.row_group(n).column(0) for n in range(1, metadata.num_row_groups))
-    later = [column.dictionary_page_offset or column.data_page_offset for column in firsts]
-    return [0, *later][: metadata.num_row_groups]
-
-
-def values_of(array: Any) -> list[Any]:
-    """Return an array's values. pyarrow would import pandas to give timestamps their zone."""
-    if not (pa.types.is_timestamp(array.type) and array.type.tz):
-        return list(array.to_pylist())
-    moments = array.view(pa.timestamp(array.type.unit)).to_pylist()
-    return [moment and moment.replace(tzinfo=timezone.utc) for moment in moments]
 
 
 def _texts(column: Any, format: ColumnFormat) -> list[str]:

@@ -23,22 +23,12 @@ from mr_parts.parquet_columns import (
     formats_of,
     key_positions,
 )
-from mr_parts.parquet_reading import offsets_of, values_of
+from mr_parts.parquet_schema import TIME_TYPE, arrow_type, offsets_of, schema_of, values_of
 from mrcore import MISSING, decode, encode, format_number
-from mrcore.model.column_types import DECIMAL_DIGITS, ColumnProfile
+from mrcore.model.column_types import ColumnProfile
 from mrcore.model.exporter import profiles_of
 from mrcore.seams import Manifest, Span
 
-_ARROW_TYPES = {
-    "text": pa.string(),
-    "bool": pa.bool_(),
-    "int": pa.int64(),
-    "float": pa.float64(),
-    "date": pa.date32(),
-    "datetime": pa.timestamp("us"),
-    "instant": pa.timestamp("us", "UTC"),
-}
-_TIME_TYPE = pa.timestamp("ms", "UTC")
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 # These bound the memory of an exported row group: each cell counts as its text and some overhead.
 _GROUP_BYTES = 32 << 20
@@ -77,10 +67,7 @@ def write_part(spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> l
     formats = formats_of(options)
     stored = [i for i in range(len(formats)) if i not in key_positions(manifest)]
     *names, time, exact = file_names(manifest, options)
-    fields = [(names[i], _arrow_type(formats[i])) for i in stored]
-    if options["time"]:
-        fields.append((time, _TIME_TYPE))
-    schema = pa.schema([*fields, (exact, pa.binary())])
+    schema = schema_of(manifest)
     metadata: list[Any] = []
     with pyarrow.parquet.ParquetWriter(
         pa.PythonFile(stream, "w"),
@@ -115,7 +102,7 @@ def write_file(
     """Write rows as a file for other tools, where missing text is null too. They are read twice."""
     profiles = profiles_of(names, rows, types)
     formats = [ColumnFormat(p.storage_type, "", [p.whole_digits, p.scale]) for p in profiles]
-    schema = pa.schema(zip(map(_unicode, names), map(_arrow_type, formats), strict=True))
+    schema = pa.schema(zip(map(_unicode, names), map(arrow_type, formats), strict=True))
     with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
         for group in _row_groups(rows):
             arrays = list(map(_exported, zip(*group, strict=True), profiles, formats))
@@ -208,15 +195,9 @@ def _joined(patches: Sequence[Any], rows: int) -> Any:
     return joined
 
 
-def _arrow_type(format: ColumnFormat) -> Any:
-    if format.type == "decimal":
-        return pa.decimal128(DECIMAL_DIGITS, format.style[1])
-    return _ARROW_TYPES[format.type]
-
-
 def _typed(texts: Sequence[str | None], format: ColumnFormat) -> Any:
     """Return an array of that format's type. Every text must be one of its values."""
-    type = _arrow_type(format)
+    type = arrow_type(format)
     if format.type == "text":
         texts = [text and _unicode(text) for text in texts]
     elif format.type == "decimal":
@@ -242,7 +223,7 @@ def _timestamps(seconds: list[str]) -> Any:
     texts = pa.Array.from_buffers(pa.string(), len(seconds), buffers)
     is_whole = pc.match_substring_regex(texts, "^-?[0-9]{1,11}$")
     whole = pc.if_else(is_whole, texts, pa.nulls(len(texts), pa.string())).cast(pa.int64())
-    return whole.view(pa.timestamp("s", "UTC")).cast(_TIME_TYPE)
+    return whole.view(pa.timestamp("s", "UTC")).cast(TIME_TYPE)
 
 
 def _strings(texts: Sequence[str | None]) -> Any:

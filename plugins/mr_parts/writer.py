@@ -39,6 +39,8 @@ Keys = tuple[str, ...]
 _PLAIN_SPAN_SIZES = (1, 4 << 20)
 _SMALLEST_ENCODED_SPAN = 256 << 10
 _LARGEST_ENCODED_SPAN = 16 << 20
+# Records are partitioned and indexed about this many bytes at a time.
+_PIECE_SIZE = wire.BLOCK_SIZE
 # What Python takes to hold a line, beside its bytes.
 _LINE_OVERHEAD = 50
 
@@ -290,10 +292,10 @@ class _Spool:
 
 
 def _pieces(block: bytes) -> Iterator[bytes]:
-    """Cut a large block into blocks of about the usual size, between lines."""
+    """Cut a large block into pieces, between lines."""
     start = 0
-    while len(block) - start > 2 * wire.BLOCK_SIZE:
-        end = block.index(b"\n", start + wire.BLOCK_SIZE) + 1
+    while len(block) - start > 2 * _PIECE_SIZE:
+        end = block.index(b"\n", start + _PIECE_SIZE) + 1
         yield block[start:end]
         start = end
     if start < len(block):

@@ -9,7 +9,7 @@ Rows = Iterable[Sequence[Any]]
 
 
 def flattened(columns: Sequence[Column], rows: Rows) -> Rows:
-    """The rows, with the values of `Json` columns as JSON text."""
+    """Return the rows, with the values of `Json` columns as JSON text."""
     import json
 
     nested = [column.type is Json for column in columns]

@@ -48,7 +48,7 @@ class Table(Exporter):
 
 
 def _fit(names: Cells, rows: Iterable[Cells], screen: Screen, kept: str) -> None:
-    """Each page is measured on its own, and gets a header if its columns have moved."""
+    """Print a table that fits the screen, a page at a time, with a new header if columns move."""
     from mrcore.cli import has_option, reporter
 
     needed = (0, names.index(kept) if kept in names else 0)
@@ -56,7 +56,8 @@ def _fit(names: Cells, rows: Iterable[Cells], screen: Screen, kept: str) -> None
     while (page := list(islice(rows, MEASURED_ROWS))) or not header:
         grid = Grid(names, page, rounds=True)
         left_out |= dict.fromkeys(grid.fit(screen.width, needed))
-        if header != (header := grid.header() + GAP):
+        if header != grid.header() + GAP:
+            header = grid.header() + GAP
             screen.print(screen.bold(header.rstrip()))
         for row in page:
             screen.print(grid.line(row).rstrip())
@@ -70,6 +71,7 @@ def _fit(names: Cells, rows: Iterable[Cells], screen: Screen, kept: str) -> None
 
 
 def _stack(names: Cells, rows: Iterable[Cells], screen: Screen) -> None:
+    """Print each record as a block, with a line for each field."""
     from rich.cells import chop_cells
 
     labels = [printable(name) for name in names]

@@ -16,6 +16,8 @@ _LINES_PER_WRITE = 500
 
 
 class _Lines(Exporter):
+    """An exporter whose output is the lines that `lines` yields."""
+
     def lines(self, columns: Sequence[Column], rows: Rows) -> Iterator[str]:
         raise NotImplementedError
 
@@ -70,12 +72,12 @@ class JsonLines(_Lines):
 
         keys = [f"{dumps(column.name)}: " for column in columns]
 
-        def spelt(value: object) -> str:
+        def encoded(value: object) -> str:
             if isinstance(value, Decimal):
                 return format_number(value)  # By way of a float, it could lose digits.
             return "null" if isinstance(value, float) and not math.isfinite(value) else dumps(value)
 
-        return ("{" + ", ".join(map(str.__add__, keys, map(spelt, row))) + "}\n" for row in rows)
+        return ("{" + ", ".join(map(str.__add__, keys, map(encoded, row))) + "}\n" for row in rows)
 
 
 def _text(value: str | bool | int | float | Decimal | None) -> str:
@@ -87,7 +89,7 @@ def _text(value: str | bool | int | float | Decimal | None) -> str:
 
 
 def _inert(cell: str) -> str:
-    """A spreadsheet takes a cell that starts with an apostrophe for text."""
+    """Return a cell that a spreadsheet takes for text: a formula gains a leading apostrophe."""
     cell = cell.replace("\0", "\\x00")
     formula = cell.lstrip().startswith(_FORMULA_STARTS) and cell != "-"
     return f"'{cell}" if formula and as_number(cell) is None else cell
