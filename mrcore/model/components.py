@@ -1,6 +1,7 @@
 """The base classes of mappers, reducers and aggregators."""
 
 import inspect
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -91,9 +92,14 @@ class Component:
         """Add to a counter of the job."""
         self._mr_running().counters[str(name)] += n
 
-    def side_file(self, name: str) -> str:
-        """The path, on this machine, of one of the job's `files`."""
+    def side_file(self, name: str | os.PathLike[str]) -> str:
+        """Return the path, on this machine, of one of the job's `files`."""
         files = self._mr_running().side_files
+        name = os.fspath(name)
+        if name not in files:
+            # A Path drops the "./" that the job may have listed.
+            listed = {os.path.normpath(path): path for path in files}
+            name = listed.get(os.path.normpath(name), name)
         if name not in files:
             raise MRError(
                 f"{unknown('side file', name, files)} List it in the job's `files`, or use --file."
@@ -212,6 +218,10 @@ def is_combinable(reducer: Reducer) -> bool:
 
 def is_passthrough(method: Callable[..., Any]) -> bool:
     return hasattr(method, "passthrough")
+
+
+def is_pure(method: Callable[..., Any]) -> bool:
+    return hasattr(method, "pure")
 
 
 def batch_method(component: Component, *plain: str) -> Callable[[Any], Any] | None:

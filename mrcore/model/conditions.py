@@ -60,7 +60,7 @@ class Condition(NamedTuple):
         except ValueError:
             raise ValueError(
                 f"{self.operator} takes a number. For times, use --since and --until; for text, a"
-                " pattern such as status~^[45]"
+                f" pattern, as in {self.field}~REGEX"
             ) from None
 
         def holds(text: str) -> bool:
@@ -72,12 +72,10 @@ class Condition(NamedTuple):
         return holds
 
     def slip(self) -> str | None:
-        """What was probably meant, if this reads like a slip."""
+        """Return what was probably meant, if this compares with a list, a network or a glob."""
         field, operand, negated = self.field, self.operand, self.operator == "!="
         if self.operator not in ("=", "!="):
             return None
-        if re.fullmatch(r"[1-5](?i:xx)", operand) and field == "status":
-            return f"status_class{self.operator}{operand.lower()}"
         if re.fullmatch(rf"{_NETWORK}|\w+(,\w+)+", operand):
             return f"{field} {'not in' if negated else 'in'} {operand}"
         return f"{field}{'!~' if negated else '~'}REGEX" if "*" in operand[1:] else None

@@ -135,6 +135,10 @@ class Importer:
             except Unparsable as reason:
                 yield reason
 
+    def conversion_hint(self, text: str) -> str:
+        """Return advice on a field's text that a job could not convert, or an empty string."""
+        return ""
+
     def note(self, message: str) -> None:
         """Tell the user something about a line. Each message is shown once, with a count."""
         self.notes[message] += 1

@@ -1,5 +1,6 @@
 """Binding: match the fields that components declare with those that their input has."""
 
+import contextlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -23,6 +24,7 @@ from mrcore.streaming.plan import (
     Plan,
     Predicate,
     Step,
+    common_types,
 )
 
 
@@ -38,12 +40,15 @@ def bind_job(
     for declared in stages:
         stage: Stage | None = declared
         while stage is not None:
+            by_input = _has_distinct_inputs(stage, sources)
             mappers = tuple(
                 _bind_mapper(
                     source.mapper or stage.mapper or Unchanged,
                     catalog(source, first=not steps),
                     conditions,
                     emitted_types(steps[-1]) if steps else source.types,
+                    len(steps) + 1,
+                    by_input,
                 )
                 for source in sources
             )
@@ -55,28 +60,26 @@ def bind_job(
     return tuple(steps)
 
 
+def _has_distinct_inputs(stage: Stage, sources: Sequence[Source]) -> bool:
+    """Return whether the inputs play different parts, as in a join, and are not just more files."""
+    if len({source.input for source in sources}) < 2:
+        return False
+    return getattr(stage.reducer, "tagged", False) or any(source.mapper for source in sources)
+
+
 def emitted_types(step: Step) -> dict[str, str]:
-    """The types of a step's output, as far as they are declared or copied from its input."""
-    return _types_of(step.reduction.reducer) if step.reduction else _common_types(step.mappers)
+    """Return the types of a step's output, as far as they are declared or copied from its input."""
+    return dict(step.reduction.types) if step.reduction else common_types(step.mappers)
 
 
-def _types_of(component: Component) -> dict[str, str]:
-    return {**vars(component)["_mr_kept"], **vars(component)["_mr_types"]}
-
-
-def _common_types(mappers: Sequence[BoundMapper]) -> dict[str, str]:
-    first, *others = (_types_of(bound.mapper).items() for bound in mappers)
-    return dict(typed for typed in first if all(typed in other for other in others))
-
-
-def _keep_types(
+def _copied_types(
     component: Component, copied: Sequence[str], emits: Sequence[str], upstream: Mapping[str, str]
-) -> None:
-    """Of the `copied` fields, one with no converter has its type from `upstream`."""
+) -> dict[str, str]:
+    """Return the types of the `copied` fields. One with no converter has that of `upstream`."""
     converted = Schema(component.fields or ()).converters
     types = {name: kind for name, kind in upstream.items() if name not in converted}
     types |= type_names(component.fields)
-    vars(component)["_mr_kept"] = {n: types[n] for n in types.keys() & copied & set(emits)}
+    return {name: types[name] for name in types.keys() & copied & set(emits)}
 
 
 def _bind_stage(
@@ -93,19 +96,23 @@ def _bind_stage(
     mapped = _tagged_names(mappers, reducer) if reducer.tagged else _common_names(mappers)
     # A copy of an empty input with no names is as wide as the reducer likes.
     void = not any(bound.layout.names or bound.mapper.fields for bound in mappers)
-    fields, emits = _call_bind(reducer, Names(mapped, named=not void))
+    fields, emits, declared_types = _call_bind(reducer, Names(mapped, named=not void))
     if void:
         keys = Names(named=False).span(0, reducer.key_fields)[len(fields) :]
         viewed = (name for view in reducer.views or () for name in view)
         mapped = tuple(dict.fromkeys([*fields, *keys, *viewed])) or mapped
     _check_reducer(reducer, fields, mapped)
     copied = fields if is_passthrough(reducer.reduce) else mapped[: reducer.key_fields]
-    _keep_types(reducer, copied, emits, _common_types(mappers))
+    types = _copied_types(reducer, copied, emits, common_types(mappers)) | declared_types
     partitions = partitions if reducer.key_fields else 1
-    return Step(number, mappers, mapped, BoundReducer(reducer, fields, emits, partitions))
+    reduction = BoundReducer(reducer, fields, emits, partitions, declared_types, types)
+    return Step(number, mappers, mapped, reduction)
 
 
-def _call_bind(component: Component, names: Names) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _call_bind(
+    component: Component, names: Names
+) -> tuple[tuple[str, ...], tuple[str, ...], dict[str, str]]:
+    """Run `bind`, and return the input names, the output names and the declared output types."""
     owner = type(component).__name__
     try:
         emits = component.bind(names)
@@ -120,18 +127,20 @@ def _call_bind(component: Component, names: Names) -> tuple[tuple[str, ...], tup
     emits = component.emits if emits is None else emits
     # With no `emits`, what was read as Json is written as Json.
     unpacked = {name: kind for name, kind in type_names(declared).items() if kind == "json"}
-    vars(component)["_mr_types"] = unpacked if emits is None else type_names(emits)
+    types = unpacked if emits is None else type_names(emits)
     emits = fields if emits is None else emits
     if not emits:
         raise UsageError(f"{owner} emits no fields; name them in `emits`")
-    return fields, checked_names(emits, f"{owner}.emits")
+    return fields, checked_names(emits, f"{owner}.emits"), types
 
 
 def _bind_mapper(
     declared: Mapper | type[Mapper],
     catalog: Catalog,
     conditions: Sequence[Condition],
-    types: Mapping[str, str],
+    upstream_types: Mapping[str, str],
+    stage: int,
+    by_input: bool,
 ) -> BoundMapper:
     mapper, layout = copy_of(instance_of(Mapper, declared)), catalog.source.layout
     names = Names(layout.names, layout.named, cache(catalog.names))
@@ -152,7 +161,7 @@ def _bind_mapper(
             raise UnknownField(problem, field) from None
 
     try:
-        fields, emits = _call_bind(mapper, names)
+        fields, emits, declared_types = _call_bind(mapper, names)
         # On plain TSV, a declared `file` is a column like any other; a picked one is derived.
         numbered = (re.fullmatch("field[0-9]+", field) for field in set(fields) - names._picked)
         by_name = layout.named or all(numbered)
@@ -160,15 +169,51 @@ def _bind_mapper(
         tests = [(c, True) for c in (*conditions, *_conditions(mapper, "conditions"))]
         tests += [(c, False) for c in _conditions(mapper, "watched")]
         checks = tuple(
-            Predicate(c, key_of(c.field, c.field != TIME), filters) for c, filters in tests
+            Predicate(
+                condition,
+                key_of(condition.field, condition.field != TIME),
+                filters,
+                stage,
+                catalog.source.input if by_input else None,
+                _suggestion(condition, catalog),
+            )
+            for condition, filters in tests
         )
     except UnknownField as error:
         raise UnknownField(f"{error}{catalog.lacking(error.field)}", error.field) from None
     stored = [f for f, key in zip(fields, keys, strict=True) if isinstance(key, int)]
-    _keep_types(mapper, stored if is_passthrough(mapper.process) else (), emits, types)
+    copied = stored if is_passthrough(mapper.process) else ()
+    types = _copied_types(mapper, copied, emits, upstream_types) | declared_types
     warns = not layout.named and (mapper.fields is None or not by_name)
     input = catalog.source.input
-    return BoundMapper(layout, mapper, fields, keys, emits, derivations, checks, input, warns)
+    return BoundMapper(
+        layout,
+        mapper,
+        fields,
+        keys,
+        emits,
+        derivations,
+        checks,
+        input,
+        warns,
+        declared_types,
+        types,
+    )
+
+
+def _suggestion(condition: Condition, catalog: Catalog) -> str | None:
+    """Return what was probably meant, if a condition looks like a mistake.
+
+    A class of numbers such as `5xx` may be a value of a field that is derived from this one.
+    """
+    operand = condition.operand.lower()
+    if condition.operator in ("=", "!=") and re.fullmatch("[0-9]+x+", operand):
+        for field in catalog.derived_from(condition.field):
+            # A plugin's function need not expect this made-up value.
+            with contextlib.suppress(Exception):
+                if field.function(operand.replace("x", "0")) == operand:
+                    return f"{field.name}{condition.operator}{operand}"
+    return condition.slip()
 
 
 def _conditions(mapper: Mapper, attribute: str) -> list[Condition]:

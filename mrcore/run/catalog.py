@@ -61,6 +61,11 @@ class Catalog:
         stored = set(self.source.layout.names)
         return [name for name in named if name not in stored and self.resolve(name, {}) is not None]
 
+    def derived_from(self, name: str) -> list[Derived]:
+        """Return the derived fields that are computed from this field alone."""
+        fields = (each.field for candidates in self._candidates.values() for each in candidates)
+        return [field for field in fields if tuple(field.needs) == (name,)]
+
     def resolve(
         self, name: str, into: dict[str, Derivation], path: tuple[str, ...] = ()
     ) -> Key | None:

@@ -1,11 +1,11 @@
-"""Batches: some hundreds of consecutive records, which give only the columns that are wanted."""
+"""Batches: some hundreds of consecutive records, from which a task takes the columns it wants."""
 
 import io
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import compress
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from mrcore.errors import MRError
 from mrcore.model import wire
@@ -17,12 +17,13 @@ Origin = Callable[[int], tuple[int, str]]
 
 
 class Columns(NamedTuple):
-    """Columns of a batch. `indexes` has each row's index in that batch."""
+    """Some columns of some of a batch's records. `indexes` has each one's index in the batch."""
 
     columns: dict[Key, list[str]]
     indexes: Sequence[int]
 
     def keeping(self, mask: Sequence[object]) -> "Columns":
+        """Return only the records whose entry in `mask` is true."""
         columns = {key: list(compress(column, mask)) for key, column in self.columns.items()}
         return Columns(columns, list(compress(self.indexes, mask)))
 
@@ -30,25 +31,29 @@ class Columns(NamedTuple):
 class Batch:
     """Records of `file`, by column position. `first` is the number of the first in that file."""
 
-    # The records as TSV, where a reader has them so.
+    # The records as TSV, if the reader has them in that form.
     block: bytes | None = None
     # The byte of the file that line numbers start from.
     offset = 0
-    # Of `Counted` records.
+    # How often each record occurred, in a `Counted` batch only.
     times: Sequence[int] = ()
 
     def __init__(self, file: str, first: int, columns: dict[int, list[str]]) -> None:
-        self.file, self.first, self._columns = file, first, columns
+        self.file = file
+        self.first = first
+        self._columns = columns
 
     def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
-        """The wanted columns, and the indexes of the records that are too short for them."""
+        """Return the wanted columns, and the indexes of the records that are too short for them."""
         columns: dict[Key, list[str]] = {position: self._columns[position] for position in wanted}
         return Columns(columns, range(len(columns[wanted[0]]))), []
 
     def origin(self, index: int) -> tuple[int, str]:
+        """Return a record's line number and its original text, for a reject."""
         return self.first + index, "\t".join(column[index] for column in self._columns.values())
 
     def is_blank(self) -> bool:
+        """Return whether there are only blank lines, and so no records."""
         return False
 
 
@@ -56,31 +61,36 @@ class Counted(Batch):
     """Distinct records of any files and lines, and how many `times` each was there.
 
     A column may be that of a derived field, in place of those that it needs. If a record turns out
-    to be bad, the task fails, since no line can be blamed: see `Shortcut`.
+    to be bad, the task fails, since its line is not known: see `Shortcut`.
     """
 
     def __init__(self, columns: dict[Key, list[str]], times: Sequence[int]) -> None:
-        self.file, self.times, self._table = "", times, Columns(columns, range(len(times)))
+        self.file = ""
+        self.times = times
+        self._all = Columns(columns, range(len(times)))
 
     def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
-        return self._table, []
+        return self._all, []
 
     def origin(self, index: int) -> tuple[int, str]:
         raise MRError("a record is bad")
 
 
 class TsvBatch(Batch):
-    """A block of lines, which is split only when and as far as a path needs it."""
+    """A block of TSV lines, which is split only when, and as far as, a strategy needs it."""
 
     block: bytes
 
     def __init__(self, file: str, offset: int, first: int, block: bytes, layout: Layout) -> None:
-        self.file, self.offset, self.first, self.layout = file, offset, first, layout
+        self.file = file
+        self.offset = offset
+        self.first = first
+        self.layout = layout
         self.block = block if block.endswith(b"\n") else block + b"\n"
 
     @cached_property
     def lines(self) -> int:
-        """Whoever splits the block sets this, which spares a pass over it."""
+        """The number of lines. A method that learns it anyway sets it, which spares a pass."""
         return self.block.count(b"\n")
 
     @cached_property
@@ -95,21 +105,24 @@ class TsvBatch(Batch):
         return starts_blank and not self.block.strip(b"\n")
 
     def has_width(self, width: int) -> bool:
-        """Whether every line is a record of just that many fields."""
+        """Return whether every line is a record of just that many fields."""
         if width == 1 and not self.layout.keeps_blank_lines:
+            return False  # Some lines might be blank.
+        rows = wire.count_rows(self.block, width)
+        if rows is None:
             return False
-        if (rows := wire.count_rows(self.block, width)) is not None:
-            self.lines = rows
-        return rows is not None
+        self.lines = rows
+        return True
 
     def count_wider(self, width: int) -> int:
-        texts = self._texts
-        if self.block.count(b"\t") <= (width - 1) * (len(texts) - texts.count("")):
+        """Return the number of lines that have more fields than this."""
+        records = len(self._texts) - self._texts.count("")
+        if self.block.count(b"\t") <= (width - 1) * records:
             return 0
-        return sum(text.count("\t") >= width for text in texts)
+        return sum(text.count("\t") >= width for text in self._texts)
 
     def cells(self, positions: Sequence[int]) -> list[bytes] | list[tuple[bytes, ...]] | None:
-        """The bytes of one column or of several, unless a line is too short for them."""
+        """Return the bytes of one column or of several, or None if a line is too short."""
         try:
             cells = projection(tuple(positions))(io.BytesIO(self.block))
         except IndexError:
@@ -118,26 +131,36 @@ class TsvBatch(Batch):
         return cells
 
     def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
-        keeps_blank, width = self.layout.keeps_blank_lines, wanted[-1] + 1
-        cells: list[bytes] | None = self.cells(wanted) if len(wanted) == 1 else None  # type: ignore[assignment]
-        if cells and (width > 1 or keeps_blank or b"\n" not in cells):
-            # One column is decoded in one go.
-            column = wire.decode(b"\t".join(cells)).replace("\n", "").split("\t")
+        column = self._lone_column(wanted[0]) if len(wanted) == 1 else None
+        if column is not None:
             return Columns({wanted[0]: column}, range(len(column))), []
+
+        width = wanted[-1] + 1
         rows = [text.split("\t", width) for text in self._texts]
         self.lines = len(rows)
         if width > 1 and min(map(len, rows)) >= width:
-            return _table(rows, wanted, range(len(rows))), []
+            return _transposed(rows, wanted, range(len(rows))), []
+
+        keeps_blank = self.layout.keeps_blank_lines
         records = [i for i, text in enumerate(self._texts) if text or keeps_blank]
         whole = [i for i in records if len(rows[i]) >= width]
         short = [i for i in records if len(rows[i]) < width]
-        return _table([rows[i] for i in whole], wanted, whole), short
+        return _transposed([rows[i] for i in whole], wanted, whole), short
+
+    def _lone_column(self, position: int) -> list[str] | None:
+        """Decode one column and none of the others. Return None if a line is short or blank."""
+        cells = cast(list[bytes] | None, self.cells([position]))
+        if not cells:
+            return None
+        if position == 0 and not self.layout.keeps_blank_lines and b"\n" in cells:
+            return None
+        return wire.decode(b"\t".join(cells)).replace("\n", "").split("\t")
 
 
 class ParsedBatch(TsvBatch):
-    """Raw logs pass through the stored form, so a job cannot tell them from a dataset."""
+    """Records that an importer parsed, as TSV, so that a job cannot tell them from a dataset's."""
 
-    # As the importer gave them, if that is what splitting the block would give.
+    # The rows as the importer gave them, if that is what splitting the block would give.
     rows: Sequence[Sequence[str]] = ()
 
     def __init__(self, file: str, offset: int, block: bytes, layout: Layout, origin: Origin):
@@ -152,11 +175,12 @@ class ParsedBatch(TsvBatch):
 
     def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
         if self.rows and wanted[-1] < len(self.layout.columns):
-            return _table(self.rows, wanted, range(len(self.rows))), []
+            return _transposed(self.rows, wanted, range(len(self.rows))), []
         return super().cut(wanted)
 
 
-def _table(rows: Sequence[Sequence[str]], wanted: Iterable[int], indexes: Sequence[int]) -> Columns:
-    return Columns(
-        {position: list(map(itemgetter(position), rows)) for position in wanted}, indexes
-    )
+def _transposed(
+    rows: Sequence[Sequence[str]], wanted: Iterable[int], indexes: Sequence[int]
+) -> Columns:
+    columns: dict[Key, list[str]] = {i: list(map(itemgetter(i), rows)) for i in wanted}
+    return Columns(columns, indexes)

@@ -1,48 +1,154 @@
-"""Where a map task's rows go: straight out, or into the reducer's fold first."""
+"""Where a map task's rows go: through an `OutputCollector` to a `RowWriter` or a `Combiner`.
+
+Rows are checked in bulk, by `try_write`. Only if that refuses them are they looked at one by one.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
 
-from mrcore.errors import MRError, headline, user_traceback
+from mrcore.errors import MRError
 from mrcore.model import wire
 from mrcore.model.components import Groups, batch_method
 from mrcore.model.wire import Row, Write
-from mrcore.streaming.batches import Batch
 from mrcore.streaming.emitting import Emitter, fatal_errors
 from mrcore.streaming.plan import BoundMapper, Step
-from mrcore.streaming.selection import RowErrors
+from mrcore.streaming.selection import BadRecordReporter
 from mrcore.streaming.shuffle import Shuffle
-from mrcore.streaming.tally import BAD, WRITTEN, Reject, TaskFailure
+from mrcore.streaming.tally import WRITTEN
 from mrcore.streaming.task import Task
 
+# What a mapper gave for one record. A text alone stands for the row (text, 1).
+MapOutput = Row | str | list[Row] | None
+
 # More would hardly shrink the shuffle, and would make for very long lines of state.
-_MOST_FOLD_MEMORY = 96 << 20
+_MOST_COMBINER_MEMORY = 96 << 20
+_STATES_AT_ONCE = 512
 
 
-class Direct:
-    """Writes rows as they come, once sure that the reducer can convert them."""
+def rows_in(output: MapOutput) -> Iterable[Row]:
+    if isinstance(output, tuple | str):
+        return (_as_row(output),)
+    return output or ()
+
+
+def _as_row(output: Row | str) -> Row:
+    return (output, "1") if isinstance(output, str) else output
+
+
+class OutputCollector:
+    """Passes one mapper's rows to the sink, which all the task's mappers share."""
+
+    def __init__(
+        self, step: Step, bound: BoundMapper, sink: "RowWriter | Combiner", task: Task
+    ) -> None:
+        self.step = step
+        self.sink = sink
+        self.reshape = _reshaper(step, bound)
+        self._layout = bound.layout
+        self._task = task
+
+    def collect(
+        self,
+        outputs: Sequence[MapOutput],
+        indexes: Iterable[int],
+        bad_records: BadRecordReporter,
+        has_lists: bool = False,
+    ) -> None:
+        """Write what the records at `indexes` gave, and reject those that the reducer refuses."""
+        rows: list[Any] = list(filter(None, outputs))
+        if has_lists:
+            rows = [row for output in rows for row in rows_in(output)]
+        if self.try_write(rows):
+            return
+        # Go record by record, since a bad one must emit nothing at all.
+        prepared: list[Row] = []
+        for index, output in zip(indexes, outputs, strict=False):
+            try:
+                prepared += [self.prepare(row) for row in rows_in(output)]
+            except MRError as error:
+                bad_records.reject(index, ValueError(), str(error))
+        self.write(prepared)
+
+    def try_write(self, rows: list[Any]) -> bool:
+        """Write all the rows and return True.
+
+        If any needs escaping or fails conversion, write none and return False.
+        """
+        if self.reshape:
+            rows = list(map(self.reshape, rows))
+        if not self.sink.try_write(rows):
+            return False
+        self._count(len(rows))
+        return True
+
+    def prepare(self, row: Row) -> Row:
+        """Return a row ready for `write`, or raise MRError if the reducer cannot convert it."""
+        row = self._task.escaped(self.reshape(row) if self.reshape else row)
+        shuffle = self.sink.shuffle
+        if shuffle:
+            try:
+                shuffle.reducer_input(row)
+            except Exception as error:
+                reason = shuffle.explain(row, error, self._layout)
+                raise MRError(f"the reducer's {reason}") from error
+        return row
+
+    def write(self, prepared: list[Row]) -> None:
+        """Write rows that `prepare` returned."""
+        if prepared and not self.sink.try_write(prepared):
+            raise MRError("a converter of the reducer both took and refused one text")
+        self._count(len(prepared))
+
+    def write_block(self, block: bytes, rows: int) -> None:
+        """Write lines as they are. The sink must be one that `takes_blocks`."""
+        self.sink.write(block)
+        self._count(rows)
+
+    def _count(self, rows: int) -> None:
+        if self.step.reduction is None:
+            self._task.tally.counts[WRITTEN, self.step.number] += rows
+
+
+def _reshaper(step: Step, bound: BoundMapper) -> Callable[[Row], Row] | None:
+    """Make the function that fits a mapper's rows to the shuffle, if they need it.
+
+    It adds the input's number for a `tagged` reducer, and pads to the stage's widest mapper.
+    """
+    reducer = step.reduction.reducer if step.reduction else None
+    tag = (str(bound.input),) if reducer and reducer.tagged else ()
+    keys = reducer.key_fields if reducer else 0
+    padding = ("",) * (len(step.mapped) - len(bound.emits) - len(tag))
+    if not tag and not padding:
+        return None
+    return lambda row: row[:keys] + tag + row[keys:] + padding
+
+
+class RowWriter:
+    """The sink that writes rows as they come, once sure that any reducer can convert them."""
 
     def __init__(self, step: Step, write: Write) -> None:
         self.write = write
-        self.width = len(step.mapped)
         self.shuffle = Shuffle(step) if step.reduction else None
+        # Whether lines of the right width may be written without a look at their fields.
         self.takes_blocks = not (
             self.shuffle and (self.shuffle.order or self.shuffle.schema.converters)
         )
+        self._width = len(step.mapped)
 
     def try_write(self, rows: list[Row]) -> bool:
-        """Take all the rows, or none of them if one needs escaping or fails a conversion."""
-        block = wire.clean_block(rows, self.width)
+        """See `OutputCollector.try_write`."""
+        block = wire.clean_block(rows, self._width)
         if block is None:
             return False
         if self.shuffle and not self.takes_blocks:
             try:
                 if self.shuffle.order:
-                    block = wire.encode(wire.join_rows(map(self.shuffle.ordered, rows)))
+                    block = wire.encode(wire.join_rows(map(self.shuffle.with_token, rows)))
                 else:
-                    list(map(self.shuffle.read, rows))
+                    for row in rows:
+                        self.shuffle.read(row)
             except Exception:
                 return False
         self.write(block)
@@ -53,9 +159,10 @@ class Direct:
 
 
 class Combiner:
-    """Counts equal rows, and folds each distinct row into its key's state when memory is full.
+    """The sink that folds rows into the reducer's states, and writes one state for each key.
 
-    Counting runs in C, so a repeated row never reaches Python code.
+    It first only counts equal rows. That runs in C, so a repeated row never reaches Python code.
+    The distinct rows are folded when memory is full, and at the end.
     """
 
     takes_blocks = False
@@ -63,99 +170,132 @@ class Combiner:
     def __init__(self, step: Step, write: Write, task: Task) -> None:
         assert step.reduction is not None
         self.write = write
-        self.width = len(step.mapped)
         self.shuffle = Shuffle(step)
-        self.names, self.reducer = step.mapped, step.reduction.reducer
-        self._batched = batch_method(self.reducer, "start", "add", "merge")
-        self._emitter = Emitter(self.reducer, step.reduction.emits)
-        task.lend_to(self.reducer, step.reduction.emits)
-        plain = self.reducer.views is None and not self.shuffle.order
-        self._read = self.shuffle.read if plain else self.shuffle.checked
-        self._room = min(task.memory, _MOST_FOLD_MEMORY)
-        # What a distinct row costs beyond its text: the row, its records and its group.
-        self._row_cost = 400 + 150 * self.width + 400 * len(self.reducer.views or "1")
-        self._repeat_cost = 0 if self.reducer.takes_times else 100
-        # In step with each other, with one entry for each distinct row.
+        self._names = step.mapped
+        self._reducer = step.reduction.reducer
+        self._fold_batch = batch_method(self._reducer, "start", "add", "merge")
+        self._emitter = Emitter(step.reduction, task.tally)
+        self._begun = False
+        task.attach(self._reducer, step.reduction.emits)
+
+        # These two stay in step, with one entry for each distinct row.
         self._times: Counter[Any] = Counter()
         self._rows: list[Row] = []
-        self._used = 0
-        self._begun = False
 
-    def try_write(self, rows: list[Any], as_row: Callable[[Any], Row] | None = None) -> bool:
-        """With `as_row`, `rows` may be in any form: only the distinct ones are made into rows."""
+        # Estimates in bytes. Beyond its text, a distinct row costs itself, its group and a record
+        # for each view. A repeat costs something only if `add` is called for it.
+        self._memory = min(task.memory, _MOST_COMBINER_MEMORY)
+        self._used = 0
+        views = len(self._reducer.views or ()) or 1
+        self._row_cost = 400 + 150 * len(self._names) + 400 * views
+        self._repeat_cost = 0 if self._reducer.takes_times else 100
+
+    def try_write(self, rows: list[Any], as_row: Callable[[Any], Row] = _as_row) -> bool:
+        """See `OutputCollector.try_write`. Only rows not seen before are passed to `as_row`."""
         times = self._times
         times.update(rows)
-        if fresh := len(times) - len(self._rows):
-            unseen = list(islice(reversed(times), fresh))[::-1]
+        new = len(times) - len(self._rows)
+        if new:
+            # A dict keeps the order of insertion, so the new rows are its last.
+            unseen = list(islice(reversed(times), new))[::-1]
             if not self._admit(unseen, as_row):
                 times.subtract(rows)
                 for row in unseen:
                     del times[row]
                 return False
         self._used += self._repeat_cost * len(rows)
-        if self._used > self._room:
+        if self._used > self._memory:
             self._flush()
         return True
-
-    def _admit(self, unseen: list[Any], as_row: Callable[[Any], Row] | None) -> bool:
-        try:
-            fresh = list(map(as_row, unseen)) if as_row else unseen
-            if (block := wire.clean_block(fresh, self.width)) is None:
-                return False
-            self.shuffle.check_columns(list(zip(*fresh, strict=True)))
-        except Exception:
-            return False
-        self._rows += fresh
-        self._used += 4 * len(block) + self._row_cost * len(fresh)
-        return True
-
-    def _flush(self) -> None:
-        if self._rows:
-            self.fold(list(zip(*self._rows, strict=True)), list(self._times.values()))
-            self._times, self._rows, self._used = Counter(), [], 0
 
     def fold(self, columns: Sequence[Sequence[str]], times: Sequence[int]) -> None:
         """Write the states of rows that need no escaping and pass the reducer's converters."""
         for block in self._state_blocks(columns, times):
             self.write(block)
 
+    def close(self) -> None:
+        self._flush()
+        if self._begun:
+            with fatal_errors(self._reducer, "in end()"):
+                self._discard(self._reducer.end())
+
+    def _admit(self, unseen: list[Any], as_row: Callable[[Any], Row]) -> bool:
+        """Keep new rows and return True, unless one needs escaping or fails conversion."""
+        try:
+            rows = list(map(as_row, unseen))
+            block = wire.clean_block(rows, len(self._names))
+            if block is None:
+                return False
+            self.shuffle.check_columns(list(zip(*rows, strict=True)))
+        except Exception:
+            return False
+        self._rows += rows
+        self._used += 4 * len(block) + self._row_cost * len(rows)
+        return True
+
+    def _flush(self) -> None:
+        if self._rows:
+            self.fold(list(zip(*self._rows, strict=True)), list(self._times.values()))
+            self._times = Counter()
+            self._rows = []
+            self._used = 0
+
     def _state_blocks(
         self, columns: Sequence[Sequence[str]], times: Sequence[int]
     ) -> Iterator[bytes]:
-        first, *more = columns[: self.shuffle.keys] or [[""] * len(times)]
-        keys = list(map("\t".join, zip(first, *more, strict=True))) if more else first
-        numbered = dict(zip(dict.fromkeys(keys), count()))
-        numbers = list(map(numbered.__getitem__, keys))
-        groups = Groups(len(numbered), numbers, times, dict(zip(self.names, columns, strict=True)))
-        with fatal_errors(self.reducer, "while combining"):
+        """Yield blocks of shuffle lines. As a generator, it keeps writing out of `fatal_errors`."""
+        keys, groups = self._grouped(columns, times)
+        with fatal_errors(self._reducer, "while combining"):
             if not self._begun:
                 self._begun = True
-                self._run_quietly(self.reducer.begin())
-            folded = self._batched(groups) if self._batched else groups
-            # States that are made one by one may be large, and are written one by one.
-            states, step = (
-                (self._added(folded), 1) if type(folded) is Groups else (iter(folded), 512)
-            )
-            starts = self.shuffle.spelt_keys(numbered)
-            lines = iter(lambda: self.shuffle.state_lines(starts, islice(states, step)), b"")
+                self._discard(self._reducer.begin())
+            folded = self._fold_batch(groups) if self._fold_batch else groups
+            if type(folded) is Groups:
+                # States that are made one by one may be large, and are pickled one by one.
+                states, at_once = self._fold_each(folded), 1
+            else:
+                states, at_once = iter(folded), _STATES_AT_ONCE
+            prefixes = self.shuffle.key_prefixes(keys)
             block = bytearray()
-            for some in lines:
-                block += some
+            while lines := self.shuffle.state_lines(prefixes, islice(states, at_once)):
+                block += lines
                 if len(block) > wire.BLOCK_SIZE:
                     yield bytes(block)
                     block.clear()
             yield bytes(block)
 
-    def _added(self, groups: Groups) -> Iterator[Any]:
-        """One key at a time, since a state may be far larger than its rows."""
-        start, read, takes_times = self.reducer.start, self._read, self.reducer.takes_times
-        add: Any = self.reducer.add
+    def _grouped(
+        self, columns: Sequence[Sequence[str]], times: Sequence[int]
+    ) -> tuple[Iterable[str], Groups]:
+        """Return the distinct keys, with their fields joined by TAB, and the rows as groups."""
+        key_columns = columns[: self.shuffle.keys]
+        keys: Sequence[str]
+        if len(key_columns) == 1:
+            keys = key_columns[0]
+        elif key_columns:
+            keys = list(map("\t".join, zip(*key_columns, strict=True)))
+        else:
+            keys = [""] * len(times)
+        number_of = dict(zip(dict.fromkeys(keys), count()))
+        numbers = list(map(number_of.__getitem__, keys))
+        by_name = dict(zip(self._names, columns, strict=True))
+        return number_of, Groups(len(number_of), numbers, times, by_name)
+
+    def _fold_each(self, groups: Groups) -> Iterator[Any]:
+        """Yield each group's state, made with the reducer's `start` and `add`."""
+        reducer, shuffle = self._reducer, self.shuffle
+        is_plain = reducer.views is None and not shuffle.order
+        read = shuffle.read if is_plain else shuffle.reducer_input
+        add: Any = reducer.add
+        takes_times = reducer.takes_times
+
         members: list[list[tuple[Row, int]]] = [[] for _ in range(groups.size)]
         rows = zip(*groups.columns.values(), strict=True)
         for number, row, times in zip(groups.numbers, rows, groups.times, strict=True):
             members[number].append((row, times))
+
         for entries in members:
-            state = start()
+            state = reducer.start()
             for row, times in entries:
                 before = state
                 state = add(before, read(row), times) if takes_times else add(before, read(row))
@@ -167,135 +307,7 @@ class Combiner:
                         state = add(state, read(row))
             yield state
 
-    def _run_quietly(self, emitted: object) -> None:
-        """`begin` and `end` prepare for `add` here; only in the reduce task do they emit."""
+    def _discard(self, emitted: object) -> None:
+        """Run what `begin` or `end` returned to its end. Only in a reduce task is it output."""
         for _ in self._emitter.rows(emitted):
             pass
-
-    def close(self) -> None:
-        self._flush()
-        if self._begun:
-            with fatal_errors(self.reducer, "in end()"):
-                self._run_quietly(self.reducer.end())
-
-
-# What one record gave. A text alone stands for the row (text, 1).
-MapOutput = Row | str | list[Row] | None
-
-
-def _has_left_debugger(error: BaseException) -> bool:
-    """pdb raises BdbQuit, or from Python 3.14 exits."""
-    trace = error.__traceback__
-    while trace and trace.tb_next:
-        trace = trace.tb_next
-    in_pdb = trace is not None and trace.tb_frame.f_globals.get("__name__") == "pdb"
-    return type(error).__name__ == "BdbQuit" or (in_pdb and isinstance(error, SystemExit))
-
-
-class BadRecordReporter:
-    """Rejects the bad records of one batch, each after the defects that precede it."""
-
-    def __init__(
-        self, batch: Batch, defects: RowErrors, bound: BoundMapper, stage: int, task: Task
-    ) -> None:
-        self.batch, self.bound, self.stage, self.task = batch, bound, stage, task
-        self._defects = sorted(defects.items(), reverse=True)
-
-    def reject(self, index: int, error: BaseException, reason: str | None = None) -> None:
-        self.settle(index)
-        if _has_left_debugger(error):
-            raise KeyboardInterrupt
-        trace = "" if reason or isinstance(error, MRError) else user_traceback(error)
-        reject = self._rejection(index, reason or headline(error), trace)
-        if isinstance(error, MRError | MemoryError | SystemExit):
-            raise TaskFailure("", reject) from error
-        self.task.reject(reject)
-
-    def settle(self, before: float = float("inf")) -> None:
-        while self._defects and self._defects[-1][0] < before:
-            index, error = self._defects.pop()
-            self.reject(index, error or IndexError(), None if error else self._shortness(index))
-
-    def _shortness(self, index: int) -> str:
-        cells = self.batch.origin(index)[1].count("\t") + 1
-        way = "for whole lines, use --format text" if cells > 1 else "raw logs need --format"
-        hint = "" if self.bound.layout.named else f" ({way})"
-        return f"the line has {cells} of the {self.bound.wanted[-1] + 1} fields needed{hint}"
-
-    def _rejection(self, index: int, reason: str, trace: str) -> Reject:
-        line, text = self.batch.origin(index)
-        return Reject(
-            BAD, self.stage, self.batch.file, self.batch.offset, line, reason, text, trace
-        )
-
-
-class OutputCollector:
-    """Passes one mapper's rows to the sink that the task's mappers share."""
-
-    def __init__(self, step: Step, bound: BoundMapper, sink: Direct | Combiner, task: Task) -> None:
-        self.step, self.sink, self.task = step, sink, task
-        self.reshape = _reshaper(step, bound)
-
-    def count(self, rows: int) -> None:
-        if self.step.reduction is None:
-            self.task.tally.counts[WRITTEN, self.step.number] += rows
-
-    def try_write(self, rows: list[Any]) -> bool:
-        """Pass on all the rows, or none if one needs care."""
-        sink, rows = self.sink, list(map(self.reshape, rows)) if self.reshape else rows
-        taken = (
-            sink.try_write(rows, _as_row) if isinstance(sink, Combiner) else sink.try_write(rows)
-        )
-        self.count(len(rows) * taken)
-        return taken
-
-    def deliver(
-        self,
-        outputs: Sequence[MapOutput],
-        indexes: Iterable[int],
-        blame: BadRecordReporter,
-        nested: bool = False,
-    ) -> None:
-        """Pass on what some records gave. With `nested`, some gave lists."""
-        rows: list[Any] = list(filter(None, outputs))
-        if self.try_write([row for output in rows for row in rows_in(output)] if nested else rows):
-            return
-        # Go record by record, since a bad one must emit nothing at all.
-        rows.clear()
-        for index, output in zip(indexes, outputs, strict=False):
-            try:
-                rows += [self.checked(row) for row in rows_in(output)]
-            except MRError as error:
-                blame.reject(index, ValueError(), str(error))
-        self.pass_on(rows)
-
-    def checked(self, row: Row) -> Row:
-        row = self.task.escaped(self.reshape(row) if self.reshape else row)
-        if shuffle := self.sink.shuffle:
-            try:
-                shuffle.checked(row)
-            except Exception as error:
-                raise MRError(f"the reducer's {shuffle.explain(row, error)}") from error
-        return row
-
-    def pass_on(self, checked: list[Row]) -> None:
-        if checked and not self.sink.try_write(checked):
-            raise MRError("a converter of the reducer both took and refused one text")
-        self.count(len(checked))
-
-
-def _as_row(output: Row | str) -> Row:
-    return (output, "1") if isinstance(output, str) else output
-
-
-def rows_in(output: MapOutput) -> Iterable[Row]:
-    return (_as_row(output),) if isinstance(output, tuple | str) else output or ()
-
-
-def _reshaper(step: Step, bound: BoundMapper) -> Callable[[Row], Row] | None:
-    """Tag rows for a reducer that asks, and pad them to the width of the stage's widest mapper."""
-    reducer = step.reduction.reducer if step.reduction else None
-    tag = (str(bound.input),) if reducer and reducer.tagged else ()
-    keys = reducer.key_fields if reducer else 0
-    padding = ("",) * (len(step.mapped) - len(bound.emits) - len(tag))
-    return (lambda row: row[:keys] + tag + row[keys:] + padding) if tag or padding else None

@@ -1,307 +1,404 @@
-"""The map task: read batches, and give each to the first strategy that can map it."""
+"""The map task: read each split in batches, and give each batch to the first strategy that can.
+
+`CallPerRecord` is the reference: it calls the mapper's `process` for each record. Every other
+strategy is a fast path that gives the same output, counters and rejects. To add one, subclass
+`MapStrategy` and list it in `STRATEGIES`; tests/fast_paths compares it with the reference.
+
+A batch's fields and filters are in selection.py, and its rows go on to collector.py.
+"""
 
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import compress, islice, repeat
-from typing import Any
+from typing import Any, cast
 
 from mrcore.errors import MRError
 from mrcore.model import wire
-from mrcore.model.components import batch_method
+from mrcore.model.components import batch_method, is_pure
 from mrcore.model.wire import Row, Write
 from mrcore.streaming import codegen
-from mrcore.streaming.batches import Batch, Columns, TsvBatch
-from mrcore.streaming.codegen import copied_fields, schema_of
-from mrcore.streaming.collector import (
-    BadRecordReporter,
-    Combiner,
-    Direct,
-    MapOutput,
-    OutputCollector,
-    rows_in,
-)
+from mrcore.streaming.batches import Columns, TsvBatch
+from mrcore.streaming.collector import Combiner, MapOutput, OutputCollector, RowWriter, rows_in
 from mrcore.streaming.emitting import Emitter, fatal_errors
 from mrcore.streaming.plan import BoundMapper, Key, Step
 from mrcore.streaming.reading import Readable
-from mrcore.streaming.selection import Selector
+from mrcore.streaming.selection import FilteredBatch, Selector
 from mrcore.streaming.shuffle import conversion_failure
 from mrcore.streaming.tally import READ
 from mrcore.streaming.task import Task
 
+# Of the rows that `begin` or `end` emits.
+_ROWS_AT_ONCE = 2000
+# The rows of a mapper that emits many for each record are written before their batch is done.
+_MOST_PENDING_ROWS = 10_000
+# The bytes that a cached input or row takes, apart from its text.
+_ENTRY_COST = 500
 
-class FilteredBatch:
-    """A batch on its way past the paths. Its records are selected when a path first asks."""
 
-    def __init__(self, batch: Batch, selector: Selector, stage: int, most: int | None) -> None:
-        self.batch, self._selector, self._stage, self._most = batch, selector, stage, most
-        # A path that takes the batch without its `table` says how many records it had.
-        self.records = 0
-        self.blame = BadRecordReporter(batch, {}, selector.bound, stage, selector.task)
+def run_map(step: Step, splits: Iterable[Readable], write: Write, task: Task) -> None:
+    """Run a map task. It writes the lines of the shuffle, or the output of a map-only stage."""
+    for _ in map_lazily(step, splits, write, task):
+        pass
 
-    @cached_property
-    def table(self) -> Columns:
-        selector = self._selector
-        table, defects, self.records = selector.select(self.batch, self._most)
-        self.blame = BadRecordReporter(
-            self.batch, defects, selector.bound, self._stage, selector.task
-        )
-        return table
+
+def map_lazily(step: Step, splits: Iterable[Readable], write: Write, task: Task) -> Iterator[None]:
+    """Run a map task as a generator, which pauses after each batch."""
+    combines = step.reduction is not None and step.reduction.combines
+    sink = Combiner(step, write, task) if combines else RowWriter(step, write)
+    runners: dict[int, _MapRunner] = {}
+    for split in splits:
+        if split.source not in runners:
+            bound = step.mappers[split.source]
+            collector = OutputCollector(step, bound, sink, task)
+            runners[split.source] = _MapRunner(bound, collector, task)
+        yield from runners[split.source].run(split)
+    for runner in runners.values():
+        runner.close()
+    sink.close()
+
+
+class _MapRunner:
+    """Runs one mapper over the splits of its source: `begin`, each batch, and `end`."""
+
+    def __init__(self, bound: BoundMapper, collector: OutputCollector, task: Task) -> None:
+        self._context = task.attach(bound.mapper, bound.emits)
+        self._bound = bound
+        self._collector = collector
+        self._task = task
+        self._selector = Selector(bound, task)
+        strategies = (kind(bound, collector, task) for kind in STRATEGIES)
+        self._strategies = [strategy for strategy in strategies if strategy.applies()]
+        self._begun = False
+        self._file: str | None = None
+        self._records = 0
+
+    def run(self, split: Readable) -> Iterator[None]:
+        """Map a split, or as much of it as --limit leaves, and pause after each batch."""
+        limit, stage = self._task.limit, self._collector.step.number
+        if self._records == limit:
+            return
+        for batch in split.batches(self._bound.layout, self._selector.wanted, self._task):
+            if batch.is_blank():
+                continue
+            if batch.file != self._file:
+                self._start_file(batch.file)
+            if not self._begun:
+                self._begun = True
+                self._emit_from(self._bound.mapper.begin)
+            remaining = None if limit is None else limit - self._records
+            filtered = FilteredBatch(batch, self._selector, stage, remaining)
+            for strategy in self._strategies:
+                if strategy.try_map(filtered):
+                    break
+            filtered.bad_records.flush()
+            self._records += filtered.records
+            self._task.tally.counts[READ, stage] += filtered.records
+            yield
+            if self._records == limit:
+                return
+
+    def close(self) -> None:
+        if self._begun:
+            self._begun = False
+            self._emit_from(self._bound.mapper.end)
+
+    def _start_file(self, file: str) -> None:
+        """Tell the mapper which file the next records are from."""
+        if self._bound.mapper.restarts_per_file:
+            self.close()
+        self._file = file
+        uri, config = file, self._task.config
+        if self._collector.step.number == 1 and "://" not in file:
+            directory = config.get("mapreduce.job.working.dir", "file://")
+            uri = "file://" + os.path.abspath(os.path.join(directory.removeprefix("file://"), file))
+        # Hadoop names the file itself.
+        key = "mapreduce.map.input.file"
+        self._context.config[key] = config.get(key, uri)
+
+    def _emit_from(self, method: Callable[[], Any]) -> None:
+        """Write what `begin` or `end` emits. With no record to reject, any error is fatal."""
+        guard = partial(fatal_errors, self._bound.mapper, f"in {method.__name__}()")
+        with guard():
+            emitted = iter(Emitter(self._bound, self._task.tally).rows(method()))
+        while True:
+            with guard():
+                rows = list(islice(emitted, _ROWS_AT_ONCE))
+            if not rows:
+                return
+            if not self._collector.try_write(rows):
+                with guard():
+                    rows = [self._collector.prepare(row) for row in rows]
+                self._collector.write(rows)
 
 
 class MapStrategy:
-    def __init__(self, bound: BoundMapper, collector: OutputCollector, task: Task) -> None:
-        self.bound, self.collector, self.task = bound, collector, task
-        self.schema = codegen.schema_of(bound.mapper, bound.fields)
-        # What a mapper that need not be called would emit.
-        copied = codegen.copied_fields(bound.mapper.process, self.schema, bound.emits)
-        self.copied: list[Key] = [bound.keys[i] for i in copied or ()]
+    """One way to turn a batch into a mapper's output."""
 
-    def fits(self) -> bool:
-        """Whether this path is of use for the mapper at all."""
+    def __init__(self, bound: BoundMapper, collector: OutputCollector, task: Task) -> None:
+        self.bound = bound
+        self.collector = collector
+        self.task = task
+        # The columns that make up the output, if the mapper only copies and need not be called.
+        self.copied: list[Key] = [bound.keys[i] for i in codegen.copied_fields(bound) or ()]
+
+    def applies(self) -> bool:
+        """Return whether this strategy is of use for the mapper at all. It is asked once."""
         return True
 
-    def take(self, offer: FilteredBatch) -> bool:
-        """Map the whole batch, or else leave no trace and return False."""
+    def try_map(self, filtered: FilteredBatch) -> bool:
+        """Map the whole batch and return True, or else write nothing and return False."""
         raise NotImplementedError
 
-    def _copies_bytes(self) -> bool:
-        """Whether each line gives just some of its own cells, with nothing to decide."""
-        bound, plain = self.bound, not (self.collector.reshape or self.task.limit)
-        stored = not bound.checks and all(isinstance(key, int) for key in bound.keys)
-        return plain and stored and bound.wanted[-1] in self.copied
+    def _only_copies_cells(self) -> bool:
+        """Return whether each line gives just some of its own cells, with nothing to decide."""
+        bound = self.bound
+        if bound.checks or self.collector.reshape or self.task.limit:
+            return False
+        # Copying the last column that is wanted also shows that no line is too short.
+        return all(isinstance(key, int) for key in bound.keys) and bound.wanted[-1] in self.copied
+
+
+class CallPerRecord(MapStrategy):
+    """Calls `process` for each record. It takes any batch."""
+
+    def __init__(self, bound: BoundMapper, collector: OutputCollector, task: Task) -> None:
+        super().__init__(bound, collector, task)
+        self._loop = _ProcessLoop(bound, collector, task)
+
+    def try_map(self, filtered: FilteredBatch) -> bool:
+        selected, bound = filtered.selected, self.bound
+        inputs = iter(_inputs_of(bound, selected))
+        done = 0
+
+        def reject(position: int, error: BaseException) -> None:
+            # The loop does not keep track of whether a converter or the mapper raised.
+            row = done + position
+            texts = [selected.columns[key][row] for key in bound.keys]
+            reason = conversion_failure(self._loop.schema, texts, bound.layout)
+            filtered.bad_records.reject(selected.indexes[row], error, reason)
+
+        while done < len(selected.indexes):
+            outputs = self._loop.run(inputs, reject, _MOST_PENDING_ROWS)
+            has_lists = self._loop.pending > 0
+            self.collector.collect(
+                outputs, selected.indexes[done:], filtered.bad_records, has_lists
+            )
+            done += len(outputs)
+        return True
 
 
 class CopyBlock(MapStrategy):
-    """Pass a block on unsplit, if its lines are just what the mapper would emit."""
+    """Passes a block on unsplit, if its lines are just what the mapper would emit."""
 
-    def fits(self) -> bool:
+    def applies(self) -> bool:
         in_order = self.copied == list(range(len(self.copied)))
-        return self._copies_bytes() and in_order and self.collector.sink.takes_blocks
+        return self._only_copies_cells() and in_order and self.collector.sink.takes_blocks
 
-    def take(self, offer: FilteredBatch) -> bool:
-        batch = offer.batch
+    def try_map(self, filtered: FilteredBatch) -> bool:
+        batch = filtered.batch
         if not isinstance(batch, TsvBatch) or not batch.has_width(len(self.copied)):
             return False
-        offer.records = batch.lines
-        self.collector.count(batch.lines)
-        self.collector.sink.write(batch.block)
+        filtered.records = batch.lines
+        self.collector.write_block(batch.block, batch.lines)
         return True
 
 
 class CountCells(MapStrategy):
-    """Combine the bytes of copied fields, so that only distinct ones are decoded."""
+    """Gives the combiner the bytes of copied fields, so that only distinct ones are decoded."""
 
-    def fits(self) -> bool:
+    def applies(self) -> bool:
         # The records of a later stage seldom repeat.
         combines = isinstance(self.collector.sink, Combiner) and self.collector.step.number == 1
-        return self._copies_bytes() and combines and not self.bound.warns_if_wider
+        return self._only_copies_cells() and combines and not self.bound.warns_if_wider
 
-    def take(self, offer: FilteredBatch) -> bool:
-        batch, sink = offer.batch, self.collector.sink
-        positions: Any = self.copied
-        cells = batch.cells(positions) if isinstance(batch, TsvBatch) else None
-        if not cells or not isinstance(sink, Combiner) or not sink.try_write(cells, self._decoded):
+    def try_map(self, filtered: FilteredBatch) -> bool:
+        batch, sink = filtered.batch, self.collector.sink
+        assert isinstance(sink, Combiner)
+        if not isinstance(batch, TsvBatch):
             return False
-        offer.records = len(cells)
+        cells = batch.cells(cast(list[int], self.copied))
+        if not cells or not sink.try_write(cells, self._decode):
+            return False
+        filtered.records = len(cells)
         return True
 
-    def _decoded(self, cells: bytes | tuple[bytes, ...]) -> Row:
+    def _decode(self, cells: bytes | tuple[bytes, ...]) -> Row:
         if isinstance(cells, tuple):
             return tuple([wire.decode(cell).removesuffix("\n") for cell in cells])
         if cells == b"\n" and self.copied == [0]:
-            # The inputs share one count, but differ in whether this is a record.
+            # All inputs share the combiner's counts, but they differ in whether this is a record.
             raise ValueError("a blank line")
         return (wire.decode(cells).removesuffix("\n"),)
 
 
 class CopyColumns(MapStrategy):
-    """Emit stored and derived fields for a mapper that only copies them."""
+    """Emits stored and derived fields for a mapper that only copies them."""
 
-    def fits(self) -> bool:
+    def applies(self) -> bool:
         return bool(self.copied)
 
-    def take(self, offer: FilteredBatch) -> bool:
-        table = offer.table
-        rows = list(zip(*(table.columns[key] for key in self.copied), strict=True))
-        self.collector.deliver(rows, table.indexes, offer.blame)
+    def try_map(self, filtered: FilteredBatch) -> bool:
+        selected = filtered.selected
+        rows = list(zip(*(selected.columns[key] for key in self.copied), strict=True))
+        self.collector.collect(rows, selected.indexes, filtered.bad_records)
         return True
 
 
 class CallPerBatch(MapStrategy):
-    """Call the method that the mapper has marked `@batched`."""
+    """Calls the method that the mapper has marked `@batched`, once for each batch.
 
-    def fits(self) -> bool:
-        self.method = batch_method(self.bound.mapper, "process")
-        self.emitter = Emitter(self.bound.mapper, self.bound.emits)
-        return self.method is not None
+    If the method raises, the batch is left to `process`. If it returns, the mapper has seen these
+    records and may have changed its state, so its rows stand whatever they hold.
+    """
 
-    def take(self, offer: FilteredBatch) -> bool:
-        assert self.method is not None
-        keys = zip(self.bound.fields, self.bound.keys, strict=True)
-        columns = {field: offer.table.columns[key][:] for field, key in keys}
+    def __init__(self, bound: BoundMapper, collector: OutputCollector, task: Task) -> None:
+        super().__init__(bound, collector, task)
+        self._method = batch_method(bound.mapper, "process")
+        self._emitter = Emitter(bound, task.tally)
+
+    def applies(self) -> bool:
+        return self._method is not None
+
+    def try_map(self, filtered: FilteredBatch) -> bool:
+        assert self._method is not None
+        selected = filtered.selected
+        if not selected.indexes:
+            return True
+        # Copies, since the method may change them and then raise.
+        columns = {
+            field: list(selected.columns[key])
+            for field, key in zip(self.bound.fields, self.bound.keys, strict=True)
+        }
         counters = self.task.tally.counters
         before = counters.copy()
         try:
-            rows = list(self.emitter.rows(self.method(columns))) if offer.table.indexes else []
+            outputs = self._emitter.rows_or_errors(self._method(columns))
         except MemoryError:
             raise
         except Exception:
-            pass
-        else:
-            if self.collector.try_write(rows):
-                return True
-        counters.clear()
-        counters.update(before)
-        return False
-
-
-class CallPerRecord(MapStrategy):
-    """Call `process` for each record, from a loop that is generated for the mapper's schema."""
-
-    # Rows of mappers that emit many per record are passed on before their batch is done.
-    most_pending = 10_000
-
-    @cached_property
-    def loop(self) -> Callable[..., None]:
-        """Made only if it is used, since that takes long for thousands of fields."""
-        bound, collector = self.bound, self.collector
-        self.emitter = Emitter(bound.mapper, bound.emits)
-        return codegen.map_loop(
-            bound.mapper,
-            self.schema,
-            bound.emits,
-            bare_keys=isinstance(collector.sink, Combiner) and not collector.reshape,
-            failed=self._failed,
-            several=self._several,
-            crowded=lambda: self.pending > self.most_pending,
-        )
-
-    def take(self, offer: FilteredBatch) -> bool:
-        self.offer, indexes = offer, offer.table.indexes
-        self.columns: list[Sequence[Any]] = [offer.table.columns[key] for key in self.bound.keys]
-        remaining = iter(self._inputs(offer.table))
-        self.done = 0
-        while self.done < len(indexes):
-            self.outputs: list[MapOutput] = []
-            self.pending = 0
-            self.loop(remaining, self.outputs)
-            self.collector.deliver(
-                self.outputs, indexes[self.done :], offer.blame, self.pending > 0
-            )
-            self.done += len(self.outputs)
+            _restore(counters, before)
+            return False
+        has_errors = self._emitter.types and any(isinstance(o, Exception) for o in outputs)
+        if has_errors or not self.collector.try_write(list(filter(None, outputs))):
+            self._write_one_by_one(outputs, filtered)
         return True
 
-    def _inputs(self, table: Columns) -> Sequence[Any]:
-        """What the loop takes for each record."""
-        columns = [table.columns[key] for key in self.bound.keys] or [[""] * len(table.indexes)]
-        return list(zip(*columns, strict=True)) if columns[1:] else columns[0]
+    def _write_one_by_one(
+        self, outputs: list[Row | ValueError | None], filtered: FilteredBatch
+    ) -> None:
+        """Write the good rows, and reject a record for each bad one."""
+        indexes = filtered.selected.indexes
+        prepared = []
+        for position, output in enumerate(outputs):
+            try:
+                if isinstance(output, ValueError):
+                    raise output
+                if output:
+                    prepared.append(self.collector.prepare(output))
+            except (MRError, ValueError) as error:
+                if len(outputs) == len(indexes):
+                    filtered.bad_records.reject(indexes[position], ValueError(), str(error))
+                else:
+                    reason = f"{error} (from the batch of records that starts here)"
+                    filtered.bad_records.reject(indexes[0], ValueError(), reason)
+        self.collector.write(prepared)
 
-    def _several(self, result: object) -> list[Row]:
-        rows = list(self.emitter.rows(result))
-        self.pending += len(rows) + 1
-        return rows
 
-    def _failed(self, error: BaseException) -> None:
-        """Find out why a record raised: the loop spends nothing on knowing that."""
-        row = self.done + len(self.outputs)
-        reason = conversion_failure(self.schema, [column[row] for column in self.columns])
-        self.offer.blame.reject(self.offer.table.indexes[row], error, reason)
+class CallPerDistinct(MapStrategy):
+    """Calls a mapper marked `@pure` once for each distinct input, and caches what it gave.
 
+    It gives up for good if the cache fills while few inputs repeat.
+    """
 
-_ENTRY_COST = 500
+    def __init__(self, bound: BoundMapper, collector: OutputCollector, task: Task) -> None:
+        super().__init__(bound, collector, task)
+        self._calls = _PureCalls(bound, collector, task)
+        self._cache: dict[Any, MapOutput] = {}
+        # An estimate, in bytes.
+        self._size = 0
+        self._lookups = 0
+        self._has_lists = False
+        self._is_worthwhile = True
+
+    def applies(self) -> bool:
+        return is_pure(self.bound.mapper.process)
+
+    def try_map(self, filtered: FilteredBatch) -> bool:
+        if self._size > self.task.memory // 4:
+            self._is_worthwhile = self._lookups > 1.5 * len(self._cache)
+            self._clear()
+        if not self._is_worthwhile:
+            return False
+        inputs = _inputs_of(self.bound, filtered.selected)
+        if not self._compute(list(set(inputs).difference(self._cache))):
+            return False
+        self._lookups += len(inputs)
+        self._calls.add_counters(inputs, repeat(1))
+        outputs = list(map(self._cache.__getitem__, inputs))
+        indexes = filtered.selected.indexes
+        self.collector.collect(outputs, indexes, filtered.bad_records, self._has_lists)
+        return True
+
+    def _compute(self, unseen: list[Any]) -> bool:
+        """Put the outputs of these inputs in the cache, or return False if that cannot be done."""
+        texts = unseen if len(self.bound.keys) < 2 else map("".join, unseen)
+        self._size += 2 * sum(map(len, texts)) + _ENTRY_COST * len(unseen)
+        outputs = self._calls.run(unseen)
+        if outputs is None:
+            return False
+        self._cache.update(zip(unseen, outputs, strict=True))
+        pending = self._calls.loop.pending
+        self._size += len(repr(outputs)) + _ENTRY_COST * pending
+        self._has_lists = self._has_lists or pending > 0
+        return True
+
+    def _clear(self) -> None:
+        self._cache.clear()
+        self._calls.counters.clear()
+        self._size = 0
+        self._lookups = 0
+        self._has_lists = False
 
 
 def takes_counted(step: Step) -> bool:
-    """Whether `FoldCounted` can do the step's work."""
-    bound, *others = step.mappers
-    if others or not step.reduction or not step.reduction.combines or step.reduction.reducer.tagged:
+    """Return whether a step can take `Counted` batches, which `FoldCounted` maps."""
+    if len(step.mappers) != 1 or step.reduction is None:
         return False
+    if not step.reduction.combines or step.reduction.reducer.tagged:
+        return False
+    (bound,) = step.mappers
     if bound.mapper.restarts_per_file:
         return False
-    process, schema = bound.mapper.process, schema_of(bound.mapper, bound.fields)
-    return hasattr(process, "pure") or bool(copied_fields(process, schema, bound.emits))
+    return is_pure(bound.mapper.process) or bool(codegen.copied_fields(bound))
 
 
-class CallPerDistinct(CallPerRecord):
-    """Remember what a mapper marked `@pure` gave and counted, while that repays its memory."""
+class FoldCounted(MapStrategy):
+    """Maps a `Counted` batch, and has the combiner fold its rows straight away.
 
-    def fits(self) -> bool:
-        self._forget()
-        self.repays = True
-        return hasattr(self.bound.mapper.process, "pure")
+    It raises at anything unusual, and the engine then runs the task again without its `Shortcut`.
+    """
 
-    def _forget(self) -> None:
-        self.known: dict[Any, MapOutput] = {}
-        self.counted: dict[Any, Counter[str]] = {}
-        self.size = self.served = self.nested = 0
+    def __init__(self, bound: BoundMapper, collector: OutputCollector, task: Task) -> None:
+        super().__init__(bound, collector, task)
+        self._calls = _PureCalls(bound, collector, task)
 
-    def take(self, offer: FilteredBatch) -> bool:
-        if self.size > self.task.memory // 4:
-            self.repays = self.served > 1.5 * len(self.known)
-            self._forget()
-        if not self.repays:
-            return False
-        inputs = self._inputs(offer.table)
-        fresh = list(set(inputs).difference(self.known))
-        texts = fresh if len(self.bound.keys) < 2 else map("".join, fresh)
-        self.size += 2 * sum(map(len, texts)) + _ENTRY_COST * len(fresh)
-        if not self._call(fresh):
-            return False
-        self.known.update(zip(fresh, self.outputs, strict=True))
-        self.size += len(repr(self.outputs)) + _ENTRY_COST * self.pending
-        self.served, self.nested = self.served + len(inputs), self.nested + self.pending
-        self._count(inputs, repeat(1))
-        outputs = list(map(self.known.__getitem__, inputs))
-        self.collector.deliver(outputs, offer.table.indexes, offer.blame, self.nested > 0)
-        return True
-
-    def _call(self, inputs: Sequence[Any]) -> bool:
-        """Fill `outputs` and `counted`. False if an input was bad, or they gave too many rows."""
-        counters = self.task.tally.counters
-        before = counters.copy()
-        counters.clear()
-
-        def watched() -> Iterator[Any]:
-            for input in inputs:
-                yield input
-                if counters:
-                    self.counted[input] = counters.copy()
-                    counters.clear()
-
-        self.outputs, self.pending, self.failed = [], 0, False
-        self.most_pending = max(self.most_pending, 4 * len(inputs))
-        self.loop(watched(), self.outputs)
-        counters.clear()
-        counters.update(before)
-        return not self.failed and self.pending <= self.most_pending
-
-    def _count(self, inputs: Sequence[Any], times: Any) -> None:
-        for input, count in zip(inputs, times, strict=False) if self.counted else ():
-            for name, amount in self.counted.get(input, {}).items():
-                self.task.tally.counters[name] += amount * count
-
-    def _failed(self, error: BaseException) -> None:
-        self.failed = True
-
-
-class FoldCounted(CallPerDistinct):
-    """Map `Counted` records, and fold the rows straight away."""
-
-    def fits(self) -> bool:
+    def applies(self) -> bool:
         return takes_counted(self.collector.step)
 
-    def take(self, offer: FilteredBatch) -> bool:
-        if not offer.batch.times:
+    def try_map(self, filtered: FilteredBatch) -> bool:
+        if not filtered.batch.times:
             return False
-        table, sink = offer.table, self.collector.sink
+        selected, sink = filtered.selected, self.collector.sink
         assert isinstance(sink, Combiner)
-        offer.blame.settle()
-        times = list(map(offer.batch.times.__getitem__, table.indexes))
-        columns: list[Sequence[str]] = [table.columns[key] for key in self.copied]
-        if not self.copied:
-            columns, times = self._mapped(self._inputs(table), times)
+        filtered.bad_records.flush()
+        times = list(map(filtered.batch.times.__getitem__, selected.indexes))
+        columns: list[Sequence[str]]
+        if self.copied:
+            columns = [selected.columns[key] for key in self.copied]
+        else:
+            columns, times = self._map(_inputs_of(self.bound, selected), times)
         if times:
             text = "\0".join(map("\0".join, columns))
             if wire.count_separators(text) or wire.decode(wire.encode(text)) != text:
@@ -310,13 +407,15 @@ class FoldCounted(CallPerDistinct):
             sink.fold(columns, times)
         return True
 
-    def _mapped(self, inputs: Sequence[Any], times: list[int]) -> tuple[list[Any], list[int]]:
-        self._forget()
-        if not self._call(inputs):
+    def _map(self, inputs: Sequence[Any], times: list[int]) -> tuple[list[Any], list[int]]:
+        """Return the mapper's output as columns, and how many times each row counts."""
+        self._calls.counters.clear()
+        all_outputs = self._calls.run(inputs)
+        if all_outputs is None:
             raise MRError("a record is bad")
-        self._count(inputs, times)
-        outputs: list[Any] = list(filter(None, self.outputs))
-        times = list(compress(times, self.outputs))
+        self._calls.add_counters(inputs, times)
+        outputs: list[Any] = list(filter(None, all_outputs))
+        times = list(compress(times, all_outputs))
         if set(map(type, outputs)) == {str}:
             return [outputs, ["1"] * len(outputs)], times
         nested = list(map(rows_in, outputs))
@@ -324,8 +423,7 @@ class FoldCounted(CallPerDistinct):
         return list(zip(*(row for rows in nested for row in rows), strict=True)), times
 
 
-_ROWS_AT_ONCE = 2000
-
+# From the quickest to the reference.
 STRATEGIES = (
     FoldCounted,
     CopyBlock,
@@ -337,88 +435,93 @@ STRATEGIES = (
 )
 
 
-def run_map(step: Step, splits: Iterable[Readable], write: Write, task: Task) -> None:
-    """Write shuffle lines, or the output of a map-only stage."""
-    for _ in map_lazily(step, splits, write, task):
-        pass
+def _inputs_of(bound: BoundMapper, selected: Columns) -> Sequence[Any]:
+    """Return each record as `_ProcessLoop` takes it: a tuple of texts, or a lone field's text."""
+    columns = [selected.columns[key] for key in bound.keys]
+    if len(columns) > 1:
+        return list(zip(*columns, strict=True))
+    return columns[0] if columns else [""] * len(selected.indexes)
 
 
-def map_lazily(step: Step, splits: Iterable[Readable], write: Write, task: Task) -> Iterator[None]:
-    """The same, with a pause after each batch."""
-    combines = step.reduction is not None and step.reduction.combines
-    sink = Combiner(step, write, task) if combines else Direct(step, write)
-    mappings: dict[int, _Mapping] = {}
-    for split in splits:
-        if split.source not in mappings:
-            bound = step.mappers[split.source]
-            mappings[split.source] = _Mapping(bound, OutputCollector(step, bound, sink, task), task)
-        yield from mappings[split.source].read(split)
-    for mapping in mappings.values():
-        mapping.end()
-    sink.close()
-
-
-class _Mapping:
-    """One mapper at work."""
+class _ProcessLoop:
+    """Calls a mapper's `process`, from a loop that is generated for its schema."""
 
     def __init__(self, bound: BoundMapper, collector: OutputCollector, task: Task) -> None:
-        self.bound, self.collector, self.task = bound, collector, task
-        task.lend_to(bound.mapper, bound.emits)
-        self.selector = Selector(bound, task)
-        self.paths = [path for kind in STRATEGIES if (path := kind(bound, collector, task)).fits()]
-        self.begun = False
-        self.file: str | None = None
-        self.records = 0
+        self.schema = codegen.schema_of(bound.mapper, bound.fields)
+        # In the latest run, the number of outputs that are lists, plus that of their rows.
+        self.pending = 0
+        self._bound = bound
+        self._emitter = Emitter(bound, task.tally)
+        self._bare_keys = isinstance(collector.sink, Combiner) and not collector.reshape
 
-    def read(self, split: Readable) -> Iterator[None]:
-        limit, stage = self.task.limit, self.collector.step.number
-        if self.records == limit:
+    @cached_property
+    def _generated(self) -> Callable[..., None]:
+        """The loop, made only if it is used, since that takes long for thousands of fields."""
+        return codegen.map_loop(self._bound, self._emitter, bare_keys=self._bare_keys)
+
+    def run(
+        self,
+        inputs: Iterable[Any],
+        on_error: Callable[[int, BaseException], None],
+        most_pending: int,
+    ) -> list[MapOutput]:
+        """Return one output for each input, stopping early once `pending` passes the limit.
+
+        `on_error` gets the position of an input that raised, and the exception.
+        """
+        outputs: list[MapOutput] = []
+        self.pending = 0
+
+        def add_rows(result: object) -> bool:
+            rows = list(self._emitter.rows(result))
+            outputs.append(rows)
+            self.pending += len(rows) + 1
+            return self.pending <= most_pending
+
+        self._generated(inputs, outputs, add_rows, on_error)
+        return outputs
+
+
+class _PureCalls:
+    """Calls a `@pure` mapper on distinct inputs, and keeps what each call added to counters."""
+
+    def __init__(self, bound: BoundMapper, collector: OutputCollector, task: Task) -> None:
+        self.loop = _ProcessLoop(bound, collector, task)
+        self.counters: dict[Any, Counter[str]] = {}
+        self._job_counters = task.tally.counters
+
+    def run(self, inputs: Sequence[Any]) -> list[MapOutput] | None:
+        """Return each input's output, or None if one raised or they gave too many rows.
+
+        The job's counters are left as they were.
+        """
+        counters = self._job_counters
+        before = counters.copy()
+        counters.clear()
+        failed: list[int] = []
+
+        def watched() -> Iterator[Any]:
+            for input in inputs:
+                yield input
+                if counters:
+                    self.counters[input] = counters.copy()
+                    counters.clear()
+
+        most_pending = max(_MOST_PENDING_ROWS, 4 * len(inputs))
+        outputs = self.loop.run(watched(), lambda i, error: failed.append(i), most_pending)
+        _restore(counters, before)
+        return None if failed or self.loop.pending > most_pending else outputs
+
+    def add_counters(self, inputs: Sequence[Any], times: Iterable[int]) -> None:
+        """Add to the job's counters what calls for all these inputs would have."""
+        if not self.counters:
             return
-        for batch in split.batches(self.bound.layout, self.selector.wanted, self.task):
-            if batch.is_blank():
-                continue
-            if batch.file != self.file:
-                self._start_file(batch.file)
-            if not self.begun:
-                self.begun = True
-                self._emit_from(self.bound.mapper.begin)
-            offer = FilteredBatch(batch, self.selector, stage, limit and limit - self.records)
-            next(path for path in self.paths if path.take(offer))
-            offer.blame.settle()
-            self.records += offer.records
-            self.task.tally.counts[READ, stage] += offer.records
-            yield
-            if self.records == limit:
-                return
+        for input, count in zip(inputs, times, strict=False):
+            for name, amount in self.counters.get(input, {}).items():
+                self._job_counters[name] += amount * count
 
-    def _start_file(self, file: str) -> None:
-        """Tell the mapper which file the next records are from."""
-        if self.bound.mapper.restarts_per_file:
-            self.end()
-        self.file = uri = file
-        if self.collector.step.number == 1 and "://" not in file:
-            directory = self.task.config.get("mapreduce.job.working.dir", "file://")
-            uri = "file://" + os.path.abspath(os.path.join(directory.removeprefix("file://"), file))
-        # Hadoop names the file itself.
-        key = "mapreduce.map.input.file"
-        self.bound.mapper._mr_running().config[key] = self.task.config.get(key, uri)
 
-    def end(self) -> None:
-        if self.begun:
-            self.begun = False
-            self._emit_from(self.bound.mapper.end)
-
-    def _emit_from(self, method: Callable[[], Any]) -> None:
-        mapper = self.bound.mapper
-        guard = partial(fatal_errors, mapper, f"in {method.__name__}()")
-        with guard():
-            emitted = iter(Emitter(mapper, self.bound.emits).rows(method()))
-        while True:
-            with guard():
-                rows = list(islice(emitted, _ROWS_AT_ONCE))
-            if not rows:
-                return
-            if not self.collector.try_write(rows):
-                with guard():
-                    rows = list(map(self.collector.checked, rows))
-                self.collector.pass_on(rows)
+def _restore(counters: Counter[str], earlier: Counter[str]) -> None:
+    """Reset counters in place, since the components hold the same object."""
+    counters.clear()
+    counters.update(earlier)

@@ -1,6 +1,6 @@
-"""A job with every name resolved: all that a task needs to know."""
+"""The plan: a job with every name resolved, which is all that a task needs to know."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mrcore.model.components import Mapper, Reducer, is_combinable
@@ -13,9 +13,10 @@ Key = int | str
 
 
 class Layout(NamedTuple):
-    """What the lines of an input hold."""
+    """The fields of an input, and how its bytes are to be read."""
 
     names: tuple[str, ...]
+    # False for plain TSV, whose fields are only `field0`, `field1` and so on.
     named: bool = True
     # The importer that has yet to parse the lines, if they are raw logs.
     format: Format | None = None
@@ -30,6 +31,7 @@ class Layout(NamedTuple):
 
     @property
     def splittable(self) -> bool:
+        """Whether a reader can start at any line of a file."""
         return self.format.is_splittable(self.columns) if self.format else self.parts is None
 
     @property
@@ -39,18 +41,22 @@ class Layout(NamedTuple):
 
     @property
     def keeps_blank_lines(self) -> bool:
+        """Whether a blank line is a record, whose one field is empty."""
         return self.named and len(self.columns) == 1
 
 
 class Argument(NamedTuple):
-    """The value of an `Option`. That of a file is the name of a side file."""
+    """The value of an `Option`. If `is_file`, the text is the name of a side file."""
 
     text: str
     is_file: bool
 
 
 class Derivation(NamedTuple):
-    """A derived field, bound. A task asks `offer` for it again, since lambdas do not pickle."""
+    """A derived field, bound to the columns and options that it needs.
+
+    The field itself is `offer()[position]`. Each task makes it anew, since lambdas do not pickle.
+    """
 
     offer: Callable[[], Sequence[Derived]]
     position: int
@@ -58,16 +64,47 @@ class Derivation(NamedTuple):
     packages: Sequence[str]
 
 
+def own_fields(format: Format, stored: tuple[str, ...]) -> list[Derived]:
+    """Return an importer's derived fields. With its arguments, this is a `Derivation.offer`."""
+    return list(format.build(stored).derived)
+
+
+def hook_fields(
+    hook: Callable[..., Any],
+    arguments: Sequence[str],
+    format: Format | None,
+    stored: tuple[str, ...],
+) -> list[Derived]:
+    """Return a plugin's derived fields. With its arguments, this is a `Derivation.offer`."""
+    given = {"stored": stored, "importer": format and format.build(stored)}
+    fields = list(hook(*(given[name] for name in arguments)) or ())
+    for field in fields:
+        if not isinstance(field, Derived):
+            raise TypeError(f"mr_fields() gave {field!r}, which is no Derived")
+    return fields
+
+
 class Predicate(NamedTuple):
-    """A condition, bound. One that does not filter is only watched, to warn if nothing meets it."""
+    """A condition, bound to the column that it tests."""
 
     condition: Condition
     key: Key
+    # If not, it is only tested so that the user can be told if no record meets it.
     filters: bool
+    stage: int = 1
+    # The position in `indir` of its input, where inputs play different parts, as in a join.
+    input: int | None = None
+    # What the user probably meant, if the condition looks like a mistake.
+    suggestion: str | None = None
+
+    @property
+    def subject(self) -> str:
+        """The name under which a tally says whether it was met."""
+        return f"{self.condition} (stage {self.stage}, input {self.input})"
 
 
 class BoundMapper(NamedTuple):
-    """A mapper bound to one source."""
+    """A mapper, bound to one source."""
 
     layout: Layout
     mapper: Mapper
@@ -79,35 +116,45 @@ class BoundMapper(NamedTuple):
     checks: tuple[Predicate, ...]
     # The position in `indir` of the input that this reads.
     input: int
+    # Whether the fields bind by position, so that further columns would be dropped unnoticed.
     warns_if_wider: bool
+    # The names of the types that `emits` declares. Each value is checked against its type.
+    declared_types: Mapping[str, str] = {}
+    # Those, and the types of the fields that are copied from the input.
+    types: Mapping[str, str] = {}
 
     @property
     def wanted(self) -> list[int]:
-        """The stored columns that must be read."""
+        """The stored columns that must be read. Even a count of records reads one."""
         needs = [need for derivation in self.derivations.values() for need in derivation.needs]
         keys = [*self.keys, *needs, *(check.key for check in self.checks)]
         return sorted({key for key in keys if isinstance(key, int)}) or [0]
 
 
 class BoundReducer(NamedTuple):
-    """A reducer bound to the records that its stage's mappers emit."""
+    """A reducer, bound to the records that its stage's mappers emit."""
 
     reducer: Reducer
     fields: tuple[str, ...]
     emits: tuple[str, ...]
     partitions: int
+    # As in `BoundMapper`.
+    declared_types: Mapping[str, str] = {}
+    types: Mapping[str, str] = {}
 
     @property
     def combines(self) -> bool:
+        """Whether map tasks fold their rows into states, as a Hadoop combiner would."""
         return is_combinable(self.reducer)
 
 
 class Step(NamedTuple):
-    """A stage, bound. A reducer's `final` is a step of its own."""
+    """One bound stage: its map tasks and any reduce tasks. A `final` is a step of its own."""
 
     number: int
     # One for each source.
     mappers: tuple[BoundMapper, ...]
+    # The fields of the rows that the mappers emit.
     mapped: tuple[str, ...]
     reduction: BoundReducer | None
 
@@ -119,19 +166,11 @@ class Step(NamedTuple):
 Plan = tuple[Step, ...]
 
 
-def own_fields(format: Format, stored: tuple[str, ...]) -> list[Derived]:
-    return list(format.build(stored).derived)
-
-
-def hook_fields(
-    hook: Callable[..., Any],
-    arguments: Sequence[str],
-    format: Format | None,
-    stored: tuple[str, ...],
-) -> list[Derived]:
-    given = {"stored": stored, "importer": format and format.build(stored)}
-    fields = list(hook(*(given[name] for name in arguments)) or ())
-    for field in fields:
-        if not isinstance(field, Derived):
-            raise TypeError(f"mr_fields() gave {field!r}, which is no Derived")
-    return fields
+def common_types(mappers: Sequence[BoundMapper]) -> dict[str, str]:
+    """Return the types of the output fields on which all these mappers agree."""
+    first, *others = mappers
+    return {
+        name: kind
+        for name, kind in first.types.items()
+        if all(other.types.get(name) == kind for other in others)
+    }

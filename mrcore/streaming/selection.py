@@ -1,10 +1,12 @@
-"""From a batch to a mapper's fields: derive and test each distinct value once, and filter."""
+"""From a batch to a mapper's input: derive fields, apply predicates, and reject bad records."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import Any
 
+from mrcore.errors import MRError, headline, user_traceback
 from mrcore.model import wire
 from mrcore.model.conditions import Condition
 from mrcore.model.derived import FILE, Noted
@@ -12,190 +14,328 @@ from mrcore.model.numbers import is_number
 from mrcore.model.records import MISSING
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
 from mrcore.streaming.plan import Argument, BoundMapper, Derivation, Key, Predicate
-from mrcore.streaming.tally import met_key
+from mrcore.streaming.tally import BAD, UNEVEN_LINES, Reject, TaskFailure, met_key
 from mrcore.streaming.task import Task
 
-# Why a record cannot be mapped: None if it is too short.
+# Why records cannot be mapped, by their index in the batch. None means that one is too short.
 RowErrors = dict[int, Exception | None]
 
+# The bytes that an entry of a memo takes, apart from its text.
 _ENTRY_COST = 200
-_FEW = 4096
+# A memo up to this size is kept even if little repeats.
+_FEW_ENTRIES = 4096
+
+
+class FilteredBatch:
+    """A batch and its filtered columns, computed on first use and shared by the map strategies."""
+
+    def __init__(self, batch: Batch, selector: "Selector", stage: int, limit: int | None) -> None:
+        self.batch = batch
+        # The number of records read. A strategy that does not use `selected` sets this itself.
+        self.records = 0
+        self.bad_records = BadRecordReporter(batch, selector.bound, stage, selector.task)
+        self._selector = selector
+        self._limit = limit
+
+    @cached_property
+    def selected(self) -> Columns:
+        """The mapper's fields, for the records that meet the conditions."""
+        selected, errors, self.records = self._selector.select(self.batch, self._limit)
+        self.bad_records.defer(errors)
+        return selected
+
+
+class Selector:
+    """Computes one mapper's columns from batches, and filters them.
+
+    Derived fields and predicates are evaluated once for each distinct value, not for each record.
+    """
+
+    def __init__(self, bound: BoundMapper, task: Task) -> None:
+        self.bound = bound
+        self.task = task
+        self.wanted = bound.wanted
+        self._derived = {name: self._memo_of(each) for name, each in bound.derivations.items()}
+        self._tests = [_Memo(_test_of(check.condition), as_text=False) for check in bound.checks]
+
+    def select(self, batch: Batch, limit: int | None) -> tuple[Columns, RowErrors, int]:
+        """Return the records that meet the conditions, the errors, and the number of records read.
+
+        No more than `limit` are read.
+        """
+        selected, short = batch.cut(self.wanted)
+        if limit is not None and limit < len(selected.indexes) + len(short):
+            end = sorted([*selected.indexes, *short])[limit]
+            selected = selected.keeping([index < end for index in selected.indexes])
+            short = [index for index in short if index < end]
+        records = sum(batch.times) or len(selected.indexes) + len(short)
+        errors = RowErrors.fromkeys(short)
+        if self.bound.warns_if_wider and isinstance(batch, TsvBatch):
+            self._warn_if_wider(batch)
+        self._trim_memos()
+
+        # Filter first, so that the mapper's own fields are derived for fewer records.
+        selected = self._filtered(selected, batch, errors)
+        for key in self.bound.keys:
+            self._column(key, selected, batch, errors)
+        if len(errors) > len(short):
+            selected = selected.keeping([index not in errors for index in selected.indexes])
+        return selected, errors, records
+
+    def _filtered(self, selected: Columns, batch: Batch, errors: RowErrors) -> Columns:
+        """Apply the predicates. Each sees every record, so that its warnings stand alone."""
+        masks = []
+        for predicate, test in zip(self.bound.checks, self._tests, strict=True):
+            column = self._column(predicate.key, selected, batch, errors)
+            mask = self._evaluate(test, column, batch)
+            self._track(predicate, mask, column)
+            if predicate.filters and not all(mask):
+                masks.append(mask)
+        if not masks:
+            return selected
+        if len(masks) == 1:
+            return selected.keeping(masks[0])
+        return selected.keeping(list(map(all, zip(*masks, strict=True))))
+
+    def _track(self, predicate: Predicate, mask: list[bool], column: list[str]) -> None:
+        """Record that a predicate was met or, until it is, some of the values that it saw."""
+        tally, subject = self.task.tally, predicate.subject
+        if any(mask):
+            tally.counts[met_key(subject)] = 1
+            tally.examples.pop(subject, None)
+        elif not tally.counts[met_key(subject)]:
+            tally.add_examples(subject, column)
+
+    def _column(self, key: Key, selected: Columns, batch: Batch, errors: RowErrors) -> list[str]:
+        """Return a column. A derived one is computed, and added to `selected`, if need be."""
+        if key not in selected.columns:
+            assert isinstance(key, str)
+            if key == FILE and key not in self._derived:
+                selected.columns[key] = [batch.file] * len(selected.indexes)
+            else:
+                selected.columns[key] = self._derive(key, selected, batch, errors)
+        return selected.columns[key]
+
+    def _derive(self, name: str, selected: Columns, batch: Batch, errors: RowErrors) -> list[str]:
+        columns = [
+            self._column(need, selected, batch, errors)
+            for need in self.bound.derivations[name].needs
+            if not isinstance(need, Argument)
+        ]
+        inputs: Sequence[Any]
+        if len(columns) == 1:
+            inputs = columns[0]
+        elif columns:
+            inputs = list(zip(*columns, strict=True))
+        else:
+            inputs = [()] * len(selected.indexes)
+
+        memo = self._derived[name]
+        values = self._evaluate(memo, inputs, batch, selected.indexes)
+        if memo.errors:
+            for index, input in zip(selected.indexes, inputs, strict=True):
+                if input in memo.errors:
+                    errors.setdefault(index, memo.errors[input])
+        return values
+
+    def _evaluate(
+        self, memo: "_Memo", inputs: Sequence[Any], batch: Batch, indexes: Sequence[int] = ()
+    ) -> list[Any]:
+        """Return the memo's value for each input, and turn its notes into warnings.
+
+        `indexes` are those of the inputs in the batch, unless they are all of it.
+        """
+        values = memo.apply(inputs)
+        if not memo.notes:
+            return values
+        lines = Counter(map(memo.notes.get, inputs))
+        if batch.times:
+            for input, index in zip(inputs, indexes or range(len(inputs)), strict=True):
+                lines[memo.notes.get(input)] += batch.times[index] - 1
+        tally = self.task.tally
+        for note in filter(None, lines):
+            tally.warn(note, lines[note])
+            if note not in tally.examples:
+                first = next(input for input in inputs if memo.notes.get(input) == note)
+                tally.add_examples(note, [first if isinstance(first, str) else " ".join(first)])
+        return values
+
+    def _memo_of(self, derivation: Derivation) -> "_Memo":
+        """Make a derived field's memo, whose input is the text or texts of the columns it needs."""
+        function = derivation.offer()[derivation.position].function
+        # The value of each option, and None in the place of each column.
+        options = [self._option_value(need) for need in derivation.needs]
+        if options.count(None) == 1 and options[0] is None:
+            return _Memo(function, as_text=True, constants=options[1:])
+
+        def call(texts: Any) -> object:
+            remaining = iter([texts] if isinstance(texts, str) else texts)
+            return function(*(next(remaining) if value is None else value for value in options))
+
+        return _Memo(call, as_text=True)
+
+    def _option_value(self, need: Key | Argument) -> str | None:
+        if not isinstance(need, Argument):
+            return None
+        return self.task.side_files[need.text] if need.is_file else need.text
+
+    def _trim_memos(self) -> None:
+        """Clear the largest memos until all of them fit in a quarter of the task's memory."""
+        memos = [*self._derived.values(), *self._tests]
+        while sum(memo.size for memo in memos) > self.task.memory // 4:
+            max(memos, key=lambda memo: len(memo.values)).clear()
+
+    def _warn_if_wider(self, batch: TsvBatch) -> None:
+        """Warn of lines that have more fields than the mapper binds by position."""
+        wider = batch.count_wider(self.wanted[-1] + 1)
+        if not wider:
+            return
+        self.task.tally.warn(
+            f"the input has no names, so the fields ({', '.join(self.bound.fields)}) were"
+            " bound by position; its lines are wider",
+            wider,
+        )
+        width = len(self.bound.layout.names)
+        if not batch.has_width(width):
+            lines = filter(None, batch.block.split(b"\n"))
+            uneven = sum(line.count(b"\t") + 1 != width for line in lines)
+            if uneven:
+                self.task.tally.warn(UNEVEN_LINES, uneven)
+
+
+def _test_of(condition: Condition) -> Callable[[str], object]:
+    """Return a condition's test. That of a comparison also notes the texts that are no numbers."""
+    test = condition.test()
+    if condition.operator[0] not in "<>":
+        return test
+    not_a_number = Noted(False, f"values that are not numbers do not meet {condition}")
+
+    def compare(text: str) -> object:
+        if test(text):
+            return True
+        return False if text in MISSING or is_number(text) else not_a_number
+
+    return compare
 
 
 class _Memo:
-    """A function's results for the inputs that it has seen. An input is a text or a tuple."""
+    """A function's results for the inputs that it has seen. An input is a text or a tuple.
 
-    def __init__(self, function: Callable[..., object], as_text: bool, *given: Any) -> None:
-        self.function, self.as_text, self.given = function, as_text, given
-        self.clear()
+    The function gets the input and then the `constants`. With `as_text`, results become texts.
+    """
 
-    def clear(self) -> None:
+    def __init__(
+        self, function: Callable[..., object], *, as_text: bool, constants: Sequence[object] = ()
+    ) -> None:
+        self._function = function
+        self._as_text = as_text
+        self._constants = constants
         self.values: dict[Any, Any] = {}
+        # For the inputs on which the function gave a `Noted` value, or raised.
         self.notes: dict[Any, str] = {}
         self.errors: dict[Any, Exception] = {}
-        self.size = self.served = 0
+        # An estimate, in bytes.
+        self.size = 0
+        self._lookups = 0
+
+    def clear(self) -> None:
+        self.values.clear()
+        self.notes.clear()
+        self.errors.clear()
+        self.size = 0
+        self._lookups = 0
 
     def apply(self, inputs: Sequence[Any]) -> list[Any]:
-        # Where little repeats, as with stamps, only a table that stays small repays its upkeep.
-        if len(self.values) > max(_FEW, self.served // 2):
+        """Return the result for each input. It is empty for one that is in `errors`."""
+        # Where little repeats, as with timestamps, only a small table is worth its upkeep.
+        if len(self.values) > max(_FEW_ENTRIES, self._lookups // 2):
             self.clear()
-        self.served += len(inputs)
+        self._lookups += len(inputs)
         try:
             return list(map(self.values.__getitem__, inputs))
         except KeyError:
-            fresh = list(set(inputs).difference(self.values))
-        try:
-            values = list(map(self.function, fresh, *map(repeat, self.given)))
-        except Exception:
-            values = list(map(self._attempt, fresh))
-        if Noted in (kinds := set(map(type, values))):
-            self.notes |= {
-                k: v.note for k, v in zip(fresh, values, strict=True) if type(v) is Noted
-            }
-            values = [value.value if type(value) is Noted else value for value in values]
-        if self.as_text and kinds != {str}:
-            values = list(map(str if kinds == {int} else wire.text_of, values))
-        self.values.update(zip(fresh, values, strict=True))
-        texts = fresh if isinstance(fresh[0], str) else map("".join, fresh)
-        self.size += 2 * sum(map(len, texts)) + _ENTRY_COST * len(fresh)
+            unseen = list(set(inputs).difference(self.values))
+        self._compute(unseen)
         return list(map(self.values.__getitem__, inputs))
 
-    def _attempt(self, input: Any) -> object:
+    def _compute(self, inputs: list[Any]) -> None:
         try:
-            return self.function(input, *self.given)
+            values = list(map(self._function, inputs, *map(repeat, self._constants)))
+        except Exception:
+            values = [self._value_or_error(input) for input in inputs]
+        kinds = set(map(type, values))
+        if Noted in kinds:
+            for position, value in enumerate(values):
+                if type(value) is Noted:
+                    self.notes[inputs[position]] = value.note
+                    values[position] = value.value
+        if self._as_text and kinds != {str}:
+            values = list(map(str if kinds == {int} else wire.text_of, values))
+        self.values.update(zip(inputs, values, strict=True))
+        texts = inputs if isinstance(inputs[0], str) else map("".join, inputs)
+        self.size += 2 * sum(map(len, texts)) + _ENTRY_COST * len(inputs)
+
+    def _value_or_error(self, input: Any) -> object:
+        try:
+            return self._function(input, *self._constants)
         except Exception as error:
             self.errors[input] = error
             return ""
 
 
-class Selector:
-    def __init__(self, bound: BoundMapper, task: Task) -> None:
-        self.bound, self.task, self.wanted = bound, task, bound.wanted
-        self._derive = {name: self._deriver(each) for name, each in bound.derivations.items()}
-        self._tests = [_Memo(_tester(check.condition), False) for check in bound.checks]
+class BadRecordReporter:
+    """Rejects the bad records of one batch, in the order of their lines.
 
-    def _deriver(self, derivation: Derivation) -> _Memo:
-        function = derivation.offer()[derivation.position].function
-        needs = [
-            self._given(need) if isinstance(need, Argument) else None for need in derivation.needs
-        ]
-        if needs.count(None) == 1 and needs[0] is None:
-            return _Memo(function, True, *needs[1:])
+    Selection finds its errors before the mapper runs. They wait here until their turn comes.
+    """
 
-        def call(texts: Any) -> object:
-            remaining = iter([texts] if isinstance(texts, str) else texts)
-            return function(*(next(remaining) if need is None else need for need in needs))
+    def __init__(self, batch: Batch, bound: BoundMapper, stage: int, task: Task) -> None:
+        self._batch = batch
+        self._bound = bound
+        self._stage = stage
+        self._task = task
+        # The earliest is at the end.
+        self._deferred: list[tuple[int, Exception | None]] = []
 
-        return _Memo(call, True)
+    def defer(self, errors: RowErrors) -> None:
+        self._deferred = sorted(errors.items(), reverse=True)
 
-    def _given(self, argument: Argument) -> str:
-        return self.task.side_files[argument.text] if argument.is_file else argument.text
+    def flush(self, before: float = float("inf")) -> None:
+        """Reject the records with deferred errors: all, or those before an index."""
+        while self._deferred and self._deferred[-1][0] < before:
+            index, error = self._deferred.pop()
+            if error is None:
+                self.reject(index, IndexError(), self._why_short(index))
+            else:
+                self.reject(index, error)
 
-    def select(self, batch: Batch, most: int | None) -> tuple[Columns, RowErrors, int]:
-        """The records that meet the conditions, those with defects, and how many there were."""
-        table, short = batch.cut(self.wanted)
-        if most is not None and most < len(table.indexes) + len(short):
-            end = sorted([*table.indexes, *short])[most]
-            table, short = (
-                table.keeping([i < end for i in table.indexes]),
-                [i for i in short if i < end],
-            )
-        records = sum(batch.times) or len(table.indexes) + len(short)
-        defects = RowErrors.fromkeys(short)
-        self._warn_if_wider(batch)
-        self._trim_memos()
+    def reject(self, index: int, error: BaseException, reason: str | None = None) -> None:
+        """Reject a record, or stop the task if the error is of a kind that --max-bad cannot pass.
 
-        masks = [
-            self._tested(check, test, self._column(check.key, table, batch, defects), batch.times)
-            for check, test in zip(self.bound.checks, self._tests, strict=True)
-        ]
-        masks = [
-            mask for mask, check in zip(masks, self.bound.checks, strict=True) if check.filters
-        ]
-        if masks := [mask for mask in masks if not all(mask)]:
-            table = table.keeping(
-                list(map(all, zip(*masks, strict=True))) if masks[1:] else masks[0]
-            )
-        for key in self.bound.keys:
-            self._column(key, table, batch, defects)
-        if len(defects) > len(short):
-            table = table.keeping([index not in defects for index in table.indexes])
-        return table, defects, records
+        A `reason` is shown in place of the error and its traceback.
+        """
+        self.flush(before=index)
+        if _has_left_debugger(error):
+            raise KeyboardInterrupt
+        trace = "" if reason or isinstance(error, MRError) else user_traceback(error)
+        batch = self._batch
+        line, text = batch.origin(index)
+        reason = reason or headline(error)
+        reject = Reject(BAD, self._stage, batch.file, batch.offset, line, reason, text, trace)
+        if isinstance(error, MRError | MemoryError | SystemExit):
+            raise TaskFailure("", reject) from error
+        self._task.reject(reject)
 
-    def _column(self, key: Key, table: Columns, batch: Batch, defects: RowErrors) -> list[str]:
-        if key in table.columns:
-            return table.columns[key]
-        assert isinstance(key, str)
-        if key == FILE and key not in self._derive:
-            return table.columns.setdefault(key, [batch.file] * len(table.indexes))
-        needs = [
-            need for need in self.bound.derivations[key].needs if not isinstance(need, Argument)
-        ]
-        columns = [self._column(need, table, batch, defects) for need in needs]
-        inputs: Sequence[Any] = (
-            columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-        )
-        inputs = inputs if columns else [()] * len(table.indexes)
-        memo = self._derive[key]
-        times = batch.times and map(batch.times.__getitem__, table.indexes)
-        table.columns[key] = self._noted(memo, inputs, times)
-        for index, input in zip(table.indexes, inputs, strict=True) if memo.errors else ():
-            if input in memo.errors:
-                defects.setdefault(index, memo.errors[input])
-        return table.columns[key]
-
-    def _noted(self, memo: _Memo, inputs: Sequence[Any], times: Iterable[int]) -> list[Any]:
-        values = memo.apply(inputs)
-        if memo.notes:
-            notes = Counter(map(memo.notes.get, inputs))
-            for input, count in zip(inputs, times, strict=False):
-                notes[memo.notes.get(input)] += count - 1
-            for note in filter(None, notes):
-                self.task.tally.notes[note] += notes[note]
-                if note not in self.task.tally.examples:
-                    first = next(input for input in inputs if memo.notes.get(input) == note)
-                    self.task.tally.add_examples(
-                        note, [first if isinstance(first, str) else " ".join(first)]
-                    )
-        return values
-
-    def _tested(
-        self, check: Predicate, test: _Memo, column: list[str], times: Iterable[int]
-    ) -> list[bool]:
-        mask = self._noted(test, column, times)
-        tally, met = self.task.tally, met_key(str(check.condition))
-        if any(mask):
-            tally.counts[met] = 1
-            tally.examples.pop(str(check.condition), None)
-        elif not tally.counts[met]:
-            tally.add_examples(str(check.condition), column)
-        return mask
-
-    def _trim_memos(self) -> None:
-        memos = [*self._derive.values(), *self._tests]
-        while sum(memo.size for memo in memos) > self.task.memory // 4:
-            max(memos, key=lambda memo: len(memo.values)).clear()
-
-    def _warn_if_wider(self, batch: Batch) -> None:
-        if not self.bound.warns_if_wider or not isinstance(batch, TsvBatch):
-            return
-        if wider := batch.count_wider(self.wanted[-1] + 1):
-            self.task.tally.notes[
-                f"the input has no names, so the fields ({', '.join(self.bound.fields)}) were"
-                " bound by position; its lines are wider"
-            ] += wider
-            tabs = len(self.bound.layout.names) - 1
-            lines = () if batch.has_width(tabs + 1) else batch.block.split(b"\n")
-            if uneven := sum(line.count(b"\t") != tabs for line in lines if line):
-                self.task.tally.notes[
-                    "the lines have unequal numbers of TABs, and part of some was ignored; for"
-                    " whole lines, use --format text"
-                ] += uneven
+    def _why_short(self, index: int) -> str:
+        fields = self._batch.origin(index)[1].count("\t") + 1
+        hint = "" if self._bound.layout.named else " (raw logs need --format)"
+        return f"the line has {fields} of the {self._bound.wanted[-1] + 1} fields needed{hint}"
 
 
-def _tester(condition: Condition) -> Callable[[str], object]:
-    test = condition.test()
-    if condition.operator[0] not in "<>":
-        return test
-    doubt = Noted(False, f"values that are not numbers do not meet {condition}")
-    return lambda text: test(text) or (False if text in MISSING or is_number(text) else doubt)
+def _has_left_debugger(error: BaseException) -> bool:
+    """Return whether the user quit pdb, which raises BdbQuit, or from Python 3.14 exits."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    in_pdb = trace is not None and trace.tb_frame.f_globals.get("__name__") == "pdb"
+    return type(error).__name__ == "BdbQuit" or (in_pdb and isinstance(error, SystemExit))

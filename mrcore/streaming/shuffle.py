@@ -1,8 +1,8 @@
 """The lines that pass from map tasks to reduce tasks. An engine sorts them as bytes, no more.
 
     plain       key fields, other fields
-    `order`     key fields, order token, other fields
-    combined    key fields, pickled state
+    `order`     key fields, order token, other fields     (a secondary sort)
+    combined    key fields, pickled state in base 64
 
 All lines of a stage have one width, so the lines of a group are always neighbours.
 """
@@ -11,7 +11,7 @@ import binascii
 import datetime
 import pickle
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import islice, repeat
 from operator import add
@@ -23,120 +23,153 @@ from mrcore.model.numbers import number
 from mrcore.model.records import MISSING, Record, Schema
 from mrcore.model.wire import Row
 from mrcore.streaming.codegen import record_reader, schema_of
-from mrcore.streaming.plan import Step
+from mrcore.streaming.plan import Layout, Step
 
+_PICKLE_PROTOCOL = 3
+
+# A byte that sorts below TAB is lifted above it: it becomes VT and a digit. So does VT itself.
 _LOW_BYTE = re.compile("[\0-\x08\x0b]")
+_LIFTED = {byte: "\x0b" + chr(byte + ord("0")) for byte in (*range(9), 11)}
+_LIFTED_BYTE = re.compile("\x0b(.)")
 _LAST_FIELD = re.compile("(?<![^\t\n])[^\t\n]*$", re.MULTILINE)
-_RAISED = {byte: "\x0b" + chr(byte + 48) for byte in (*range(9), 11)}
-_RAISED_BYTE = re.compile("\x0b(.)")
 
 
 class Shuffle:
-    """How the records of one stage are spelt and read back."""
+    """Encodes the rows of one stage as shuffle lines, and reads them back as a reducer's input."""
 
     def __init__(self, step: Step) -> None:
         assert step.reduction is not None
         reducer = step.reduction.reducer
         self.keys = reducer.key_fields
+        # Whether a row is nothing but its key.
         self.key_only = self.keys == len(step.mapped)
         self.schema = schema_of(reducer, step.reduction.fields)
-        self.order = [
-            (name, False) if name in self.schema.names else (name[1:], True)
-            for name in (() if self.key_only else reducer.order)
-        ]
+        # The fields of the secondary sort, each with whether it is descending.
+        self.order: list[tuple[str, bool]] = []
+        if not self.key_only:
+            for name in reducer.order:
+                descending = name not in self.schema.names
+                self.order.append((name.removeprefix("-") if descending else name, descending))
+        # From a row to the reducer's record.
         self.read = record_reader(self.schema, range(len(self.schema.names)))
-        self._bound: list[tuple[Schema, Sequence[int]]] = [(self.schema, range(len(step.mapped)))]
-        self._views: list[Callable[[Sequence[str]], Record]] | None = None
-        if reducer.views is not None:
-            schemas = map(Schema, reducer.views)
-            views = [(view, [step.mapped.index(name) for name in view.names]) for view in schemas]
-            self._bound += views
-            self._views = [record_reader(*view) for view in views]
 
-    def token(self, record: Record) -> str:
-        return "".join([order_token(record[name], descending) for name, descending in self.order])
+        # The schemas of what the reducer gets, each with the positions of its fields in a row.
+        self._inputs: list[tuple[Schema, Sequence[int]]]
+        self._has_views = reducer.views is not None
+        if reducer.views is None:
+            self._inputs = [(self.schema, range(len(self.schema.names)))]
+            self._read_views = []
+        else:
+            views = map(Schema, reducer.views)
+            self._inputs = [(v, [step.mapped.index(name) for name in v.names]) for v in views]
+            self._read_views = [record_reader(*view) for view in self._inputs]
 
-    def ordered(self, row: Row) -> Row:
-        return (*row[: self.keys], self.token(self.read(row)), *row[self.keys :])
+    def with_token(self, row: Row) -> Row:
+        """Return a row with its order token after the key."""
+        return (*row[: self.keys], self._token(row), *row[self.keys :])
 
-    def read_ordered(self, cells: list[str]) -> Record:
+    def read_with_token(self, cells: list[str]) -> Record:
+        """Return the reducer's record for the cells of a line that has an order token."""
         token = cells.pop(self.keys)
         record = self.read(cells)
         record._mr_order = token
         return record
 
-    def checked(self, row: Row) -> Any:
-        """What the reducer will get for a row. Raises if a conversion fails."""
-        records = [self.read(row)] if self._views is None else [view(row) for view in self._views]
+    def _token(self, row: Row) -> str:
+        record = self.read(row)
+        return "".join([order_token(record[name], descending) for name, descending in self.order])
+
+    def reducer_input(self, row: Row) -> Any:
+        """Convert a row into what the reducer gets: a record, or one for each view."""
+        records = [read(row) for read in self._read_views] if self._has_views else [self.read(row)]
         if self.order:
-            token = self.token(self.read(row))
+            token = self._token(row)
             for record in records:
                 record._mr_order = token
-        return records[0] if self._views is None else records
+        return records if self._has_views else records[0]
 
     def check_columns(self, columns: Sequence[Sequence[str]]) -> None:
-        """Raise if `checked` would for any row. Each distinct text is converted once."""
+        """Raise if `reducer_input` would for any row. Each distinct text is converted once."""
         if self.order:
-            list(map(self.checked, zip(*columns, strict=True)))
-        for schema, positions in self._bound if self._views is None else self._bound[1:]:
-            for name, position in zip(schema.names, positions, strict=False):
-                if convert := schema.converters.get(name):
-                    texts = set(columns[position]).difference(MISSING)
-                    if convert is not number or not wire.encode("".join(texts)).isdigit():
-                        list(map(convert, texts))
+            for row in zip(*columns, strict=True):
+                self.reducer_input(row)
+        for schema, positions in self._inputs:
+            for name, position in zip(schema.names, positions, strict=True):
+                convert = schema.converters.get(name)
+                if convert is None:
+                    continue
+                texts = set(columns[position]).difference(MISSING)
+                if convert is number and wire.encode("".join(texts)).isdigit():
+                    continue
+                for text in texts:
+                    convert(text)
 
-    def explain(self, row: Row, error: Exception) -> str:
-        for schema, positions in self._bound:
-            if reason := conversion_failure(schema, [row[position] for position in positions]):
+    def explain(self, row: Row, error: Exception, layout: Layout) -> str:
+        """Say why `reducer_input` raised for a row that came from an input of this layout."""
+        for schema, positions in [(self.schema, range(len(row))), *self._inputs]:
+            reason = conversion_failure(schema, [row[position] for position in positions], layout)
+            if reason:
                 return reason
         return headline(error)
 
-    def spelt_keys(self, keys: Iterable[str]) -> Iterator[bytes]:
-        """From the TAB-joined fields of keys to the starts of their lines of state."""
+    def key_prefixes(self, keys: Iterable[str]) -> Iterator[bytes]:
+        """Return the start of each key's line of state. A key has its fields joined by TAB."""
         text = "\n".join(keys)
         if self.key_only and _LOW_BYTE.search(text):
-            # The state adds a TAB after the key. Lift the last field's bytes below TAB above it,
-            # in their own order, so that groups sort as their plain lines would.
-            text = _LAST_FIELD.sub(lambda field: field[0].translate(_RAISED), text)
-        gap = b"\t" * bool(self.keys)
-        return iter((wire.encode(text).replace(b"\n", gap + b"\n") + gap).split(b"\n"))
+            # A plain line would end with the key, but here a TAB follows it. Lift the last field's
+            # low bytes, in their own order, so that groups sort as their plain lines would.
+            text = _LAST_FIELD.sub(lambda field: field[0].translate(_LIFTED), text)
+        tab = b"\t" if self.keys else b""
+        return iter((wire.encode(text).replace(b"\n", tab + b"\n") + tab).split(b"\n"))
 
-    def state_lines(self, keys: Iterable[bytes], states: Iterable[object]) -> bytes:
-        """Takes one of the `keys` for each state."""
+    def state_lines(self, prefixes: Iterable[bytes], states: Iterable[object]) -> bytes:
+        """Return a line for each state. Each takes the next of the `prefixes`."""
         states = list(states)
         try:
-            pickled = list(map(pickle.dumps, states, repeat(3)))
+            pickled = list(map(pickle.dumps, states, repeat(_PICKLE_PROTOCOL)))
         except Exception as error:
             raise MRError(f"its state cannot be pickled ({error})") from None
-        starts = islice(keys, len(pickled))
+        starts = islice(prefixes, len(pickled))
         return b"".join(map(add, starts, map(binascii.b2a_base64, pickled)))
 
-    def plain_key(self, key: Any) -> Any:
-        """Undo what `spelt_keys` did to a key."""
-        if not self.key_only:
-            return key
-        if isinstance(key, tuple):
-            return (*key[:-1], self.plain_key(key[-1]))
-        return _RAISED_BYTE.sub(lambda m: chr(ord(m[1]) - 48), key) if "\x0b" in key else key
+    def keyed_states(self, block: bytes) -> Iterator[tuple[Any, Any]]:
+        """Return the key and the state of each line in a block of combined lines."""
+        cells = wire.decode(block).replace("\n", "\t").split("\t")[:-1]
+        width = self.keys + 1
+        columns = [cells[position::width] for position in range(self.keys)]
+        if self.key_only and b"\x0b" in block:
+            columns[-1] = list(map(_lowered, columns[-1]))
+        keys: Iterable[Any]
+        if len(columns) == 1:
+            keys = columns[0]
+        elif columns:
+            keys = zip(*columns, strict=True)
+        else:
+            keys = repeat(())
+        return zip(keys, read_states(cells[self.keys :: width]), strict=False)
 
 
-def read_states(spelt: Iterable[str]) -> Iterator[Any]:
-    return map(pickle.loads, map(binascii.a2b_base64, spelt))
+def read_states(encoded: Iterable[str]) -> Iterator[Any]:
+    """Return the states that the last cells of combined lines hold."""
+    return map(pickle.loads, map(binascii.a2b_base64, encoded))
 
 
-def conversion_failure(schema: Schema, values: Sequence[str]) -> str | None:
-    """Find the field that failed, which generated code does not keep track of."""
-    for name, text in zip(schema.names, values, strict=False):
-        if (convert := schema.converters.get(name)) and text not in MISSING:
-            try:
-                convert(text)
-            except Exception as error:
-                grouped = re.fullmatch(r"-?[0-9]{1,3}(([,' ])[0-9]{3})+(\.[0-9]+)?", text)
-                way = (
-                    grouped
-                    and f""". To read it as one, use --format 'csv(thousands="{grouped[2]}")'"""
-                )
-                return f"field {name!r} cannot take '{printable(text, 80)}': {error}{way or ''}"
+def _lowered(text: str) -> str:
+    return _LIFTED_BYTE.sub(lambda match: chr(ord(match[1]) - ord("0")), text)
+
+
+def conversion_failure(schema: Schema, texts: Sequence[str], layout: Layout) -> str | None:
+    """Say which field's converter refuses its text, if any does, with the importer's advice."""
+    for name, text in zip(schema.names, texts, strict=False):
+        convert = schema.converters.get(name)
+        if convert is None or text in MISSING:
+            continue
+        try:
+            convert(text)
+        except Exception as error:
+            reason = f"field {name!r} cannot take '{printable(text, 80)}': {error}"
+            hint = layout.format and layout.format.build(layout.columns).conversion_hint(text)
+            return f"{reason}. {hint}" if hint else reason
     return None
 
 
@@ -147,11 +180,16 @@ _EXPONENT_BIAS = 1 << 27
 
 
 def order_token(value: object, descending: bool) -> str:
-    """No token is the start of another, so several may be joined. Missing values come first."""
+    """Encode a value as text whose byte order is the order of the values.
+
+    Missing values come first. No token is the start of another, so several may be joined. The
+    first character is 0 for a missing value, 1 for text, and 2, 3 or 4 for a number: before zero,
+    zero, or after it.
+    """
     if value is None or value == "":
         return "0"
     if isinstance(value, str):
-        return "1" + _ended(wire.encode(value).hex(), descending)
+        return "1" + _terminated(wire.encode(value).hex(), descending)
     if isinstance(value, datetime.datetime):
         aware = value if value.tzinfo else value.replace(tzinfo=datetime.timezone.utc)
         value = (aware - _EPOCH) // _MICROSECOND
@@ -161,11 +199,12 @@ def order_token(value: object, descending: bool) -> str:
         raise TypeError(f"`order` takes text, numbers, dates and datetimes, not {value!r}")
     if not value:
         return "3"
-    falling = (value < 0) != descending
-    return ("2" if falling else "4") + _ended(_magnitude(value), falling)
+    before_zero = (value < 0) != descending
+    return ("2" if before_zero else "4") + _terminated(_magnitude(value), before_zero)
 
 
 def _magnitude(value: int | float | Decimal) -> str:
+    """Encode the size of a number that is not zero: its exponent, and then its digits."""
     if type(value) is int:
         digits = str(abs(value))
         return f"{len(digits) - 1 + _EXPONENT_BIAS:07x}{digits.rstrip('0')}"
@@ -178,5 +217,6 @@ def _magnitude(value: int | float | Decimal) -> str:
     return f"{exact.adjusted() + _EXPONENT_BIAS:07x}{digits.rstrip('0')}"
 
 
-def _ended(digits: str, descending: bool) -> str:
+def _terminated(digits: str, descending: bool) -> str:
+    """End hex digits with a mark below them all, or invert them and end with one above them all."""
     return digits.translate(_INVERTED) + "~" if descending else digits + "!"

@@ -18,6 +18,8 @@ UNPARSABLE = "unparsable"
 
 # The name of a counter of the job.
 ESCAPED = "escaped TAB, LF or CR"
+# A warning to which the client adds advice.
+UNEVEN_LINES = "the lines have unequal numbers of TABs, and part of some was ignored"
 
 # How many rejects of each kind and source are kept to be shown.
 SAMPLES = 20

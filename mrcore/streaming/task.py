@@ -1,4 +1,4 @@
-"""The surroundings of one running task: what it lends to components, and where rejects go."""
+"""The context of one running task: its limits, its tally, and where its rejects go."""
 
 import gc
 from collections.abc import Callable, Mapping, Sequence
@@ -11,10 +11,17 @@ from mrcore.streaming.tally import BAD, ESCAPED, SAMPLES, Reject, Tally
 
 
 def block_size(memory: int) -> int:
+    """Return how many bytes a task with this much memory reads at a time."""
     return max(64, min(wire.BLOCK_SIZE, memory // 32))
 
 
 class Task:
+    """What the code of one map or reduce task shares.
+
+    `rejects` gets the lines for `_rejected/`, `limit` is the most records to read from each
+    source, and `advance` is called with the number of bytes read, to show progress.
+    """
+
     def __init__(
         self,
         side_files: Mapping[str, str],
@@ -24,44 +31,52 @@ class Task:
         limit: int | None = None,
         advance: Callable[[int], None] = lambda size: None,
     ) -> None:
-        """`limit` is on the records of each source, and `advance` hears of the bytes read."""
-        self.side_files, self.max_bad, self.memory = side_files, max_bad, memory
-        self.limit, self.advance = limit, advance
+        self.side_files = side_files
+        self.max_bad = max_bad
+        self.memory = memory
+        self.limit = limit
+        self.advance = advance
         self.block_size = block_size(memory)
         self.tally = Tally()
         # The properties that components get from `task_config`.
         self.config: dict[str, str] = {}
         self._rejects = rejects
 
-    def lend_to(self, component: Component, emits: tuple[str, ...]) -> None:
+    def attach(self, component: Component, emits: tuple[str, ...]) -> TaskContext:
+        """Give a component this task's counters, side files and properties."""
+        output = record_class(emits)
         context = TaskContext(
-            record_class(emits),
-            self.tally.counters,
-            self.side_files,
-            self.memory,
-            dict(self.config),
+            output, self.tally.counters, self.side_files, self.memory, dict(self.config)
         )
-        vars(component)["_mr_task"] = context
+        # The component may be a frozen dataclass, or have a __setattr__ of its own.
+        object.__setattr__(component, "_mr_task", context)
+        return context
+
+    lend_to = attach  # The released name.
 
     def reject(self, reject: Reject) -> None:
-        """An unparsable record counts as all its lines."""
-        counts, bad = self.tally.counts, reject.kind == BAD
-        counted = reject.kind, reject.stage if bad else reject.source
-        if counts[counted] < SAMPLES:
-            self.tally.keep_sample(reject)
-        counts[counted] += 1 if bad else 1 + reject.text.count("\n")
+        """Count and keep a bad record or unparsable lines. Raise if they are too many."""
+        tally = self.tally
+        if reject.kind == BAD:
+            key, amount = (BAD, reject.stage), 1
+        else:
+            key, amount = (reject.kind, reject.source), 1 + reject.text.count("\n")
+        if tally.counts[key] < SAMPLES:
+            tally.keep_sample(reject)
+        tally.counts[key] += amount
         self._rejects(reject.to_lines())
         if reject.kind == BAD or self.max_bad is not None:
-            self.tally.enforce(self.max_bad, reject)
+            tally.enforce(self.max_bad, reject)
 
     def escaped(self, row: Sequence[object]) -> wire.Row:
-        values = list(map(wire.text_of, row))
-        if separators := wire.count_separators("".join(values)):
+        """Return a row as texts with TAB, LF and CR escaped, and count the escapes."""
+        texts = list(map(wire.text_of, row))
+        if separators := wire.count_separators("".join(texts)):
             self.tally.counters[ESCAPED] += separators
-        return tuple(map(wire.escape, values))
+        return tuple(map(wire.escape, texts))
 
     def encode(self, rows: Sequence[Sequence[str]], width: int) -> bytes:
-        """Write rows as a block, looking at single values only if the block shows a need."""
+        """Return rows as a block. Values are escaped one by one only if the block shows a need."""
         try:
             block = wire.encode(wire.join_rows(rows))
             if wire.count_rows(block, width) == len(rows):
@@ -72,7 +87,10 @@ class Task:
 
 
 def tune_collector() -> None:
-    """For a process of our own: tasks make many small objects and hardly any cycles."""
+    """Make Python's garbage collector run seldom. Call this only in a process of our own.
+
+    Tasks make many small objects and hardly any cycles.
+    """
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()

@@ -16,10 +16,10 @@ from mrcore.streaming.emitting import Emitter, fatal_errors
 from mrcore.streaming.map_task import run_map
 from mrcore.streaming.parsing import Text
 from mrcore.streaming.plan import Layout, Step
+from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.reading import Lines
 from mrcore.streaming.reduce_task import run_reduce
 from mrcore.streaming.shuffle import Shuffle, read_states
-from mrcore.streaming.task import Task
 from mrcore.testing.tabulating import Records, tabulate
 
 _MOST_PARTS = 5
@@ -117,10 +117,6 @@ def _merge_tree(parts: int, chance: random.Random) -> _Merge:
     return tree
 
 
-def _task() -> Task:
-    return Task({}, None, 1 << 30, lambda rejected: None)
-
-
 def _fold(step: Step, lines: list[bytes], singly: bool = False) -> list[str]:
     """Run a map task, and return the lines of pickled states that it writes."""
     step, blocks = copy_of(step), list[bytes]()
@@ -128,7 +124,7 @@ def _fold(step: Step, lines: list[bytes], singly: bool = False) -> list[str]:
         assert step.reduction is not None
         add = step.reduction.reducer.add
         vars(step.reduction.reducer)["add"] = lambda state, record: add(state, record)
-    run_map(step, [Lines(Text("records", [b"".join(lines)]))], blocks.append, _task())
+    run_map(step, [Lines(Text("records", [b"".join(lines)]))], blocks.append, RecordReader().task)
     return wire.split_lines(b"".join(blocks))
 
 
@@ -151,18 +147,22 @@ def _merged(step: Step, tree: _Merge, parts: list[list[str]]) -> list[str]:
             state = reducer.start()
         return shuffle.state_lines([b""], [state])[:-1].decode()
 
-    _task().lend_to(reducer, step.emits)
+    task = RecordReader().task
+    task.attach(reducer, step.emits)
+    emitter = Emitter(step.reduction, task.tally)
     with fatal_errors(reducer, "while merging"):
-        list(Emitter(reducer, step.emits).rows(reducer.begin()))
+        list(emitter.rows(reducer.begin()))
         merged = [key + state_of(key, tree) for key in groups]
-        list(Emitter(reducer, step.emits).rows(reducer.end()))
+        list(emitter.rows(reducer.end()))
     return merged
 
 
 def _finish(step: Step, states: list[str]) -> list[bytes]:
     """Run a reduce task, and return the lines that it writes."""
     shuffled, blocks = sorted(wire.encode(line + "\n") for line in states), list[bytes]()
-    run_reduce(copy_of(step), [b"".join(shuffled)] if shuffled else [], blocks.append, _task())
+    run_reduce(
+        copy_of(step), [b"".join(shuffled)] if shuffled else [], blocks.append, RecordReader().task
+    )
     return b"".join(blocks).splitlines(keepends=True)
 
 

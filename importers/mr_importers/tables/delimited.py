@@ -96,6 +96,12 @@ class Csv(Importer):
         metadata={"help": "The separator in numbers such as 1,200, which are then stored as 1200."},
     )
 
+    def conversion_hint(self, text: str) -> str:
+        grouped = re.fullmatch(r"-?[0-9]{1,3}(([,' ])[0-9]{3})+(\.[0-9]+)?", text)
+        if not grouped:
+            return ""
+        return f"To read it as one, use {format_option(self.name, thousands=grouped[2])}"
+
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         if self.fields:
             return self.fields
