@@ -14,16 +14,14 @@ if TYPE_CHECKING:
     from mr_importers.system.syslog import Syslog
     from mr_importers.tables.delimited import Csv, Tsv
     from mr_importers.web.apache import Apache, ApacheCombined, ApacheCommon, ApacheVhostCombined
-    from mr_importers.web.apache_error import ApacheError
-    from mr_importers.web.aws_alb import AwsAlb
-    from mr_importers.web.aws_elb import AwsElb
     from mr_importers.web.aws_s3 import AwsS3
     from mr_importers.web.caddy import Caddy
     from mr_importers.web.envoy import Envoy
+    from mr_importers.web.error_logs import ApacheError, NginxError
     from mr_importers.web.escapes import unescape
     from mr_importers.web.haproxy import HAProxy
+    from mr_importers.web.load_balancers import AwsAlb, AwsElb
     from mr_importers.web.nginx import IngressNginx, Nginx
-    from mr_importers.web.nginx_error import NginxError
     from mr_importers.web.tomcat import Tomcat
     from mr_importers.web.traefik import Traefik
     from mr_importers.web.w3c import W3C
@@ -78,9 +76,9 @@ _MODULES = {
     "ApacheCombined": "web.apache",
     "ApacheCommon": "web.apache",
     "ApacheVhostCombined": "web.apache",
-    "ApacheError": "web.apache_error",
-    "AwsAlb": "web.aws_alb",
-    "AwsElb": "web.aws_elb",
+    "ApacheError": "web.error_logs",
+    "AwsAlb": "web.load_balancers",
+    "AwsElb": "web.load_balancers",
     "AwsS3": "web.aws_s3",
     "Caddy": "web.caddy",
     "Envoy": "web.envoy",
@@ -88,7 +86,7 @@ _MODULES = {
     "HAProxy": "web.haproxy",
     "IngressNginx": "web.nginx",
     "Nginx": "web.nginx",
-    "NginxError": "web.nginx_error",
+    "NginxError": "web.error_logs",
     "Tomcat": "web.tomcat",
     "Traefik": "web.traefik",
     "W3C": "web.w3c",

@@ -15,7 +15,7 @@ from mrcore import Importer, Unparsable, WrongFormat
 _LONGEST_LINE = 16 << 20
 # On a terminal, Compose colours its prefix, and erases the line that it writes on.
 _COLOUR = r"(?:\r?\x1b\[[0-9;]{0,12}[mKG]\r?){0,4}"
-# With --timestamps, Docker's own stamp has all nine decimals.
+# With --timestamps, Docker's own timestamp has all nine decimals.
 _COMPOSE = (
     rf"{_COLOUR}(\w[\w.-]{{0,254}}) {{1,255}}\|{_COLOUR}(?: |$){_COLOUR}"
     r"(?:(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z)(?: |$))?"
@@ -39,7 +39,7 @@ class _Runtime(Importer):
     looks_ahead = False
 
     def read(self, lines: Iterator[str]) -> Iterator[Sequence[str] | Unparsable | None]:
-        stamps: dict[str, str] = {}
+        timestamps: dict[str, str] = {}
         begun: defaultdict[str, StringIO] = defaultdict(StringIO)
         for line in lines:
             try:
@@ -51,17 +51,17 @@ class _Runtime(Importer):
                 yield None
                 continue
             timestamp, stream, text, is_last = part
-            if stream in stamps or not is_last:
-                stamps.setdefault(stream, timestamp)
+            if stream in timestamps or not is_last:
+                timestamps.setdefault(stream, timestamp)
                 begun[stream].write(text)
                 if begun[stream].tell() > _LONGEST_LINE:
                     raise WrongFormat("partial lines add up to a line of over 16 MB")
                 if not is_last:
                     continue
-                timestamp, text = stamps.pop(stream), begun.pop(stream).getvalue()
+                timestamp, text = timestamps.pop(stream), begun.pop(stream).getvalue()
             # A container with a terminal ends its lines in CR LF.
             yield timestamp, stream, text.removesuffix("\r")
-        for stream, timestamp in stamps.items():
+        for stream, timestamp in timestamps.items():
             yield self._unfinished((timestamp, stream, begun[stream].getvalue()))
 
     def _part(self, line: str) -> _Part:
@@ -84,16 +84,16 @@ class Docker(_Runtime):
     def _part(self, line: str) -> _Part:
         try:
             data = json.loads(line, strict=False)
-            text, stream, stamp = data["log"], data["stream"], data["time"]
-            if stream not in ("stdout", "stderr") or {type(text), type(stamp)} != {str}:
+            text, stream, timestamp = data["log"], data["stream"], data["time"]
+            if stream not in ("stdout", "stderr") or {type(text), type(timestamp)} != {str}:
                 raise ValueError
-            (text + stamp).encode("utf-8", "surrogateescape")
+            (text + timestamp).encode("utf-8", "surrogateescape")
         except (ValueError, TypeError, KeyError, RecursionError):
             raise Unparsable("expected Docker's JSON, with log, stream and time") from None
         if data.keys() - {"log", "stream", "time", "attrs"}:
             # A collector has added keys, which jsonl would keep.
             self.certainty = 1
-        return _Part(stamp, stream, text.removesuffix("\n"), text.endswith("\n"))
+        return _Part(timestamp, stream, text.removesuffix("\n"), text.endswith("\n"))
 
     def _unfinished(self, record: Sequence[str]) -> Sequence[str]:
         """This is also how Docker logs a container's last line, if it has no line end."""
@@ -117,7 +117,7 @@ class Cri(_Runtime):
 
     def _part(self, line: str) -> _Part:
         if not (header := self._header.match(line)):
-            raise Unparsable("expected a CRI header: a time stamp, stdout or stderr, and P or F")
+            raise Unparsable("expected a CRI header: a timestamp, stdout or stderr, and P or F")
         return _Part(header[1], header[2], line[header.end() :], header[3] == "F")
 
 
@@ -141,8 +141,8 @@ class Compose(Importer):
         # Tables and the logs of many programs have such a bar too, but no replica's number.
         found = list(filter(None, map(self._prefix.match, islice(lines, 100))))
         if not all(re.fullmatch(r".*[a-z].*[-_]\d+", prefix[1]) for prefix in found):
-            doubtful = (p[1] != p[1].lower() or " | " in p.string[p.end() :] for p in found)
-            self.certainty = 0 if sum(doubtful) * 2 > len(found) else 1
+            unlikely = (p[1] != p[1].lower() or " | " in p.string[p.end() :] for p in found)
+            self.certainty = 0 if sum(unlikely) * 2 > len(found) else 1
         return self.fields
 
     def parse(self, line: str) -> Sequence[str] | None:

@@ -9,14 +9,14 @@ import attrs
 
 from mr_fields import iso_seconds, record_time
 from mr_importers.multiline import MULTILINE_HINT, Multiline
-from mr_importers.system.syslog_calendar import (
+from mr_importers.system.syslog_header import CRI_HINT, FIELDS, is_cri, split_syslog
+from mr_importers.system.syslog_years import (
     YEAR_OPTION,
     Calendar,
     dated_seconds,
     lacks_year,
     wall_clock,
 )
-from mr_importers.system.syslog_header import CRI_HINT, FIELDS, is_cri, split_syslog
 from mr_importers.tables.columns import first_lines
 from mrcore import Derived, Noted, Unparsable, UsageError, format_option, time_zone
 
@@ -24,7 +24,7 @@ _YEAR = "_mr_year"
 _SAMPLE_LINES = 1000
 _LEVELS = ("TRACE", "DEBUG", "INFO", "NOTICE", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL")
 
-_NO_HEADER = f"expected a syslog header, with a time stamp and a host; {MULTILINE_HINT}"
+_NO_HEADER = f"expected a syslog header, with a timestamp and a host; {MULTILINE_HINT}"
 _NO_DATE = (
     f"the time is empty, since the timestamp is missing or no date of its year: check {YEAR_OPTION}"
 )
@@ -65,7 +65,7 @@ def _is_priority(text: str) -> bool:
 class Syslog(Multiline):
     """System logs: RFC 3164, RFC 5424 and rsyslog's file formats.
 
-    The kinds may be mixed; a field that a line lacks is empty. A stamp such as "Mar  3 10:15:30"
+    The kinds may be mixed; a field that a line lacks is empty. A time such as "Mar  3 10:15:30"
     takes its year from the file's date, or from --year, and New Year from the order of the lines.
 
     Example: mr import syslog --timezone Europe/Paris /var/log/syslog* -o logs
@@ -87,7 +87,7 @@ class Syslog(Multiline):
     timezone: str = attrs.field(
         default="",
         converter=str,
-        metadata={"help": "The zone of stamps that have none: UTC, +01:00, Europe/Paris."},
+        metadata={"help": "The zone of timestamps that have none: UTC, +01:00, Europe/Paris."},
     )
     after: int = attrs.field(
         default=0,
@@ -131,14 +131,18 @@ class Syslog(Multiline):
         values = split_syslog(line)
         if values is None:
             raise Unparsable(CRI_HINT if is_cri(line) else _NO_HEADER)
-        stamp, calendar = values[1], self._calendar
+        timestamp, calendar = values[1], self._calendar
         if not self._marks_years:
-            if self.year and lacks_year(stamp) and calendar.mark(stamp)[:4] not in ("", self.year):
+            if (
+                self.year
+                and lacks_year(timestamp)
+                and calendar.mark(timestamp)[:4] not in ("", self.year)
+            ):
                 self.note(_YEAR_NOT_KEPT)
             return values
-        mark = calendar.mark(stamp) if lacks_year(stamp) else ""
-        if calendar.doubt:
-            self.note(calendar.doubt)
+        mark = calendar.mark(timestamp) if lacks_year(timestamp) else ""
+        if calendar.warning:
+            self.note(calendar.warning)
         return values + (mark,)  # noqa: RUF005 (quicker)
 
     def unwrapped(self, payload: str) -> str:
@@ -168,17 +172,17 @@ class Syslog(Multiline):
         return [marked if self.year else _saying_whose_year(marked), unmarked]
 
 
-def _seconds(stamp: str, mark: str) -> int:
-    if lacks_year(stamp):
-        return wall_clock(stamp, mark)
-    return dated_seconds(stamp) if stamp[:1].isalpha() else iso_seconds(stamp)
+def _seconds(timestamp: str, mark: str) -> int:
+    if lacks_year(timestamp):
+        return wall_clock(timestamp, mark)
+    return dated_seconds(timestamp) if timestamp[:1].isalpha() else iso_seconds(timestamp)
 
 
 def _saying_whose_year(field: Derived) -> Derived:
     """A copy of a log may have another date than the log had."""
 
-    def function(stamp: str, mark: str, tz: str) -> object:
-        time = field.function(stamp, mark, tz)
+    def function(timestamp: str, mark: str, tz: str) -> object:
+        time = field.function(timestamp, mark, tz)
         if not mark:
             return time
         if not isinstance(time, Noted):
@@ -189,8 +193,8 @@ def _saying_whose_year(field: Derived) -> Derived:
 
 
 def _is_surely_syslog(header: Sequence[str]) -> bool:
-    """Many programs start their own lines with a stamp and a level."""
-    priority, stamp, host, program = header[:4]
+    """Many programs start their own lines with a timestamp and a level."""
+    priority, timestamp, host, program = header[:4]
     if host.upper() in _LEVELS:
         return False
-    return bool(priority or program or stamp[:1].isalpha())
+    return bool(priority or program or timestamp[:1].isalpha())

@@ -22,7 +22,7 @@ _PRIORITY = r"<(1[0-8]\d|19[01]|0?\d?\d)>"
 _CLOCK = r"\d\d:\d\d:\d\d(?:\.\d{1,9}|)"
 _YEAR = r"(?:19|20)\d\d"
 # Network devices add a year or a zone, which would pass for the host.
-_BSD_STAMP = (
+_BSD_TIMESTAMP = (
     rf"(?:{'|'.join(MONTHS)}) [ \d]?\d "
     rf"(?:{_CLOCK}(?: (?:{_YEAR}|(?:UTC|[A-Z]{{2,3}}T) {_YEAR}|UTC|GMT)|)|{_YEAR} {_CLOCK})"
 )
@@ -43,7 +43,7 @@ def _traditional() -> re.Pattern[str]:
     # A word that ends in a colon is the tag: local senders leave the host out.
     # `(?:x|)` is quicker than `(?:x)?`. The empty groups are for what only RFC 5424 has.
     return re.compile(
-        rf"(?:{_PRIORITY}|)({_BSD_STAMP}|{ISO_STAMP}(?!{_STREAM}))(?= [^ ])"
+        rf"(?:{_PRIORITY}|)({_BSD_TIMESTAMP}|{ISO_STAMP}(?!{_STREAM}))(?= [^ ])"
         rf"(?:(?= {_REPEATED})| ([\w.:%@/-]{{1,255}})(?:(?<!:)|(?<=::))(?![^ ])"
         r"|(?= [^ ]{1,255}:(?![^ ])| \{))"
         rf"(?: ({_PROGRAM})(?:\[([^ \]]{{0,128}})\]:?|:(?!//))|) ?()()(.*)",
@@ -107,7 +107,7 @@ def without_syslog_header(line: str) -> str:
 
 
 def has_syslog_tag(line: str) -> bool:
-    """Stricter than `split_syslog`: a stamp and a word start lines of other logs too."""
+    """Stricter than `split_syslog`: a timestamp and a word start lines of other logs too."""
     parts = split_syslog(line)
     return bool(parts and parts[FIELDS.index("program")])
 

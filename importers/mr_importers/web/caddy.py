@@ -7,8 +7,7 @@ from functools import cached_property
 import attrs
 
 from mr_importers.apps.jsonl import JsonLines
-from mr_importers.web.units import duration_unit_option, seconds
-from mr_importers.web.vocabulary import address_and_port
+from mr_importers.web.vocabulary import address_and_port, duration_unit_option, seconds
 from mrcore import Importer, Unparsable
 
 _KEYS = {

@@ -8,11 +8,10 @@ from functools import cached_property
 import attrs
 
 from mr_importers.web.access_log import AccessLog
-from mr_importers.web.apache_directives import Directives
+from mr_importers.web.apache import Directives
 from mr_importers.web.slots import build_template
 from mr_importers.web.template import DECIMAL, INTEGER, STATUS, TEXT, WORD
-from mr_importers.web.units import duration_unit_option, seconds
-from mr_importers.web.vocabulary import DURATION_HELP
+from mr_importers.web.vocabulary import DURATION_HELP, duration_unit_option, seconds
 from mrcore import Derived, Noted, UsageError, format_option
 
 _ATTRIBUTE = r"""\bpattern\s*=\s*(?:"([^"]*)"|'([^']*)'|(.*))"""

@@ -7,7 +7,7 @@ from functools import cached_property
 from mr_fields import CLF_STAMP
 from mr_importers.apps.jsonl import JsonLines
 from mr_importers.web.template import INTEGER, LIST, TEXT, Slot, Template
-from mr_importers.web.units import seconds
+from mr_importers.web.vocabulary import seconds
 from mrcore import Importer, Unparsable
 
 # Older versions leave the quotes off a dash.

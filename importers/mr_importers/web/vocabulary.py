@@ -1,7 +1,13 @@
-"""The field names that all web formats share."""
+"""The field names and the units that all web formats share."""
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import attrs
+
+from mrcore import UsageError
 
 DURATION_HELP = "The seconds that the request took."
 
@@ -19,6 +25,10 @@ _STAND_INS = {
     "result_size": ("bytes_sent",),
     "host": ("http_host",),
 }
+
+_DECIMALS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+_NUMBER = r"[0-9]{1,20}(?:\.[0-9]{1,20})?(?:e[+-]?[0-9]{1,2})?"
+_GO_DURATION = rf"(?:([0-9]{{1,9}})h)?(?:([0-9]{{1,2}})m)?({_NUMBER})(s|ms|[uµ]s|ns)"
 
 
 def identifier(text: str) -> str:
@@ -43,3 +53,27 @@ def address_and_port(text: str) -> tuple[str, str]:
     """Split from the right, since an IPv6 address holds colons and may have no brackets."""
     address, colon, port = text.rpartition(":")
     return (address.strip("[]"), port) if colon else (text, "-")
+
+
+def duration_unit_option(help: str, **metadata: object) -> Any:
+    """Declare an importer's option `duration_unit`."""
+    return attrs.field(
+        default="", kw_only=True, converter=_unit, metadata={"help": help, **metadata}
+    )
+
+
+def _unit(name: str) -> str:
+    if name != "" and name not in _DECIMALS:
+        raise UsageError(f"the duration unit is s, ms, us or ns, not {name!r}")
+    return name
+
+
+def seconds(duration: str, unit: str) -> str:
+    """Read a number of `unit`, or Go's `1m2.5s`. Anything else is missing."""
+    if re.fullmatch(_NUMBER, duration):
+        return format(Decimal(duration).scaleb(-_DECIMALS[unit]), "f")
+    if not (match := re.fullmatch(_GO_DURATION, duration)):
+        return ""
+    hours, minutes, count, unit = match.groups("0")
+    rest = Decimal(seconds(count, unit.replace("µ", "u")))
+    return format(int(hours) * 3600 + int(minutes) * 60 + rest, "f")

@@ -2,17 +2,53 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
 from functools import cached_property
 
 import attrs
 
-from mr_fields import StampFormat, iso_seconds, record_time
-from mr_importers.tables.columns import CR_HINT, Columns
-from mr_importers.web.units import duration_unit_option, seconds
-from mr_importers.web.vocabulary import DURATION_HELP
-from mr_importers.web.w3c_columns import cells, header_names
-from mr_importers.web.w3c_dates import Calendar
+from mr_fields import StampFormat, iso_seconds, month_number, record_time
+from mr_importers.tables.columns import CR_HINT, Columns, column_names, field_list
+from mr_importers.tables.rows import quoted_rows
+from mr_importers.web.escapes import single_spaced
+from mr_importers.web.vocabulary import (
+    DURATION_HELP,
+    duration_unit_option,
+    identifier,
+    request_header_field,
+    seconds,
+    with_stand_ins,
+)
 from mrcore import Derived, Importer, Noted, Unparsable, WrongFormat, format_option
+
+_FIELDS = {
+    "c-ip": "ip",
+    "c-port": "client_port",
+    "cs-bytes": "bytes_received",
+    "cs-host": "http_host",
+    "cs-method": "method",
+    "cs-protocol": "scheme",
+    "cs-protocol-version": "protocol",
+    "cs-uri": "uri",
+    "cs-uri-query": "query_string",
+    "cs-uri-stem": "uri_path",
+    "cs-username": "user_id",
+    "cs-version": "protocol",
+    "s-ip": "server_ip",
+    "s-port": "port",
+    "sc-bytes": "result_size",
+    "sc-status": "status",
+    "time": "time_of_day",
+    "timestamp": "epoch",
+    "timestamp(ms)": "epoch_ms",
+    "x-forwarded-for": "forwarded_for",
+    "x-host-header": "host",
+}
+
+_DAY = 86400
+# Lines are written a little out of order, so only a longer step back is a new day.
+_DISORDER = 3600
 
 # What the directives above a line say about it.
 _DATE, _UNIT = "_mr_date", "_mr_duration_unit"
@@ -28,6 +64,71 @@ _MILLISECONDS = (
     "this dataset takes a whole time-taken for milliseconds, which may not suit this #Software: "
     "import such files apart"
 )
+
+
+def header_names(columns: str | Sequence[str]) -> tuple[str, ...]:
+    """The web formats' names for what follows `#Fields:`, or for the option `fields`."""
+    if isinstance(columns, str):
+        columns = re.sub(r"(?i)^\s*#fields:", "", columns).replace(",", " ").split()
+    else:
+        columns = field_list(columns)
+    return column_names(with_stand_ins([_field_name(word.lower()) for word in columns]))
+
+
+def _field_name(column: str) -> str:
+    if header := re.fullmatch(r"(cs|sc)\((.+)\)", column):
+        if header[1] == "cs":
+            return request_header_field(header[2])
+        return f"sent_http_{identifier(header[2])}"
+    return _FIELDS.get(column) or identifier(column)
+
+
+def cells(line: str, width: int) -> list[str]:
+    """Split a row. Columns that were lined up with spaces or TABs are read as well."""
+    row = line.split("\t") if "\t" in line else _words(line.rstrip(" "), width)
+    if len(row) == width and (" \t" not in line and "\t " not in line):
+        return row
+    if "\t" in line:
+        trimmed = [cell.strip(" ") for cell in row]
+        filled = trimmed if len(row) == width else list(filter(None, trimmed))
+        if len(filled) == width:
+            return filled
+    squeezed = _words(single_spaced(line), width)
+    return squeezed if len(squeezed) == width else row
+
+
+def _words(line: str, width: int) -> list[str]:
+    # The standard quotes strings. IIS does not, so its values may hold stray quotes.
+    if line.startswith('"') or ' "' in line:
+        row = next(quoted_rows(iter([line]), " "))
+        if isinstance(row, list) and len(row) == width:
+            return row
+    return line.split(" ")
+
+
+class Calendar:
+    """Starts on the day of a `#Date` line, and moves on when the times pass midnight."""
+
+    def __init__(self, directive: str) -> None:
+        self._first: date | None = None
+        self._latest = 0
+        with suppress(ValueError):
+            if found := re.match(r" *(\d{4})-(\d\d)-(\d\d)", directive):
+                self._first = date(*map(int, found.groups()))
+            elif found := re.match(r" *(\d\d?)-(\w{3})-(\d{4})", directive):
+                self._first = date(int(found[3]), month_number(found[2]), int(found[1]))
+
+    def date_of(self, time_of_day: str) -> str:
+        time = re.match(r"([01]?\d|2[0-3]):([0-5]\d)", time_of_day)
+        if not self._first or not time:
+            return ""
+        seconds = int(time[1]) * 3600 + int(time[2]) * 60
+        days = max(0, -((seconds + _DISORDER - self._latest) // _DAY))
+        self._latest = max(self._latest, days * _DAY + seconds)
+        try:
+            return str(self._first + timedelta(days))
+        except OverflowError:
+            return ""
 
 
 @attrs.define(slots=False)
@@ -64,8 +165,8 @@ class W3C(Importer):
             Derived("duration", ("time_taken",), self._duration, help=DURATION_HELP),
         ]
         if not self.time_field:
-            for date in (("date", _DATE), ("date",), (_DATE,)):
-                fields.append(record_time(("time_of_day", *date), self._time, self.timezone))
+            for needs in (("date", _DATE), ("date",), (_DATE,)):
+                fields.append(record_time(("time_of_day", *needs), self._time, self.timezone))
             # IIS's Advanced Logging has these in place of the standard's, which are in UTC.
             fields.append(record_time(("time_local", "date_local"), self._local, self.timezone))
         if "uri_path" in self.names and "query_string" not in self.names:
@@ -134,17 +235,21 @@ class W3C(Importer):
                 self.note(_MILLISECONDS)
 
     def _time(self, time_of_day: str, date: str, directive_date: str = "") -> int:
-        stamp = f"{directive_date if date in ('', '-') else date} {time_of_day}"
+        timestamp = f"{directive_date if date in ('', '-') else date} {time_of_day}"
         if self.time_format:
-            return self._stamp_format.seconds(stamp)
-        return iso_seconds(stamp if self.timezone else f"{stamp}Z")
+            return self._timestamp_format.seconds(timestamp)
+        return iso_seconds(timestamp if self.timezone else f"{timestamp}Z")
 
     def _local(self, time_of_day: str, date: str) -> int:
         timestamp = f"{date} {time_of_day}"
-        return self._stamp_format.seconds(timestamp) if self.time_format else iso_seconds(timestamp)
+        return (
+            self._timestamp_format.seconds(timestamp)
+            if self.time_format
+            else iso_seconds(timestamp)
+        )
 
     @cached_property
-    def _stamp_format(self) -> StampFormat:
+    def _timestamp_format(self) -> StampFormat:
         return StampFormat(self.time_format)
 
     def _duration(self, time_taken: str, unit: str = "") -> str | Noted:

@@ -1,4 +1,4 @@
-"""What a traditional syslog stamp leaves out, worked out from the order of a file's lines.
+"""What a traditional syslog timestamp leaves out, worked out from the order of a file's lines.
 
 A line's *mark* is its year, with `+` if its hour of the clock may be passing for a second time.
 The mark does not depend on a zone, so a dataset can be asked in any.
@@ -14,7 +14,7 @@ from mrcore import format_option
 
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86400
-# A stamp has no zone, so it may seem up to a day later than its file.
+# A timestamp has no zone, so it may seem up to a day later than its file.
 _ZONE_SLACK = _DAY
 # How late a line may be written, and still not mean that the clock was put back.
 _LATE = 300
@@ -36,26 +36,26 @@ _A_YEAR_EARLY = (
 )
 
 
-def lacks_year(stamp: str) -> bool:
-    """Of the stamps that a header can have, only traditional ones start with a letter."""
-    return stamp > "A" and (len(stamp) < 20 or not re.search(r" \d{4}", stamp))
+def lacks_year(timestamp: str) -> bool:
+    """Of the timestamps that a header can have, only traditional ones start with a letter."""
+    return timestamp > "A" and (len(timestamp) < 20 or not re.search(r" \d{4}", timestamp))
 
 
-def dated_seconds(stamp: str) -> int:
+def dated_seconds(timestamp: str) -> int:
     """Read `Mar  3 2024 10:15:30` or `Mar  3 10:15:30 CET 2024`. Raises ValueError."""
-    month, day, clock, *zone, year = stamp.split()
+    month, day, clock, *zone, year = timestamp.split()
     if ":" in year:
         clock, year = year, clock
     hour, minute, second = map(int, clock[:8].split(":"))
     return clock_seconds(int(year), month_number(month), int(day), hour, minute, second, *zone)
 
 
-def wall_clock(stamp: str, mark: str) -> int:
+def wall_clock(timestamp: str, mark: str) -> int:
     """Read `Mar  3 10:15:30`, perhaps with `UTC` after it. Raises ValueError."""
-    month, day, clock, *utc = stamp.split()
+    month, day, clock, *utc = timestamp.split()
     minute, second = int(clock[3:5]), int(clock[6:8])
     if minute > 59 or second > 60:
-        raise ValueError(stamp)
+        raise ValueError(timestamp)
     seconds = WallClock(_hour(mark[:4], month, day, clock[:2]) + minute * 60 + min(second, 59))
     if mark[4:]:
         seconds.repeated = True
@@ -80,37 +80,37 @@ class Calendar:
         self._latest = int(modified) + _ZONE_SLACK
         self.year = 0
         self._moved_on = False
-        # The last line that was in order, and its stamp up to the hour, with the year's mark.
-        self._stamp, self._hour, self._mark = "", "none", ""
+        # The last line that was in order, and its timestamp up to the hour, with the year's mark.
+        self._timestamp, self._hour, self._mark = "", "none", ""
         # Where the clock was put back from, if this hour is passing again.
         self._put_back_from = 0
-        # The stamp and year before a leap into the next year, which one wrong clock can cause.
+        # The timestamp and year before a leap into the next year, which one wrong clock can cause.
         self._before_leap: tuple[str, int] | None = None
         # Why the years may be wrong, for the lines of this hour.
-        self.doubt = ""
+        self.warning = ""
 
-    def mark(self, stamp: str) -> str:
-        if stamp >= self._stamp and stamp.startswith(self._hour):
+    def mark(self, timestamp: str) -> str:
+        if timestamp >= self._timestamp and timestamp.startswith(self._hour):
             if not self._put_back_from:
-                self._stamp = stamp
+                self._timestamp = timestamp
                 return self._mark
-            return self._in_repeated_hour(stamp)
+            return self._in_repeated_hour(timestamp)
         try:
-            return self._after_a_change(stamp)
+            return self._after_a_change(timestamp)
         except ValueError:
             return self._mark
 
-    def _in_repeated_hour(self, stamp: str) -> str:
-        now, last = _place(stamp, self.year), _place(self._stamp, self.year)
+    def _in_repeated_hour(self, timestamp: str) -> str:
+        now, last = _place(timestamp, self.year), _place(self._timestamp, self.year)
         if now - last > 3600 - 60 and abs(now - self._put_back_from) <= 60:
             return str(self.year)
-        self._stamp = stamp
+        self._timestamp = timestamp
         return self._mark
 
-    def _after_a_change(self, stamp: str) -> str:
-        year = self._next_year(stamp) if self.year else self._first_year(stamp)
-        now = _place(stamp, year)
-        last = _place(self._stamp, self.year) if self.year else now
+    def _after_a_change(self, timestamp: str) -> str:
+        year = self._next_year(timestamp) if self.year else self._first_year(timestamp)
+        now = _place(timestamp, year)
+        last = _place(self._timestamp, self.year) if self.year else now
         same_hour = now // 3600 == last // 3600
         if 0 < last - now <= _LATE:
             # The clock has left the line's hour, so that was its last pass.
@@ -122,56 +122,56 @@ class Calendar:
             self._put_back_from = 0
         elif now < last:
             self._put_back_from = last
-        self.doubt = self._doubt(stamp, year)
-        self.year, self._stamp, self._hour = year, stamp, stamp[: stamp.index(":")]
+        self.warning = self._warning_for(timestamp, year)
+        self.year, self._timestamp, self._hour = year, timestamp, timestamp[: timestamp.index(":")]
         self._mark = f"{year}+" if self._put_back_from else str(year)
         return self._mark
 
-    def _first_year(self, stamp: str) -> int:
+    def _first_year(self, timestamp: str) -> int:
         if self._given is None:
             year = (_EPOCH + timedelta(seconds=self._latest)).year
-            year -= _place(stamp, year) > self._latest
-            while re.match("Feb +29", stamp) and not isleap(year):
+            year -= _place(timestamp, year) > self._latest
+            while re.match("Feb +29", timestamp) and not isleap(year):
                 year -= 1
             return year
         year = self._given
         while (
             self._after
-            and _place(stamp, year) < self._after - _LONG_BEFORE
-            and _place(stamp, year + 1) <= self._latest
+            and _place(timestamp, year) < self._after - _LONG_BEFORE
+            and _place(timestamp, year + 1) <= self._latest
         ):
             year += 1
         self._moved_on = year != self._given
         return year
 
-    def _next_year(self, stamp: str) -> int:
-        last = _place(self._stamp, self.year)
-        step = _place(stamp, self.year) - last
+    def _next_year(self, timestamp: str) -> int:
+        last = _place(self._timestamp, self.year)
+        step = _place(timestamp, self.year) - last
         if abs(step) <= _STEP_BACK_A_YEAR:
             return self.year
         before_leap, self._before_leap = self._before_leap, None
         if before_leap:
-            since = _place(stamp, before_leap[1]) - _place(*before_leap)
+            since = _place(timestamp, before_leap[1]) - _place(*before_leap)
             if -_LATE <= since <= _DAY:
                 return before_leap[1]
         if step < -_STEP_BACK:
-            if _place(stamp, self.year + 1) - last > _STEP_BACK_A_YEAR:
-                self._before_leap = self._stamp, self.year
+            if _place(timestamp, self.year + 1) - last > _STEP_BACK_A_YEAR:
+                self._before_leap = self._timestamp, self.year
             return self.year + 1
         in_the_future = self._given is None and last + step > self._latest
         limit = _STEP_BACK_A_YEAR * (4 if in_the_future else 1)
-        return self.year - (last - _place(stamp, self.year - 1) <= limit)
+        return self.year - (last - _place(timestamp, self.year - 1) <= limit)
 
-    def _doubt(self, stamp: str, year: int) -> str:
+    def _warning_for(self, timestamp: str, year: int) -> str:
         if self._given is None:
-            return _PAST_THE_FILE if _place(stamp, year) > self._latest else ""
+            return _PAST_THE_FILE if _place(timestamp, year) > self._latest else ""
         if self._moved_on:
             return _MOVED_ON
-        return _A_YEAR_EARLY if 0 <= self._latest - _place(stamp, year + 1) <= 2 * _DAY else ""
+        return _A_YEAR_EARLY if 0 <= self._latest - _place(timestamp, year + 1) <= 2 * _DAY else ""
 
 
-def _place(stamp: str, year: int) -> int:
+def _place(timestamp: str, year: int) -> int:
     """Like `wall_clock`, but 29 February has a place in any year."""
-    if not isleap(year) and re.match("Feb +29", stamp):
-        return wall_clock(stamp.replace("29", "28", 1), f"{year:04}") + _DAY
-    return wall_clock(stamp, f"{year:04}")
+    if not isleap(year) and re.match("Feb +29", timestamp):
+        return wall_clock(timestamp.replace("29", "28", 1), f"{year:04}") + _DAY
+    return wall_clock(timestamp, f"{year:04}")
