@@ -1,7 +1,6 @@
 """The command lines of `mr import`, `mr prune` and `mr repair`. Their work is imported lazily."""
 
 import inspect
-import math
 import os
 import sys
 from collections.abc import Sequence
@@ -131,8 +130,7 @@ def prune_command(directory: str, before: str, dry_run: bool) -> None:
     from mrcore.run.time_bounds import exact_moment
 
     tz = settings().get("tz") or os.environ.get("MR_TZ") or "UTC"
-    # Rounded down, so that no record from that moment on is removed.
-    prune(directory, math.floor(exact_moment(before, tz)), tz, dry_run)
+    prune(directory, exact_moment(before, tz), tz, dry_run)
 
 
 @click.command("repair")

@@ -1,8 +1,10 @@
 """`mr prune`: remove a dataset's records before some time, all of them or none."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -14,8 +16,8 @@ from mrcore.cli import reporter
 from mrcore.seams import Clock, Transaction
 
 
-def prune(path: str, before: int, tz: str | None, dry_run: bool) -> None:
-    """Remove the records before the second `before`. `tz` is for timestamps that have no zone."""
+def prune(path: str, before: Decimal, tz: str | None, dry_run: bool) -> None:
+    """Remove the records before `before`, in epoch seconds. `tz` is for zoneless timestamps."""
     directory = local_directory(path, "mr prune works on a local dataset")
     local_store().refuse_dangerous(directory, [])
     if not local_store().find(directory):
@@ -33,7 +35,8 @@ def prune(path: str, before: int, tz: str | None, dry_run: bool) -> None:
     reporter().log_all(cutoff.messages)
     if cutoff.untimed:
         reporter().warn(f"records that have no time stay ({cutoff.untimed:,})")
-    moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(before))
+    fraction = f"{before % 1:f}"[1:] if before % 1 else ""
+    moment = time.strftime(f"%Y-%m-%dT%H:%M:%S{fraction}Z", time.gmtime(math.floor(before)))
     verb = "would remove" if dry_run else "removed"
     reporter().say(f"{verb} {removed:,} of {old.records:,} records, those before {moment}")
 
@@ -56,9 +59,9 @@ def _remove(
 
 
 class _Cutoff:
-    """Tells which records of a dataset have expired: those whose time is before some second."""
+    """Tells which records of a dataset have expired: those whose time is before some moment."""
 
-    def __init__(self, old: ExistingDataset, before: int, tz: str | None) -> None:
+    def __init__(self, old: ExistingDataset, before: Decimal, tz: str | None) -> None:
         self._old = old
         self._before = before
         self._tz = tz
@@ -71,7 +74,7 @@ class _Cutoff:
         part = self._old.parts[name]
         if part.times and part.times[0] >= self._before:
             return 0
-        if part.times and part.times[1] < self._before:
+        if part.times and part.times[1] + 1 <= self._before:
             return part.records or 0
         verdicts = Counter(self._verdicts(name))
         self.untimed += verdicts[None]
@@ -88,6 +91,6 @@ class _Cutoff:
     def _verdicts(self, name: str) -> Iterator[bool | None]:
         """Yield for each record of a part whether it has expired, or None if it has no time."""
         reader = self._old.reader(name, self._tz)
-        for (seconds,) in reader.rows("_time"):
-            yield float(seconds) < self._before if seconds else None
+        for (seconds,) in reader.rows("_exact_time" if self._before % 1 else "_time"):
+            yield Decimal(seconds) < self._before if seconds else None
         self.messages.update(dict.fromkeys(reader.messages()))

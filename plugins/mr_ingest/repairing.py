@@ -100,6 +100,7 @@ def _recover_manifest(directory: str, like: str | None) -> tuple[Manifest, str |
     if manifest:
         return manifest, None
 
+    _refuse_other_directory(directory)
     manifest = _borrowed(like) if like else _before_the_list(os.path.join(directory, SCHEMA))
     if manifest is None:
         raise MRError(
@@ -108,6 +109,18 @@ def _recover_manifest(directory: str, like: str | None) -> tuple[Manifest, str |
             " --like OTHER`."
         )
     return manifest._replace(parts=None), loss
+
+
+def _refuse_other_directory(directory: str) -> None:
+    """Raise an error if a directory with no valid manifest is not, and never was, a dataset."""
+    parent = os.path.realpath(directory)
+    while "=" in os.path.basename(parent):
+        parent = os.path.dirname(parent)
+        if os.path.exists(os.path.join(parent, SCHEMA)):
+            raise MRError(f"{directory} is a partition of a dataset. Run `mr repair {parent}`.")
+    names = os.listdir(directory)
+    if not any(name == SCHEMA or name.startswith("part-") or "=" in name for name in names):
+        raise MRError(f"{directory} is no dataset: it has no {SCHEMA} and no parts")
 
 
 def _before_the_list(path: str) -> Manifest | None:
@@ -166,7 +179,7 @@ class _Check:
         if self._listed:
             self._leave_out_copies()
         self._records = sum(split.records or 0 for split in self.parts.values())
-        self.outcome.append(f"{self._records:,} records in {len(self.parts):,} parts")
+        self.outcome.append(f"{_counted(self._records)} in {_counted(len(self.parts), 'part')}")
         self._ledger = self._check_ledger() if manifest.importer else None
 
     def commit(self, transaction: Transaction) -> None:
@@ -199,7 +212,7 @@ class _Check:
                 versions[unpacked_name(name)][name] = file
         for stem, part in self._listed.items():
             if stem not in versions:
-                self._find("missing", part.name, f"its {part.records or 0:,} records are lost")
+                self._find("missing", part.name, f"{_counted(part.records)} lost")
         for stem, files in versions.items():
             self._check_part(self._listed.get(stem), files)
 
@@ -246,12 +259,12 @@ class _Check:
         records = split.records or 0
         if listed is None:
             if self._listed:
-                self._find("unlisted", name, f"its {records:,} records are added")
+                self._find("unlisted", name, f"{_counted(records)} added")
             self._unaccounted.append(name)
         elif listed.records == records and (name != listed.name or listed.size == split.size):
             split = attrs.evolve(split, part=listed)
         else:
-            sizes = f"{records:,} records, where {listed.records or 0:,} were written"
+            sizes = f"{_counted(records)}, not {listed.records or 0:,}"
             self._find("changed", name, f"it has {sizes}; it is listed as it is")
             if records > (listed.records or 0):
                 self._unaccounted.append(name)
@@ -262,7 +275,7 @@ class _Check:
         split = self._split_of(name, file, listed)
         records = sum(b.count(b"\n") for b in self._whole_lines(file)) if split.is_plain else 0
         if records:
-            kept = f"its {records:,} whole records stay, and the file moves to {QUARANTINE}/"
+            kept = f"{_counted(records)} kept, and the file moves to {QUARANTINE}/"
             self._find("damaged", name, f"{reason}; {kept}")
             self.parts[name] = attrs.evolve(split, records=records)
             self._to_trim.append(name)
@@ -354,8 +367,8 @@ class _Check:
         self.outcome.append("--append goes on where it left off, and imports no line again")
         if taken.records is not None and taken.records > self._records:
             self.outcome.append(
-                f"{taken.records - self._records:,} imported records are lost, and --append will"
-                " not bring them back. For that, import the logs into a new directory."
+                f"--append will not bring back the {_counted(taken.records - self._records)} lost;"
+                " for that, import the logs into a new directory"
             )
         knows_all = taken.records is None or taken.records >= self._records
         if self._listed and taken.records == listed:
@@ -373,3 +386,7 @@ class _Check:
             for record in deque(self._records_of(name), maxlen=1)
         ]
         return taken._replace(unaccounted=[*taken.unaccounted, *checksums])
+
+
+def _counted(number: int | None, noun: str = "record") -> str:
+    return f"1 {noun}" if number == 1 else f"{number or 0:,} {noun}s"

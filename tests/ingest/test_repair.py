@@ -65,7 +65,7 @@ def test_a_lost_partition(encoding, has_list):
 
     report = repair()
     assert ("missing: day=2024-03-03/part-" in report) == has_list
-    assert "1 imported records are lost, and --append will not bring them back" in report
+    assert "--append will not bring back the 1 record lost" in report
     assert mr("summarize", "logs", "--where", "day=2024-03-01").stdout == "2\n"
     append()
     assert imported() == [1, 1, 1, 2, 4]
@@ -96,7 +96,7 @@ def test_a_part_that_is_cut_short(encoding):
 def test_a_part_that_was_edited_is_indexed_again():
     three_days()
     write(part_of(1), part_of(1).read_bytes().splitlines(True)[0].replace(b"Mar/2024", b"May/2024"))
-    assert "it has 1 records, where 2 were written" in repair()
+    assert "it has 1 record, not 2" in repair()
     assert mr("summarize", "logs", "--since", "2024-05-01").stdout == "1\n"
 
 
@@ -213,5 +213,7 @@ def test_what_cannot_be_repaired():
     assert "no dataset" in mr("repair", "logs", status=1).stderr
     assert "local" in mr("repair", "hdfs:///logs", status=2).stderr
     three_days()
+    assert "no dataset" in mr("repair", "var", status=1).stderr
+    assert "is a partition" in mr("repair", "logs/day=2024-03-01", status=1).stderr
     change_manifest(lambda manifest: manifest.update(version=99))
     assert "Upgrade" in mr("repair", "logs", "--write", status=1).stderr
