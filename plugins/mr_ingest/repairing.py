@@ -347,7 +347,7 @@ class _Check:
 
     def _check_ledger(self) -> Ledger | None:
         """Return the next ledger, or None if none can be trusted, and say what --append will do."""
-        refusal = "--append refuses this dataset, since it cannot tell which lines are new"
+        refusal = "an append refuses this dataset, since it cannot tell which lines are new"
         if not self._has(ledger.NAME):
             self.outcome.append(f"there is no {ledger.NAME}: {refusal}")
             return None
@@ -364,10 +364,10 @@ class _Check:
         if not self.findings:
             return taken
 
-        self.outcome.append("--append goes on where it left off, and imports no line again")
+        self.outcome.append("an append goes on where it left off, and imports no line again")
         if taken.records is not None and taken.records > self._records:
             self.outcome.append(
-                f"--append will not bring back the {_counted(taken.records - self._records)} lost;"
+                f"an append will not bring back the {_counted(taken.records - self._records)} lost;"
                 " for that, import the logs into a new directory"
             )
         knows_all = taken.records is None or taken.records >= self._records
@@ -376,7 +376,7 @@ class _Check:
         if knows_all or not self._unaccounted:
             return taken
         self.outcome.append(
-            f"{ledger.NAME} may not know the logs of the added records; --append stops if it meets"
+            f"{ledger.NAME} may not know the logs of the added records; an append stops if it meets"
             " those records again"
         )
         hidden = len(split_hidden(self._manifest.columns)[1])

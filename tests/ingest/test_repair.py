@@ -65,7 +65,7 @@ def test_a_lost_partition(encoding, has_list):
 
     report = repair()
     assert ("missing: day=2024-03-03/part-" in report) == has_list
-    assert "--append will not bring back the 1 record lost" in report
+    assert "an append will not bring back the 1 record lost" in report
     assert mr("summarize", "logs", "--where", "day=2024-03-01").stdout == "2\n"
     append()
     assert imported() == [1, 1, 1, 2, 4]
@@ -184,7 +184,7 @@ def test_files_from_an_older_backup_double_nothing(restored, days_added):
         write(f"logs/{name}", backup[name])
     report = repair()
     knows_the_logs = "_sources.json" not in restored
-    assert ("--append stops" in report or "--append refuses" in report) != knows_the_logs
+    assert ("append stops" in report or "append refuses" in report) != knows_the_logs
     append(status=0 if knows_the_logs else 1)
     assert imported() == [1, 1, 2, 3, *days_added]
 
@@ -194,7 +194,7 @@ def test_the_output_of_a_job():
     mr("summarize", "var", "--by", "day", "-o", "logs", "--partition-by", "day")
     shutil.rmtree("logs/day=2024-03-01")
     os.remove("logs/_SUCCESS")
-    assert "--append" not in repair()
+    assert "append" not in repair()
     assert mr("show", "logs", "--as", "tsv").stdout.splitlines()[-1:] == ["2024-03-02\t1"]
 
 
