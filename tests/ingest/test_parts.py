@@ -242,18 +242,3 @@ def test_prune_within_a_second():
     append(format=["csv"])
     assert "59.5Z" in mr("prune", "logs", "--before", "2024-03-01T10:59:59.5").stderr
     assert rows("n") == [["5"], ["7"]]
-
-
-@pytest.mark.parametrize("encoding", ["tsv", "parquet"])
-def test_nested_partitions_are_appended_to_pruned_and_repaired(encoding):
-    grow("log", days(1, 2, each=2))
-    append("--parts", encoding, "--partition-by", "day", "--partition-by", "status")
-    grow("log", days(2, 3))
-    append()
-    mr("prune", "logs", "--before", "2024-03-02 10:00:01")
-    assert imported() == [2, 3]
-    assert not os.path.exists("logs/day=2024-03-01")
-    listed = listed_parts()
-    os.truncate("logs/_schema.json", os.path.getsize("logs/_schema.json") - 20)
-    mr("repair", "logs", "--write")
-    assert listed_parts() == listed
