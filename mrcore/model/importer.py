@@ -2,13 +2,13 @@
 
 import codecs
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import attrs
 
-from mrcore.errors import UsageError
+from mrcore.errors import MRError, UsageError
 from mrcore.model.derived import Derived  # noqa: F401 (a type comment uses it)
 from mrcore.model.zones import time_zone
 
@@ -110,6 +110,19 @@ class Importer:
     ) -> "Importer":
         """Override to hand the input to another importer, given some files' first lines."""
         return self
+
+    def detect(
+        self,
+        samples: Iterable[tuple[str, Sequence[str]]],
+        installed: "Sequence[type[Importer]]",
+        fields: Collection[str] = (),
+    ) -> "Mapping[str, Importer | MRError]":
+        """Override to give each file its own importer, or the error that says why it has none.
+
+        `samples` has each file's name and first lines, and `fields` those that the job names.
+        The first installed importer that overrides this also detects formats when none is named.
+        """
+        raise NotImplementedError
 
     def unwrapped(self, payload: str) -> str:
         """For a wrapper: the line that a text of its `payload` field stands for."""
