@@ -75,30 +75,26 @@ def normalized(distribution: str) -> str:
 
 
 @cache
-def _built_in_plugins() -> dict[str, tuple[Plugin, str]]:
-    """Return the plugins that are distributed with the core, and their modules, by entry point.
+def _own_entry_points(group: str) -> dict[str, str]:
+    """Return the entry points of the core's own distribution in a group, by name.
 
     This reads one file, since to import and ask `importlib.metadata` would slow every small job.
     """
     for directory in sys.path:
         with contextlib.suppress(OSError):
             for name in os.listdir(directory or "."):
-                if match := re.fullmatch(rf"{CORE.distribution}-(.+)\.dist-info", name):
+                if name.startswith(f"{CORE.distribution}-") and name.endswith(".dist-info"):
                     path = os.path.join(directory, name, "entry_points.txt")
                     with open(path, encoding="utf-8") as file:
-                        section = file.read().partition(f"[{CORE.distribution}]")[2]
-                    points = re.findall(r"(\S+) *= *([\w.]+)", section.partition("\n[")[0])
-                    return {
-                        point: (Plugin(CORE.distribution, match[1], point), module)
-                        for point, module in points
-                    }
+                        section = file.read().partition(f"[{group}]")[2].partition("\n[")[0]
+                    return dict(re.findall(r"(\S+) *= *(\S+)", section))
     return {}
 
 
 @cache
 def built_in_packages() -> frozenset[str]:
     """Return the core's package, and those of the plugins that are distributed with it."""
-    modules = [__name__, *(module for _, module in _built_in_plugins().values())]
+    modules = [__name__, *_own_entry_points("mrtoolkit").values()]
     return frozenset(module.partition(".")[0] for module in modules)
 
 
@@ -108,19 +104,12 @@ def core_engines() -> list[Any]:
 
 
 def _find_quickly(name: str, kind: str) -> Entry | None:
-    """Find one of the core's own classes, or the engine of a built-in plugin of the same name.
+    """Find one of the core's own classes, or one that its distribution lists under its kind.
 
-    Every run needs some of these, and they take precedence, so no other plugin has to be loaded.
+    Every run needs some of these, and they take precedence, so no plugin has to be loaded.
     """
-    if (kind, name) in _IN_CORE:
-        return Entry(kind, name, _load(_IN_CORE[kind, name]), CORE)
-    if kind == "engine" and name in _built_in_plugins():
-        plugin, module = _built_in_plugins()[name]
-        announce = getattr(import_module(module), "mr_engines", list)
-        for engine in announce():
-            if engine.name == name:
-                return Entry(kind, name, engine, plugin)
-    return None
+    reference = _IN_CORE.get((kind, name)) or _own_entry_points(f"mrtoolkit.{kind}s").get(name)
+    return Entry(kind, name, _load(reference), CORE) if reference else None
 
 
 class Registry:

@@ -154,3 +154,14 @@ def test_a_loader_may_prepare_each_process_for_a_job_file(monkeypatch):
     spec = JobSpec((Stage(mapper),), indir="input.tsv")
     Bundle(Run(spec, Settings(), Reporter(), Registry(print), print)).lay_out("bundle")
     assert "alias_loader.py" in os.listdir("bundle/lib")
+
+
+def test_the_default_engine_is_found_without_loading_the_plugins():
+    source = """
+        import sys
+        from mrcore.registry.loading import Registry
+        print(Registry(print).find("local", "engine").component.name)
+        print({"pluggy", "importlib.metadata"} & sys.modules.keys())
+        """
+    done = subprocess.run([sys.executable, write("find.py", source)], capture_output=True)
+    assert done.stdout == b"local\nset()\n"
