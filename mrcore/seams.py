@@ -19,13 +19,14 @@ if TYPE_CHECKING:
     from mrcore.run.time_bounds import moment
     from mrcore.shipping.bundle import Bundle
     from mrcore.shipping.tasks import Tasks
-    from mrcore.storage.archives import Member
+    from mrcore.storage.external import ExternalFormat
     from mrcore.storage.guards import foreign_entries
     from mrcore.storage.listing import read_manifest
     from mrcore.storage.manifest import COMMITTED, Manifest, Part, part_name
+    from mrcore.storage.signatures import compression_of
     from mrcore.storage.splits import Split
     from mrcore.storage.stores import Replaced, Store, StoredFile, Transaction
-    from mrcore.storage.unpacking import Damaged, compression_of
+    from mrcore.storage.unpacking import Damaged, Member
     from mrcore.streaming.batches import Batch, Counted, TsvBatch
     from mrcore.streaming.parsing import Parser, Text
     from mrcore.streaming.plan import Argument, BoundMapper, Layout, Step
@@ -47,6 +48,7 @@ __all__ = [
     "Division",
     "Driver",
     "Engine",
+    "ExternalFormat",
     "Finisher",
     "Layout",
     "Manifest",
@@ -100,13 +102,14 @@ _HOMES = {
     "mrcore.run.time_bounds": "moment",
     "mrcore.run.planner": "Run",
     "mrcore.shipping.tasks": "Tasks",
-    "mrcore.storage.archives": "Member",
+    "mrcore.storage.external": "ExternalFormat",
     "mrcore.storage.guards": "foreign_entries",
     "mrcore.storage.listing": "read_manifest",
     "mrcore.storage.manifest": "COMMITTED Manifest Part part_name",
+    "mrcore.storage.signatures": "compression_of",
     "mrcore.storage.splits": "Split",
     "mrcore.storage.stores": "Replaced Store StoredFile Transaction",
-    "mrcore.storage.unpacking": "Damaged compression_of",
+    "mrcore.storage.unpacking": "Damaged Member",
     "mrcore.streaming.batches": "Batch Counted TsvBatch",
     "mrcore.streaming.shuffle": "order_token",
     "mrcore.streaming.parsing": "Parser Text",

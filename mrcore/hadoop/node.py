@@ -23,7 +23,7 @@ from mrcore.model import wire
 from mrcore.model.derived import FILE
 from mrcore.model.wire import Write
 from mrcore.shipping.tasks import Tasks
-from mrcore.storage import archives, cleaning, unpacking
+from mrcore.storage import signatures, unpacking
 from mrcore.storage.manifest import REJECTED
 from mrcore.storage.splits import Split
 from mrcore.streaming.parsing import Text
@@ -128,16 +128,16 @@ def _splits(step: Step, bundle: str) -> Iterator[Lines]:
 
     def split(source: int, stream: IO[bytes]) -> Lines:
         first, layout = stream.read(wire.BLOCK_SIZE), step.mappers[source].layout
-        if offset == 0 and not layout.stored and (compression := unpacking.compression_of(first)):
+        if offset == 0 and not layout.stored and (compression := signatures.compression_of(first)):
             raise MRError(
                 f"{uri} is compressed ({compression}), but Hadoop goes by the suffixes .gz and"
                 " .bz2 alone. Rename it, or load it with `mr import`."
             )
-        if offset == 0 and not layout.stored and archives.kind_of(first):
+        if offset == 0 and not layout.stored and signatures.archive_of(first):
             raise MRError(f"Hadoop cannot read the archive {uri}; load it with `mr import`")
         chunks = chain([first], _chunks(stream))
         # Hadoop has dropped any BOM.
-        blocks = cleaning.clean(chunks, layout, uri, at_start=offset == 0, drop_bom=False)
+        blocks = unpacking.clean(chunks, layout, uri, at_start=offset == 0, drop_bom=False)
         return Lines(Text(uri, blocks, offset, modified=modified), source)
 
     if len(sources) == 1:

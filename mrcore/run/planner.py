@@ -26,7 +26,8 @@ from mrcore.run.time_bounds import moment
 from mrcore.shipping import jobfile
 from mrcore.shipping.serializing import ship
 from mrcore.shipping.tasks import Tasks, job_config
-from mrcore.storage.guards import check_overwrite
+from mrcore.storage.external import describe_external
+from mrcore.storage.guards import check_overwrite, refuse_inside_dataset
 from mrcore.storage.listing import STDIN, list_splits
 from mrcore.storage.splits import PipeStore, Split
 from mrcore.storage.stores import Protected, Store, Transaction, scheme_of
@@ -56,6 +57,8 @@ class Run:
         self.side_files = side_files_of(job.files, as_paths("files", settings.files))
         self.conditions = _conditions(settings)
         self._stores: dict[type[Store], Store] = {}
+        # Checked only once, since on a remote store that takes a while.
+        self._is_outside_datasets = False
 
     def _format(self, declared: object) -> Format | None:
         return (
@@ -73,9 +76,15 @@ class Run:
         for store in {self.store(path) for path in self.paths}:
             store.prefetch([p for p in self.paths if p != STDIN and self.store(p) is store])
         return [
-            Listed(list_splits(self.store(path), path, self.reporter.warn), format, entry.mapper)
+            Listed(self._list(path), format, entry.mapper)
             for path, format, entry in zip(self.paths, self.formats, self.inputs, strict=True)
         ]
+
+    def _list(self, path: str) -> list[Split]:
+        splits = list_splits(self.store(path), path, self.reporter.warn)
+        return describe_external(
+            splits, lambda: [entry.component for entry in self.registry.entries("part_format")]
+        )
 
     @cached_property
     def _bound(self) -> tuple[Plan, list[Source], list[Split]]:
@@ -154,6 +163,9 @@ class Run:
         protected = self._protected()
         if self.outdir:
             self.store(self.outdir).refuse_dangerous(self.outdir, protected)
+        if self.outdir and not self._is_outside_datasets:
+            refuse_inside_dataset(self.store(self.outdir), self.outdir)
+            self._is_outside_datasets = True
 
     def _check_overwrite(self) -> None:
         if self.outdir and not self.settings.force:

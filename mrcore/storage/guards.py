@@ -1,5 +1,7 @@
-"""What an output may replace without --force, in any store."""
+"""Where an output may go, and what it may replace without --force, in any store."""
 
+import contextlib
+import posixpath
 import re
 
 from mrcore.errors import MRError, printable
@@ -12,19 +14,21 @@ from mrcore.storage.manifest import (
     STAGES,
     SUCCESS,
     Manifest,
+    is_hidden_match,
     is_part,
+    unpacked_name,
 )
 from mrcore.storage.stores import Store
 
 # macOS adds one to any directory.
-_LITTER = ".DS_Store"
+_FINDER_FILE = ".DS_Store"
 
 
 def foreign_entries(entries: list[str], manifest: Manifest | None) -> list[str]:
-    """The entries of a directory that no job wrote."""
+    """Return the entries of a directory that no job wrote."""
     if manifest is None:
-        return sorted(e for e in entries if e != _LITTER and not e.startswith(COMMITTED))
-    ours = {SCHEMA, SUCCESS, REJECTED, STAGES, LEDGER, _LITTER}
+        return sorted(e for e in entries if e != _FINDER_FILE and not e.startswith(COMMITTED))
+    ours = {SCHEMA, SUCCESS, REJECTED, STAGES, LEDGER, _FINDER_FILE}
     ours.update(part.name.partition("/")[0] for part in manifest.parts or ())
     # Hadoop keeps a checksum beside each local file.
     named = {entry: re.sub(r"^\.(.+)\.crc$", r"\1", entry) for entry in entries}
@@ -36,10 +40,13 @@ def foreign_entries(entries: list[str], manifest: Manifest | None) -> list[str]:
 
 
 def check_overwrite(store: Store, path: str) -> None:
-    """Only the output of an earlier job is replaced."""
+    """Refuse to replace anything but the output of an earlier job."""
     entries = store.entries(path)
     manifest = read_manifest(store, path) if SCHEMA in entries else None
-    if foreign := foreign_entries(entries, manifest):
+    foreign = foreign_entries(entries, manifest)
+    if manifest and manifest.parts and not foreign:
+        foreign = _unlisted_files(store, path, manifest, entries)
+    if foreign:
         raise MRError(
             f"{path} holds files that no job wrote ({printable(', '.join(foreign[:3]))}"
             f"{', ...' if foreign[3:] else ''}). Choose another directory, or use --force to"
@@ -50,3 +57,45 @@ def check_overwrite(store: Store, path: str) -> None:
             f"{path} is an imported dataset, and its logs may be gone. Choose another directory,"
             " add to it with `mr import --append`, or use --force to replace it."
         )
+
+
+def _unlisted_files(store: Store, path: str, manifest: Manifest, entries: list[str]) -> list[str]:
+    """Return the files that a dataset's manifest does not list, though they lie among its parts."""
+    listed = {unpacked_name(part.name) for part in manifest.parts or ()}
+    names = entries
+    if manifest.partition:
+        directory = store.qualify(path)
+        files = store.find(directory) or []
+        names = [f.path.removeprefix(f"{directory}/") for f in files]
+    return sorted(
+        name
+        for name in names
+        if not is_hidden_match(name, "") and unpacked_name(name) not in listed
+    )
+
+
+def refuse_inside_dataset(store: Store, path: str) -> None:
+    """Refuse an output inside another dataset, even with --force, since it would damage that."""
+    ancestors = _ancestors(store.qualify(path))
+    # Who may write below a directory need not be allowed to read it.
+    with contextlib.suppress(MRError):
+        store.prefetch([posixpath.join(directory, SCHEMA) for directory in ancestors])
+    for directory in ancestors:
+        try:
+            manifest = read_manifest(store, directory)
+        except MRError:
+            continue  # It is not ours to read, or is another program's file of that name.
+        if manifest:
+            relation = "would be a partition of" if manifest.partition else "is inside"
+            raise MRError(
+                f"the output directory {path} {relation} the dataset {printable(directory)},"
+                " which only its own runs may change. Choose a directory outside it."
+            )
+
+
+def _ancestors(path: str) -> list[str]:
+    """Return the directories above a canonical path, nearest first, up to its bucket or root."""
+    scheme, separator, place = path.rpartition("://")
+    segments = place.split("/")
+    above = ("/".join(segments[:end]) or "/" for end in range(len(segments) - 1, 0, -1))
+    return [scheme + separator + directory for directory in above]

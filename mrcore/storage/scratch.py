@@ -12,7 +12,7 @@ _PREFIX = "mr-scratch-"
 
 @contextlib.contextmanager
 def scratch_directory() -> Iterator[str]:
-    """A directory in TMPDIR, which is locked while it is in use."""
+    """Create a directory in TMPDIR, which is locked while it is in use and removed after."""
     _sweep(tempfile.gettempdir())
     with tempfile.TemporaryDirectory(prefix=_PREFIX) as path:
         lock = os.open(path, os.O_RDONLY)
@@ -20,13 +20,15 @@ def scratch_directory() -> Iterator[str]:
             with contextlib.suppress(OSError):  # Then no sweep can lock it either.
                 fcntl.flock(lock, fcntl.LOCK_EX)
             # Only now may a sweep look at it, as it passes over empty ones.
-            os.mkdir(inner := os.path.join(path, "locked"))
+            inner = os.path.join(path, "locked")
+            os.mkdir(inner)
             yield inner
         finally:
             os.close(lock)
 
 
 def _sweep(parent: str) -> None:
+    """Remove the scratch directories that killed runs have left."""
     with contextlib.suppress(OSError):  # TMPDIR need not be readable.
         for name in os.listdir(parent):
             if name.startswith(_PREFIX):

@@ -8,20 +8,23 @@ import attrs
 
 from mrcore.errors import MRError, printable
 from mrcore.model import wire
-from mrcore.storage import archives, cleaning, unpacking
-from mrcore.storage.archives import Member
+from mrcore.storage import signatures, unpacking
 from mrcore.storage.manifest import PACKED_SUFFIXES, Manifest, Part
 from mrcore.storage.stores import Replaced, Store, StoredFile
+from mrcore.storage.unpacking import Member
 from mrcore.streaming.parsing import Text
 from mrcore.streaming.plan import Layout
 from mrcore.streaming.reading import Readable
 from mrcore.streaming.task import Task
 
+# How much of a file is looked at before the job, where the store cannot seek.
 HEAD_SIZE = 1 << 20
 
 
 @attrs.define(slots=False, eq=False)
 class Split(Readable):
+    """A listed file, or a range of one, which a map task reads."""
+
     store: Store
     file: StoredFile
     source: int = 0
@@ -49,7 +52,10 @@ class Split(Readable):
 
     @property
     def is_plain(self) -> bool:
-        """A part goes by its name, since its first record may look like an archive's start."""
+        """Whether the bytes are known to be lines as they lie, with nothing to decompress.
+
+        A part goes by its name, since its first record may look like an archive's start.
+        """
         if self.manifest:
             return self.manifest.part_format == "tsv" and not self.file.path.endswith(
                 PACKED_SUFFIXES
@@ -70,11 +76,11 @@ class Split(Readable):
         if self.store.name != "file" and self.size < HEAD_SIZE:
             return True  # To read it whole costs no more than to ask.
         with self.open() as stream:
-            start = stream.read(archives.MAGIC_LENGTH)
-        return bool(unpacking.compression_of(start) or archives.kind_of(start))
+            start = stream.read(signatures.SIGNATURE_LENGTH)
+        return bool(signatures.compression_of(start) or signatures.archive_of(start))
 
     def members(self, size: int, advance: Callable[[int], None], careful: bool) -> Iterator[Member]:
-        """The content, decompressed, in chunks of about `size`.
+        """Yield the file, or each member of an archive, decompressed in chunks of about `size`.
 
         With `careful`, all that precedes any damage is given before the error.
         """
@@ -84,15 +90,14 @@ class Split(Readable):
     def members_of(
         self, stream: BinaryIO, size: int, advance: Callable[[int], None], careful: bool
     ) -> Iterator[Member]:
+        """Do as `members` does, with a stream that is already open."""
         chunks = self._chunks(stream, size, advance)
         if not self.is_plain:
             chunks = unpacking.decompressed(chunks, self.label, size, careful)
         whole = Member(self.label, self.file.modified, chunks)
-        return (
-            iter([whole])
-            if self.is_plain or self.manifest
-            else archives.members(whole, size, careful)
-        )
+        if self.is_plain or self.manifest:
+            return iter([whole])
+        return unpacking.members(whole, size, careful)
 
     def _chunks(
         self, stream: BinaryIO, size: int, advance: Callable[[int], None]
@@ -111,17 +116,21 @@ class Split(Readable):
             yield self.text_of(member, layout)
 
     def text_of(self, member: Member, layout: Layout) -> Text:
+        """Return a member's content as blocks of clean lines."""
         # What a task wrote needs no cleaning: a BOM at its start is data.
         if self.alias or (self.part and self.records is not None and not layout.format):
             blocks = wire.whole_lines(member.chunks)
         else:
-            blocks = cleaning.clean(member.chunks, layout, member.name, at_start=self.start == 0)
+            blocks = unpacking.clean(member.chunks, layout, member.name, at_start=self.start == 0)
         if self.records is not None and not self.is_plain:
-            blocks = self._counted(blocks)
+            blocks = self._verify_count(blocks)
         return Text(member.name, blocks, self.start, modified=member.modified)
 
-    def _counted(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """The size of a part that was compressed by hand says nothing of what it holds."""
+    def _verify_count(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """Pass the blocks on, and fail if they hold other than the listed number of records.
+
+        The size of a part that was compressed by hand says nothing of what it holds.
+        """
         records = 0
         for block in blocks:
             records += block.count(b"\n")
@@ -129,11 +138,12 @@ class Split(Readable):
         if records != self.records:
             raise MRError(
                 f"{printable(self.label)} is cut short or changed: it has {records:,} records, not"
-                f" the {self.records:,} that were written"
+                f" the {self.records:,} that were written. Restore it, or run `mr repair` on its"
+                " dataset."
             )
 
     def peek(self, layout: Layout) -> Iterator[Text]:
-        """The texts, to look into before the job. Where that is dear, only their start comes."""
+        """Yield the texts, to look at before the job: only their start, if the store is slow."""
         whole = self.store.seekable
         with contextlib.suppress(unpacking.Damaged):  # It is for the task to report.
             for member in self.members(wire.BLOCK_SIZE // 8, lambda size: None, True):
@@ -148,7 +158,8 @@ def _until_damage(blocks: Iterable[bytes], whole: bool) -> Iterator[bytes]:
     with contextlib.suppress(unpacking.Damaged):
         for block in blocks:
             yield block
-            if (size := size + len(block)) >= HEAD_SIZE and not whole:
+            size += len(block)
+            if size >= HEAD_SIZE and not whole:
                 return
 
 
@@ -170,5 +181,6 @@ class PipeStore(Store):
     def _chunks(self) -> Iterator[bytes]:
         yield from self._head[:]
         while chunk := self._stream.read1(wire.BLOCK_SIZE):
-            self._head += [chunk] if self.buffering else []
+            if self.buffering:
+                self._head.append(chunk)
             yield chunk

@@ -17,6 +17,8 @@ Protected = Sequence[tuple[str, str]]
 
 
 class StoredFile(NamedTuple):
+    """A file as a store listed it."""
+
     path: str
     # -1 for a pipe.
     size: int
@@ -50,16 +52,20 @@ class Transaction:
         self.commit = publish
 
     def keep_stages(self, inside: bool) -> str:
-        """Move the inner stages into the output, or else to a lasting place. Say where."""
-        stages, kept = os.path.join(self.scratch, STAGES), os.path.join(self.directory, STAGES)
+        """Move the inner stages into the output, or else to a lasting place, and return it."""
+        stages = os.path.join(self.scratch, STAGES)
         if inside:
-            return str(shutil.move(stages, kept))
-        os.replace(stages, kept := tempfile.mkdtemp(prefix="mr-stages-"))
+            return str(shutil.move(stages, os.path.join(self.directory, STAGES)))
+        kept = tempfile.mkdtemp(prefix="mr-stages-")
+        os.replace(stages, kept)
         return kept
 
 
 class Store:
-    """Set `name` to a URL scheme, and write `find`, `open` and `publish`. It must pickle."""
+    """A file system or object store.
+
+    Set `name` to a URL scheme, and write `find`, `open` and `publish`. It must pickle.
+    """
 
     name: ClassVar[str]
     other_schemes: ClassVar[Sequence[str]] = ()
@@ -67,18 +73,18 @@ class Store:
     seekable: ClassVar[bool] = True
 
     def __init__(self, properties: Mapping[str, object]) -> None:
-        """`properties` are those of -D."""
+        """Keep the `properties` that were given with -D."""
         self.properties = properties
 
     def find(self, path: str) -> list[StoredFile] | None:
-        """The files at or below a path or glob, in order; None if it names nothing.
+        """List the files at or below a path or glob, in order. Return None if it names nothing.
 
         Directories below it whose names start with _ or a dot may be left out.
         """
         raise NotImplementedError
 
     def open(self, file: StoredFile, start: int = 0) -> contextlib.AbstractContextManager[BinaryIO]:
-        """The file from byte `start` on. Raise `Replaced` rather than give another's bytes."""
+        """Open a file at byte `start`. Raise `Replaced` rather than give another's bytes."""
         raise NotImplementedError
 
     def publish(self, directory: str, path: str) -> None:
@@ -86,11 +92,11 @@ class Store:
         raise NotImplementedError
 
     def qualify(self, path: str) -> str:
-        """The one spelling of a path."""
+        """Return the canonical form of a path."""
         return path.rstrip("/")
 
     def prefetch(self, globs: Sequence[str]) -> None:
-        """Hear of the paths that `find` will be asked for, to list them together."""
+        """List together, if that is quicker, the paths that `find` will be asked for."""
 
     def open_each(self, files: Sequence[StoredFile]) -> Iterator[BinaryIO]:
         """Open whole files in turn. Override it where that can be done at once."""
@@ -99,20 +105,25 @@ class Store:
                 yield stream
 
     def entries(self, path: str) -> list[str]:
-        """The names in a directory, hidden ones too."""
+        """Return the names in a directory, hidden ones too."""
         start = len(self.qualify(path)) + 1
         return list({self.qualify(f.path)[start:].partition("/")[0] for f in self.find(path) or ()})
 
     def refuse_dangerous(self, path: str, protected: Protected) -> None:
+        """Refuse an output directory that is, or holds, a `protected` path."""
         refuse_overlap(path, self.qualify(path), protected)
 
     @contextlib.contextmanager
     def transaction(
         self, path: str | None, check: Callable[[], None], say: Callable[[str], None]
     ) -> Iterator[Transaction]:
-        """`check` runs first, and again before the commit. With no path, there is no commit."""
+        """Begin to replace the directory `path`. With no path, there is no commit.
+
+        `check` runs first, and again before the commit.
+        """
         with scratch_directory() as scratch:
-            os.mkdir(directory := os.path.join(scratch, "output"))
+            directory = os.path.join(scratch, "output")
+            os.mkdir(directory)
 
             def publish() -> None:
                 assert path is not None
@@ -124,16 +135,22 @@ class Store:
 
 
 def scheme_of(path: str) -> str | None:
+    """Return the scheme of a URL in lower case, or None for a plain path."""
     match = re.match(r"([A-Za-z][A-Za-z0-9+.-]+)://", path)
     return match and match[1].lower()
 
 
 def refuse_overlap(shown: str, resolved: str, protected: Protected) -> None:
-    """No --force overrides this."""
+    """Refuse an output whose canonical path is, or starts, a protected one, even with --force."""
     for what, path in protected:
         if (path + "/").startswith(resolved.rstrip("/") + "/"):
             verb = "is" if path.rstrip("/") == resolved.rstrip("/") else "holds"
-            raise MRError(
-                f"the output directory {shown} {verb} {what} ({printable(path)}),"
-                " which replacing it would destroy. Choose another."
-            )
+            raise overlap_error(shown, verb, what, path)
+
+
+def overlap_error(output: str, verb: str, what: str, path: str) -> MRError:
+    """Describe an output directory that "is" or "holds" something that must not be replaced."""
+    return MRError(
+        f"the output directory {output} {verb} {what} ({printable(path)}),"
+        " which replacing it would destroy. Choose another."
+    )

@@ -1,46 +1,55 @@
-"""Decompress files, whatever their names."""
+"""From the bytes of a file to clean lines: decompress it, open any archive, and decode the text."""
 
+import contextlib
 import io
-from collections.abc import Iterable, Iterator
+import posixpath
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from mrcore.errors import MRError, printable
+from mrcore.model import wire
+from mrcore.storage import signatures
+from mrcore.storage.manifest import is_hidden
+from mrcore.storage.signatures import SIGNATURE_LENGTH, archive_of, compression_of
+from mrcore.streaming.plan import Layout
 
-_MAGIC = {
-    b"\x1f\x8b": "gz",
-    b"\xfd7zXZ\0": "xz",
-    b"\x28\xb5\x2f\xfd": "zst",
-    # Skippable frames, such as the one that pzstd starts with.
-    **{b"%c\x2a\x4d\x18" % first: "zst" for first in range(0x50, 0x60)},
-    **{b"BZh%d%s" % (level, b): "bz2" for level in range(1, 10) for b in (b"1AY&SY", b"\x17rE8P")},
-}
-_MAGIC_LENGTH = 10
+_COMPRESSION_SIGNATURE_LENGTH = 10
+# A codec that meets damage drops what it has decoded of that read, so a careful read is small.
+_CAREFUL_READ = 512
+# Of each member of an archive: its name, its time, and the function that opens it.
+_Entries = Iterator[tuple[str, float, Callable[[], Any]]]
 
 
 class Damaged(MRError):
-    """An archive ends early or is corrupt."""
+    """A compressed file or an archive ends early or is corrupt."""
 
     @classmethod
     def of(cls, name: str, error: Exception) -> "Damaged":
+        """Describe the `error` that a library raised on reading the file `name`."""
         return cls(
             f"{printable(name)} is truncated or damaged ({error})."
             " `mr import --salvage` takes the whole lines that can be read."
         )
 
 
-def compression_of(start: bytes) -> str | None:
-    """By content, since rotated files are named `.gz.1` too."""
-    return next((name for magic, name in _MAGIC.items() if start.startswith(magic)), None)
+class Member(NamedTuple):
+    """The decompressed content of a file, or of one member of an archive."""
+
+    name: str
+    modified: float | None
+    chunks: Iterator[bytes]
 
 
 class ChunkReader(io.RawIOBase):
-    """Chunks as a file, for the libraries that want one. A read gives what has come so far."""
+    """Presents chunks of bytes as a file, for the libraries that want one."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks, self._pending = filter(None, chunks), memoryview(b"")
+        self._chunks = filter(None, chunks)
+        self._pending = memoryview(b"")
 
     def readable(self) -> bool:
         return True
@@ -48,12 +57,16 @@ class ChunkReader(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         self._pending = self._pending or memoryview(next(self._chunks, b""))
         size = min(len(buffer), len(self._pending))
-        buffer[:size], self._pending = self._pending[:size], self._pending[size:]
+        buffer[:size] = self._pending[:size]
+        self._pending = self._pending[size:]
         return size
 
 
-def peeked(chunks: Iterator[bytes], length: int) -> tuple[bytes, Iterator[bytes]]:
-    """At least `length` bytes of the start, or all of a shorter first line; and all the chunks."""
+def _peek(chunks: Iterator[bytes], length: int) -> tuple[bytes, Iterator[bytes]]:
+    """Return at least the first `length` bytes, and all the chunks again.
+
+    A shorter line of text is enough, since the writer of a pipe may send no more for a while.
+    """
     start = b""
     try:
         for chunk in chunks:
@@ -61,25 +74,31 @@ def peeked(chunks: Iterator[bytes], length: int) -> tuple[bytes, Iterator[bytes]
             if len(start) >= length or (b"\n" in start and b"\0" not in start):
                 break
     except Damaged as damage:
-        return start, chain([start], _raising(damage))
+        return start, _then_raise(start, damage)
     return start, chain([start], chunks)
 
 
-def _raising(error: Exception) -> Iterator[bytes]:
+def _then_raise(chunk: bytes, error: Exception) -> Iterator[bytes]:
+    yield chunk
     raise error
-    yield
+
+
+# Decompression
 
 
 def decompressed(chunks: Iterator[bytes], name: str, size: int, careful: bool) -> Iterator[bytes]:
-    """With `careful`, all that precedes any damage is given before the error."""
-    start, chunks = peeked(chunks, _MAGIC_LENGTH)
-    if (compression := compression_of(start)) is None:
+    """Yield a file's content in chunks of about `size`, decompressed if it is compressed.
+
+    With `careful`, all that precedes any damage is given before the error.
+    """
+    start, chunks = _peek(chunks, _COMPRESSION_SIGNATURE_LENGTH)
+    compression = compression_of(start)
+    if compression is None:
         yield from chunks
         return
     pending = bytearray()
     try:
-        # A codec that meets damage drops what it has decoded of that read.
-        for chunk in _pieces(chunks, compression, 512 if careful else size, careful):
+        for chunk in _decompress(chunks, compression, _CAREFUL_READ if careful else size, careful):
             pending += chunk
             if len(pending) >= size:
                 yield bytes(pending)
@@ -92,30 +111,188 @@ def decompressed(chunks: Iterator[bytes], name: str, size: int, careful: bool) -
     yield bytes(pending)
 
 
-def _pieces(chunks: Iterator[bytes], compression: str, size: int, careful: bool) -> Iterator[bytes]:
+def _decompress(
+    chunks: Iterator[bytes], compression: str, size: int, careful: bool
+) -> Iterator[bytes]:
     if compression in ("bz2", "xz"):
-        return _streams(chunks, compression, size)
+        return _decompress_streams(chunks, compression, size)
     file = io.BufferedReader(ChunkReader(chunks))
     # The faster reader that xopen picks drops its buffer at a cut, and a cluster may lack it.
     if compression == "gz" and (careful or not find_spec("xopen")):
-        archive = import_module("gzip").open(file)
+        reader = import_module("gzip").open(file)
     else:
-        archive = import_module("xopen").xopen(file, "rb", threads=0, format=compression)
-    buffered = careful and isinstance(archive, io.BufferedReader)
-    read = (archive.detach() if buffered else archive).read1
-    return iter(lambda: read(size), b"")
+        reader = import_module("xopen").xopen(file, "rb", threads=0, format=compression)
+    if careful and isinstance(reader, io.BufferedReader):
+        reader = reader.detach()
+    return iter(partial(reader.read1, size), b"")
 
 
-def _streams(chunks: Iterator[bytes], compression: str, size: int) -> Iterator[bytes]:
-    """Python's own readers take padding, or a later stream that is damaged, for the file's end."""
+def _decompress_streams(chunks: Iterator[bytes], compression: str, size: int) -> Iterator[bytes]:
+    """Decompress one bzip2 or xz stream after another.
+
+    Python's own readers take padding, or a later stream that is damaged, for the file's end.
+    """
     from bz2 import BZ2Decompressor
     from lzma import LZMADecompressor
 
     codec: Any = None
     for data in chunks:
-        while (data := data if codec else data.lstrip(b"\0")) or (codec and not codec.needs_input):
-            codec = codec or (LZMADecompressor if compression == "xz" else BZ2Decompressor)()
+        while True:
+            if codec is None:
+                data = data.lstrip(b"\0")
+                if not data:
+                    break
+                codec = LZMADecompressor() if compression == "xz" else BZ2Decompressor()
+            elif not data and codec.needs_input:
+                break
             yield codec.decompress(data, size)
-            data, codec = (codec.unused_data, None) if codec.eof else (b"", codec)
-    if codec:
+            data = b""
+            if codec.eof:
+                data = codec.unused_data
+                codec = None
+    if codec is not None:
         raise EOFError("it ends inside a stream")
+
+
+# Archives
+
+
+def members(file: Member, size: int, careful: bool) -> Iterator[Member]:
+    """Yield the files in a tar or zip archive, or else the file itself.
+
+    Each must be read before the next is asked for.
+    """
+    start, chunks = _peek(file.chunks, SIGNATURE_LENGTH)
+    if compression_of(start):  # In an archive, or by logrotate for a second time.
+        start, chunks = _peek(decompressed(chunks, file.name, size, careful), SIGNATURE_LENGTH)
+    kind = archive_of(start)
+    if kind is None:
+        yield file._replace(chunks=chunks)
+        return
+    read_size = _CAREFUL_READ if careful else size
+    entries = _tar_entries(chunks, read_size) if kind == "tar" else _zip_entries(chunks, file.name)
+    has_hidden = has_visible = False
+    with _reporting_damage(file.name):
+        for name, modified, opener in entries:
+            path = posixpath.normpath(name).lstrip("/")
+            # As in a directory. macOS adds such files to the archives that it makes.
+            if any(is_hidden(segment) and segment != ".." for segment in path.split("/")):
+                has_hidden = True
+                continue
+            has_visible = True
+            label = f"{file.name}/{path}"
+            member = Member(label, modified, _read_member(opener, label, read_size))
+            yield from members(member, size, careful)
+    if has_hidden and not has_visible:
+        raise MRError(f"{printable(file.name)} has only hidden files (_x or .x); unpack it first")
+
+
+@contextlib.contextmanager
+def _reporting_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except MRError:
+        raise
+    except Exception as error:
+        raise Damaged.of(name, error) from None
+
+
+def _read_member(opener: Callable[[], Any], name: str, size: int) -> Iterator[bytes]:
+    with _reporting_damage(name):
+        yield from iter(partial(opener().read1, size), b"")
+
+
+def _tar_entries(chunks: Iterator[bytes], read_size: int) -> _Entries:
+    import tarfile
+
+    class StrictTarInfo(tarfile.TarInfo):
+        """Reports a header that is cut short or damaged, which tarfile takes for the end."""
+
+        @classmethod
+        def fromtarfile(cls, archive: tarfile.TarFile) -> "StrictTarInfo":
+            try:
+                return super().fromtarfile(archive)
+            except tarfile.HeaderError as error:
+                if type(error).__name__ != "EOFHeaderError":
+                    raise ValueError(error) from None
+                raise
+
+    stream = ChunkReader(chunks)
+    buffer = min(read_size, tarfile.RECORDSIZE)
+    with tarfile.open(fileobj=stream, mode="r|", tarinfo=StrictTarInfo, bufsize=buffer) as archive:
+        for entry in archive:
+            if entry.isfile():
+                yield entry.name, entry.mtime, partial(archive.extractfile, entry)
+        # To the end, where a compressed archive has its checksum.
+        if any(rest.strip(b"\0") for rest in iter(partial(archive.fileobj.read, 1 << 16), b"")):
+            raise ValueError("more follows the archive's end")
+
+
+def _zip_entries(chunks: Iterator[bytes], name: str) -> _Entries:
+    import calendar
+    import tempfile
+    import zipfile
+
+    # Its index is at its end, and not every store can seek.
+    with tempfile.TemporaryFile() as copy:
+        copy.writelines(chunks)
+        with zipfile.ZipFile(copy) as archive:
+            if document := signatures.describe_zipped_document(archive.namelist()):
+                raise MRError(f"{printable(name)} is {document}")
+            for entry in archive.infolist():
+                if b"PK\x01\x02" in entry.comment:  # A wrong length has swallowed an entry.
+                    raise ValueError("its index is corrupt")
+                if not entry.is_dir():
+                    year, month, day, *clock = entry.date_time
+                    modified = calendar.timegm((year, month or 1, day or 1, *clock))
+                    yield entry.filename, modified, partial(archive.open, entry)
+
+
+# Text
+
+
+def clean(
+    chunks: Iterable[bytes],
+    layout: Layout,
+    name: str,
+    *,
+    at_start: bool = True,
+    drop_bom: bool = True,
+) -> Iterator[bytes]:
+    """Turn text as users save it into blocks of whole UTF-8 lines. Refuse what is not text."""
+    encoding = layout.format.options["encoding"] if layout.format else "utf-8"
+    if at_start and not layout.stored:
+        chunks = _require_text(iter(chunks), name, encoding, has_format=bool(layout.format))
+    if encoding != "utf-8":
+        chunks = _transcode(chunks, encoding, name)
+    return wire.input_blocks(chunks, drop_bom=at_start and drop_bom, drop_nuls=bool(layout.format))
+
+
+def _require_text(
+    chunks: Iterator[bytes], name: str, encoding: str, has_format: bool
+) -> Iterator[bytes]:
+    """Pass the chunks on, unless their start shows that they cannot be read as lines."""
+    start, chunks = _peek(chunks, signatures.SAMPLE_LENGTH)
+    is_utf8 = encoding == "utf-8"
+    if is_utf8 and start[:2] in (b"\xff\xfe", b"\xfe\xff") and b"\0" in start[:64]:
+        advice = (
+            "give its format --encoding utf-16" if has_format else "convert it with iconv -f utf-16"
+        )
+        raise MRError(f"{printable(name)} is UTF-16 text: {advice}")
+    sample = start[: signatures.SAMPLE_LENGTH]
+    if binary := signatures.describe_binary(sample, may_be_utf16=not is_utf8):
+        raise MRError(f"{printable(name)} is {binary}")
+    if is_utf8 and b"\n" not in start and start.count(b"\r") > 1:
+        raise MRError(
+            f"{printable(name)} ends its lines with CR alone; convert it with tr '\\r' '\\n'"
+        )
+    yield from chunks
+
+
+def _transcode(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[bytes]:
+    import codecs
+
+    try:
+        yield from map(wire.encode, codecs.iterdecode(chunks, encoding, "surrogateescape"))
+    except UnicodeError as error:
+        raise MRError(f"{printable(name)} is not {encoding} text: {error}") from None

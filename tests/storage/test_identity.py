@@ -119,7 +119,7 @@ def test_a_missing_part(with_success, capsys):
     first, lost = (Path(f"d/part-0000{n}").read_bytes().count(b"\n") for n in (0, 1))
     os.remove("d/part-00001")
     with_success or os.remove("d/_SUCCESS")
-    with pytest.raises(MRError, match=r'd/part-00001 is missing.*remove "parts"'):
+    with pytest.raises(MRError, match=r"d/part-00001 is missing.*mr repair"):
         count()
     assert count("d/part-00000") == first
     drop_the_list()
@@ -176,6 +176,7 @@ def test_a_record_that_starts_with_a_bom_survives_in_a_dataset():
 
 def test_a_dataset_inside_a_dataset_is_read_only_by_its_own_name(capsys):
     dataset("a")
-    Job(indir=write("inner", [("b",)]), outdir="d/inner").run(debug=True)
+    Job(indir=write("inner", [("b",)]), outdir="moved").run(debug=True)
+    Path("moved").rename("d/inner")
     assert (count(), count("d/inner"), count("d/")) == (40, 1, 40)
     assert "d/inner/part-00000 is no part of its dataset" in capsys.readouterr().err
