@@ -37,6 +37,8 @@ class Split(Readable):
     records: int | None = None
     # What messages call a file that this run wrote itself, and which needs no cleaning.
     alias: str | None = None
+    # The members of an archive that are left out, by name: another split reads them, or none does.
+    skipped_members: frozenset[str] = frozenset()
 
     @property
     def is_pipe(self) -> bool:
@@ -97,7 +99,8 @@ class Split(Readable):
         whole = Member(self.label, self.file.modified, chunks)
         if self.is_plain or self.manifest:
             return iter([whole])
-        return unpacking.members(whole, size, careful)
+        members = unpacking.members(whole, size, careful)
+        return (member for member in members if member.name not in self.skipped_members)
 
     def _chunks(
         self, stream: BinaryIO, size: int, advance: Callable[[int], None]

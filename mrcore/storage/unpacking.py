@@ -36,6 +36,10 @@ class Damaged(MRError):
         )
 
 
+class _NoArchive(MRError):
+    """A zip file is a document, such as a workbook."""
+
+
 class Member(NamedTuple):
     """The decompressed content of a file, or of one member of an archive."""
 
@@ -171,8 +175,17 @@ def members(file: Member, size: int, careful: bool) -> Iterator[Member]:
         return
     read_size = _CAREFUL_READ if careful else size
     entries = _tar_entries(chunks, read_size) if kind == "tar" else _zip_entries(chunks, file.name)
+    try:
+        yield from _visible_members(file.name, entries, size, careful)
+    except _NoArchive as refusal:
+        # Like any other file that is not text, it is refused once it is read.
+        yield file._replace(chunks=_then_raise(b"", refusal))
+
+
+def _visible_members(archive: str, entries: _Entries, size: int, careful: bool) -> Iterator[Member]:
+    read_size = _CAREFUL_READ if careful else size
     has_hidden = has_visible = False
-    with _reporting_damage(file.name):
+    with _reporting_damage(archive):
         for name, modified, opener in entries:
             path = posixpath.normpath(name).lstrip("/")
             # As in a directory. macOS adds such files to the archives that it makes.
@@ -180,11 +193,11 @@ def members(file: Member, size: int, careful: bool) -> Iterator[Member]:
                 has_hidden = True
                 continue
             has_visible = True
-            label = f"{file.name}/{path}"
+            label = f"{archive}/{path}"
             member = Member(label, modified, _read_member(opener, label, read_size))
             yield from members(member, size, careful)
     if has_hidden and not has_visible:
-        raise MRError(f"{printable(file.name)} has only hidden files (_x or .x); unpack it first")
+        raise MRError(f"{printable(archive)} has only hidden files (_x or .x); unpack it first")
 
 
 @contextlib.contextmanager
@@ -238,7 +251,7 @@ def _zip_entries(chunks: Iterator[bytes], name: str) -> _Entries:
         copy.writelines(chunks)
         with zipfile.ZipFile(copy) as archive:
             if document := signatures.describe_zipped_document(archive.namelist()):
-                raise MRError(f"{printable(name)} is {document}")
+                raise _NoArchive(f"{printable(name)} is {document}")
             for entry in archive.infolist():
                 if b"PK\x01\x02" in entry.comment:  # A wrong length has swallowed an entry.
                     raise ValueError("its index is corrupt")

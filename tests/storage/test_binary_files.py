@@ -83,7 +83,7 @@ def test_a_binary_file_is_refused_by_its_kind(tmp_path, kind, wrapper):
     [
         ["show"],
         ["summarize", "--format", "text"],
-        ["summarize", "--format", "text --encoding latin-1"],
+        ["summarize", "--format", "text(encoding='latin-1')"],
         ["summarize", "--by", "day"],
         ["import", "text", "-o", "-"],
     ],
