@@ -52,17 +52,20 @@ def _hint(error: BaseException) -> str:
 
 
 def user_traceback(error: BaseException) -> str:
-    """Format an exception with the toolkit's own frames left out."""
+    """Format an exception with the toolkit's own frames left out.
+
+    A plugin's module counts as the toolkit's if it sets `__tracebackhide__ = True`.
+    """
     import traceback
 
     if isinstance(error, MRError):
         return str(error)
     report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [
-        frame
-        for frame in report.stack
-        if not frame.filename.startswith((_OUR_CODE, GENERATED_FILE, "<frozen"))
-    ]
+    hidden = [_OUR_CODE, GENERATED_FILE, "<frozen"]
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__tracebackhide__"):
+            hidden.append(frame.f_code.co_filename)
+    report.stack[:] = [each for each in report.stack if not each.filename.startswith(tuple(hidden))]
     return "".join(report.format()).rstrip() + _hint(error)
 
 

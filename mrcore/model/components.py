@@ -67,6 +67,11 @@ class Component:
 
     fields: Fields | None = None
     emits: Fields | None = None
+    # If set, it emits one field, which is written as a whole line with no escapes. Only the last
+    # component of a job may set this.
+    emits_lines: bool = False
+    # What messages call it, if not by the name of its class.
+    display_name: str | None = None
     _mr_task: TaskContext | None = None
 
     def bind(self, input_names: Names) -> Fields | None:
@@ -206,6 +211,12 @@ class Aggregator(Foldable):
     def result_type(self, input_types: Mapping[str, str]) -> str | None:
         """Return the name of the result's type, such as "int", or None to have it inferred."""
         return None
+
+
+def name_of(component: object) -> str:
+    """Return what messages call a component."""
+    name = getattr(component, "display_name", None)
+    return name if isinstance(name, str) else type(component).__name__
 
 
 def overrides(component: object, base: type, method: str) -> bool:

@@ -47,12 +47,13 @@ class Result:
         # The first few bad records and unparsable lines: `file`, `line`, `reason` and `text`.
         self.rejects = tally.samples
         self._read = read
+        self._has_lines = bool(plan) and plan[-1].emits_lines
         self._warnings = list(run_warnings(plan, tally))
 
     def __iter__(self) -> Iterator[Record]:
         for block in wire.whole_lines(self._read()):
             for line in wire.split_lines(block):
-                yield make_record(self.fields, line.split("\t"))
+                yield make_record(self.fields, [line] if self._has_lines else line.split("\t"))
 
     @cached_property
     def records(self) -> list[Record]:

@@ -65,6 +65,8 @@ class Manifest(NamedTuple):
     partition: dict[str, Any] | list[dict[str, Any]] | None = None
     # By field, where it was declared.
     types: Mapping[str, str] = {}
+    # Whether the parts hold lines of any kind, which are read as a plain file's are.
+    whole_lines: bool = False
 
     @property
     def partition_levels(self) -> list[dict[str, Any]]:
@@ -73,7 +75,7 @@ class Manifest(NamedTuple):
 
     def _version(self) -> int:
         """Return the oldest format version whose readers read the dataset rightly."""
-        if isinstance(self.partition, list):
+        if isinstance(self.partition, list) or self.whole_lines:
             return 3
         # A reader of version 1 knows only TSV that lies beside the manifest.
         if self.part_format == "tsv" and not any("/" in part.name for part in self.parts or ()):
@@ -90,6 +92,7 @@ class Manifest(NamedTuple):
             "part_format": None if version == 1 else self.part_format,
             "part_options": self.part_options,
             "partition": self.partition,
+            "whole_lines": self.whole_lines or None,
             "parts": [_present(part._asdict()) for part in self.parts or ()] or None,
         }
         document = {"version": version, "fields": list(map(_present, fields))}
@@ -125,7 +128,8 @@ class Manifest(NamedTuple):
             raise MRError(f"{path} is not a dataset's schema: {problem}") from None
         types = {f["name"]: f["type"] for f in document["fields"] if isinstance(f.get("type"), str)}
         encoding = document.get("part_format") or "tsv", document.get("part_options")
-        return cls(tuple(names), importer, parts, *encoding, partition, types)
+        whole_lines = document.get("whole_lines") is True
+        return cls(tuple(names), importer, parts, *encoding, partition, types, whole_lines)
 
     def seal(self, directory: str) -> None:
         """Write the manifest and `_SUCCESS`, and an empty part if the dataset has none."""

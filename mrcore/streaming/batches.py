@@ -37,6 +37,8 @@ class Batch:
     offset = 0
     # How often each record occurred, in a `Counted` batch only.
     times: Sequence[int] = ()
+    # What each record's POSITION starts with. The map task sets it.
+    position = ""
 
     def __init__(self, file: str, first: int, columns: dict[int, list[str]]) -> None:
         self.file = file

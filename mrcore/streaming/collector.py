@@ -47,6 +47,7 @@ class OutputCollector:
         self.sink = sink
         self.reshape = _reshaper(step, bound)
         self._layout = bound.layout
+        self._writes_lines = step.reduction is None and step.emits_lines
         self._task = task
 
     def collect(
@@ -76,6 +77,10 @@ class OutputCollector:
 
         If any needs escaping or fails conversion, write none and return False.
         """
+        if self._writes_lines:
+            block = wire.encode(wire.join_rows(rows))
+            self.write_block(block, block.count(b"\n"))
+            return True
         if self.reshape:
             rows = list(map(self.reshape, rows))
         if not self.sink.try_write(rows):

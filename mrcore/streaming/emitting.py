@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from mrcore.errors import MRError, printable, user_traceback
+from mrcore.model.components import name_of
 from mrcore.model.field_types import READERS, json_text
 from mrcore.model.records import MISSING, Record
 from mrcore.model.wire import Row
@@ -32,7 +33,7 @@ class Emitter:
         self.types = checked_types(bound)
         # For each field, the function from a value other than None to its text.
         self.writers = [self._writer(field) for field in self.emits]
-        self._owner = type(component).__name__
+        self._owner = name_of(component)
         self._tally = tally
         # For each class of record that was emitted, the attributes that hold the output.
         self._attributes: dict[type, list[str]] = {}
@@ -164,4 +165,4 @@ def fatal_errors(component: object, where: str) -> Iterator[None]:
 
 def failure(component: object, where: str, error: BaseException) -> TaskFailure:
     """Return the failure to raise for an exception in a component's code."""
-    return TaskFailure(f"{type(component).__name__} failed {where}:\n{user_traceback(error)}")
+    return TaskFailure(f"{name_of(component)} failed {where}:\n{user_traceback(error)}")

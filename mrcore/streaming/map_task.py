@@ -22,7 +22,7 @@ from mrcore.streaming import codegen
 from mrcore.streaming.batches import Columns, TsvBatch
 from mrcore.streaming.collector import Combiner, MapOutput, OutputCollector, RowWriter, rows_in
 from mrcore.streaming.emitting import Emitter, fatal_errors
-from mrcore.streaming.plan import BoundMapper, Key, Step
+from mrcore.streaming.plan import POSITION, BoundMapper, Key, Step, keys_used
 from mrcore.streaming.reading import Readable
 from mrcore.streaming.selection import FilteredBatch, Selector
 from mrcore.streaming.shuffle import conversion_failure
@@ -73,15 +73,20 @@ class _MapRunner:
         self._begun = False
         self._file: str | None = None
         self._records = 0
+        self._needs_position = POSITION in keys_used(bound)
 
     def run(self, split: Readable) -> Iterator[None]:
         """Map a split, or as much of it as --limit leaves, and pause after each batch."""
         limit, stage = self._task.limit, self._collector.step.number
         if self._records == limit:
             return
-        for batch in split.batches(self._bound.layout, self._selector.wanted, self._task):
+        batches = split.batches(self._bound.layout, self._selector.wanted, self._task)
+        for number, batch in enumerate(batches):
             if batch.is_blank():
                 continue
+            if self._needs_position:
+                start = getattr(split, "start", batch.offset)
+                batch.position = f"{split.rank:08x}{start:012x}{number:08x}"
             if batch.file != self._file:
                 self._start_file(batch.file)
             if not self._begun:
@@ -369,7 +374,7 @@ def takes_counted(step: Step) -> bool:
     if not step.reduction.combines or step.reduction.reducer.tagged:
         return False
     (bound,) = step.mappers
-    if bound.mapper.restarts_per_file:
+    if bound.mapper.restarts_per_file or POSITION in keys_used(bound):
         return False
     return is_pure(bound.mapper.process) or bool(codegen.copied_fields(bound))
 

@@ -11,6 +11,11 @@ from mrcore.model.importer import Format
 # The position of a stored field, or the name of a derived one.
 Key = int | str
 
+# A built-in field of every stage. Its texts sort, as bytes, in the order of the stage's input:
+# by file as listed, and then by place in the file. They vary with the splits, but their order does
+# not.
+POSITION = "_position"
+
 
 class Layout(NamedTuple):
     """The fields of an input, and how its bytes are to be read."""
@@ -126,9 +131,13 @@ class BoundMapper(NamedTuple):
     @property
     def wanted(self) -> list[int]:
         """The stored columns that must be read. Even a count of records reads one."""
-        needs = [need for derivation in self.derivations.values() for need in derivation.needs]
-        keys = [*self.keys, *needs, *(check.key for check in self.checks)]
-        return sorted({key for key in keys if isinstance(key, int)}) or [0]
+        return sorted(key for key in keys_used(self) if isinstance(key, int)) or [0]
+
+
+def keys_used(bound: BoundMapper) -> set[Key | Argument]:
+    """Return all that a mapper's fields, predicates and derived fields refer to."""
+    needs = [need for derivation in bound.derivations.values() for need in derivation.needs]
+    return {*bound.keys, *needs, *(check.key for check in bound.checks)}
 
 
 class BoundReducer(NamedTuple):
@@ -161,6 +170,13 @@ class Step(NamedTuple):
     @property
     def emits(self) -> tuple[str, ...]:
         return self.reduction.emits if self.reduction else self.mapped
+
+    @property
+    def emits_lines(self) -> bool:
+        """Whether each output record is a whole line, which is written with no escapes."""
+        if self.reduction:
+            return self.reduction.reducer.emits_lines is True
+        return any(bound.mapper.emits_lines is True for bound in self.mappers)
 
 
 Plan = tuple[Step, ...]

@@ -148,8 +148,12 @@ class _ReduceRunner:
         rows = self._rows
         if not rows:
             return
-        block = self._task.encode(rows, len(self._step.emits))
-        self._write_block(block, len(rows))
+        if self._step.emits_lines:
+            block = wire.encode(wire.join_rows(rows))
+            self._write_block(block, block.count(b"\n"))
+        else:
+            block = self._task.encode(rows, len(self._step.emits))
+            self._write_block(block, len(rows))
         # Learn the length of rows, so that long ones do not pile up.
         fitting = wire.BLOCK_SIZE * len(rows) // len(block)
         self._rows_per_block = max(1, min(fitting, 2 * len(rows), _MOST_ROWS_PER_BLOCK))
