@@ -1,4 +1,4 @@
-"""Advice that is worded for the command which prints it.
+"""Messages in the user's terms: worded for the command that prints them.
 
 A format's option is written in three ways: `--log-format X` under `mr import`,
 `--format 'nginx(log_format="X")'` in other commands, and as a keyword argument in Python. A message
@@ -9,7 +9,11 @@ import contextlib
 import re
 from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+from mrcore.model.importer import SHARED_OPTIONS
+
+Component = TypeVar("Component")
 
 # Stands for the name of a format where that is not known.
 _ANY_FORMAT = "FORMAT"
@@ -43,6 +47,21 @@ def has_option(flag: str) -> bool:
     return command is None or flag in command.flags
 
 
+def unnamed(component: Component) -> Component:
+    """Mark a component that a command made, whose class would mean nothing to the user."""
+    marked: Any = component
+    marked._mr_unnamed = True
+    return component
+
+
+def about(component: object, problem: object) -> str:
+    """Return a problem with its component's class before it, if the user knows that name."""
+    name = type(component).__name__
+    if name.startswith("_") or getattr(component, "_mr_unnamed", False):
+        return str(problem)
+    return f"{name}: {problem}"
+
+
 @contextlib.contextmanager
 def worded_for(command: Command) -> Iterator[None]:
     """Make `command` the one that messages are worded for."""
@@ -56,9 +75,30 @@ def worded_for(command: Command) -> Iterator[None]:
 def reworded(message: str) -> str:
     """Return a message with each `format_option` in it as the running command takes it."""
     command = _running.get()
-    if command is None or "format='" not in message:
+    if command is None:
+        return message
+    # Later lines may quote the user's records.
+    first, newline, rest = message.partition("\n")
+    message = _without_format_flags(first, command) + newline + rest
+    if "format='" not in message:
         return message
     return re.sub(_ADVICE, lambda advice: _for_command(advice, command), message)
+
+
+def _without_format_flags(line: str, command: Command) -> str:
+    """Replace flags of `mr import`, such as --timezone, by the options that they stand for."""
+    if "--" not in line or "mr import" in line:
+        return line
+    replaced = []
+    for name in sorted(SHARED_OPTIONS):
+        flag = "--" + name.replace("_", "-")
+        if flag not in command.flags:
+            line, count = re.subn(rf"(?<!\S){flag}(?![\w-])", name, line)
+            if count:
+                replaced.append(name)
+    if not replaced:
+        return line
+    return f"{line.removesuffix('.')}. Give it as in {format_option(None, **{replaced[0]: ...})}."
 
 
 def _literal(value: object) -> str:

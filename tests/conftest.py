@@ -3,8 +3,10 @@ import signal
 import tempfile
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from advice import check_advice
 from support import SAMPLE_LOG, mr
 
 settings.register_profile(
@@ -31,6 +33,19 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _own_working_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _checked_advice(monkeypatch):
+    """Whenever `mr` runs in this process, check the options that its messages recommend."""
+    invoke = CliRunner.invoke
+
+    def checked(runner, command, arguments=(), **options):
+        done = invoke(runner, command, arguments, **options)
+        check_advice(arguments, done.stderr)
+        return done
+
+    monkeypatch.setattr(CliRunner, "invoke", checked)
 
 
 @pytest.fixture

@@ -27,6 +27,11 @@ def mr(*arguments, status=0, **options):
     )
     assert done.returncode == status, done.stderr
     assert "mrcore/" not in done.stderr
+    if "--" in done.stderr:
+        # Imported late, since tasks on a cluster import this module and have no click.
+        from importlib import import_module
+
+        import_module("advice").check_advice(arguments, done.stderr)
     return done
 
 

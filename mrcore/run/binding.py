@@ -26,6 +26,7 @@ from mrcore.streaming.plan import (
     Step,
     common_types,
 )
+from mrcore.wording import about
 
 
 def bind_job(
@@ -117,9 +118,9 @@ def _call_bind(
     try:
         emits = component.bind(names)
     except UnknownField as error:
-        raise UnknownField(f"{owner}: {error}", error.field) from None
+        raise UnknownField(about(component, error), error.field) from None
     except UsageError as error:
-        raise UsageError(f"{owner}: {error}") from None
+        raise UsageError(about(component, error)) from None
     except Exception as error:
         raise MRError(f"{owner}.bind() failed:\n{user_traceback(error)}") from error
     declared = (names or ("field0",)) if component.fields is None else component.fields
@@ -148,23 +149,28 @@ def _bind_mapper(
     derivations: dict[str, Derivation] = {}
 
     def key_of(field: str, prefers_stored: bool = True) -> Key:
-        if not (field in names and prefers_stored):
-            if (key := catalog.resolve(field, derivations)) is not None:
+        if catalog.defines(field) or not (field in names and prefers_stored):
+            key = catalog.resolve(field, derivations)
+            if key is not None:
                 return key
             if not names and not re.fullmatch("field[0-9]+", field):
                 return 0  # The input is empty.
+        if catalog.defines(field):
+            raise _cannot_compute(field, catalog, names)
         try:
             return names.position(field)
         except UnknownField as error:
-            timeless = "--since and --until need a time stamp; name its field with time_field"
-            problem = timeless if field == TIME else f"{type(mapper).__name__}: {error}"
-            raise UnknownField(problem, field) from None
+            if field == TIME:
+                raise UnknownField(
+                    f"--since and --until need {catalog.described(TIME)}", field
+                ) from None
+            raise UnknownField(about(mapper, error), field) from None
 
     try:
         fields, emits, declared_types = _call_bind(mapper, names)
         # On plain TSV, a declared `file` is a column like any other; a picked one is derived.
-        numbered = (re.fullmatch("field[0-9]+", field) for field in set(fields) - names._picked)
-        by_name = layout.named or all(numbered)
+        unpicked = [f for f in fields if f not in names._picked and not catalog.defines(f)]
+        by_name = layout.named or all(re.fullmatch("field[0-9]+", field) for field in unpicked)
         keys = tuple(map(key_of, fields) if by_name else range(len(fields)))
         tests = [(c, True) for c in (*conditions, *_conditions(mapper, "conditions"))]
         tests += [(c, False) for c in _conditions(mapper, "watched")]
@@ -180,7 +186,8 @@ def _bind_mapper(
             for condition, filters in tests
         )
     except UnknownField as error:
-        raise UnknownField(f"{error}{catalog.lacking(error.field)}", error.field) from None
+        cause = "" if error.field == TIME else catalog.lacking(error.field)
+        raise UnknownField(f"{cause}\n{error}".lstrip(), error.field) from None
     stored = [f for f, key in zip(fields, keys, strict=True) if isinstance(key, int)]
     copied = stored if is_passthrough(mapper.process) else ()
     types = _copied_types(mapper, copied, emits, upstream_types) | declared_types
@@ -214,6 +221,17 @@ def _suggestion(condition: Condition, catalog: Catalog) -> str | None:
                 if field.function(operand.replace("x", "0")) == operand:
                     return f"{field.name}{condition.operator}{operand}"
     return condition.slip()
+
+
+def _cannot_compute(field: str, catalog: Catalog, names: Names) -> UsageError:
+    """Return the error for a job's own field that needs something which the input lacks."""
+    field, need = catalog.missing_need(field)
+    if not isinstance(need, str):
+        return UsageError(f"{field} needs {catalog.described(need)}")
+    if need == TIME:
+        return UnknownField(f"{field} needs {catalog.described(need)}", need)
+    others = [name for name in (*names, *names.derived) if not catalog.defines(name)]
+    return UnknownField(unknown("field", need, others), need)
 
 
 def _conditions(mapper: Mapper, attribute: str) -> list[Condition]:

@@ -1,5 +1,10 @@
-"""Which derived fields a source has on offer, and how a task is to compute each."""
+"""Resolve the name of a field of one source, and work out how a task is to compute the field.
 
+A name means, in this order: a field that the job defines, a stored field, or a derived field of the
+importer, of a plugin or of the partition directories.
+"""
+
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -9,20 +14,38 @@ from mrcore.model.importer import Format
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Reporter
 from mrcore.run import formats
-from mrcore.run.settings import Settings
+from mrcore.run.settings import Setting, Settings
 from mrcore.run.sources import Source
 from mrcore.storage import hive
 from mrcore.streaming.plan import Argument, Derivation, Key, hook_fields, own_fields
+from mrcore.wording import format_option
+
+# Returns some derived fields. A task calls it again, since their functions may not pickle.
+FieldSource = Callable[[], Sequence[Derived]]
+Derivations = dict[str, Derivation]
 
 
 class _Candidate(NamedTuple):
+    """A derived field, and where a task finds it again."""
+
     field: Derived
-    offer: Callable[[], Sequence[Derived]]
+    source: FieldSource
     position: int
 
 
+def _candidates_from(source: FieldSource) -> list[_Candidate]:
+    return [_Candidate(field, source, position) for position, field in enumerate(source())]
+
+
 class Catalog:
-    """Nothing is looked up until a field is asked for that is not stored."""
+    """The fields of one source. No plugin is loaded until a name is not that of a stored field.
+
+    A job's field sees the job's earlier fields, and hides any other field of its name. Other
+    derived fields use a job's field only for what the input lacks, so that a job which defines
+    `time` does not change `day`. In the methods here, `scope` is how many job fields are in sight.
+
+    A field's key is its name only if the input alone decides its value. Pruning relies on that.
+    """
 
     def __init__(
         self,
@@ -30,77 +53,182 @@ class Catalog:
         first: bool,
         registry: Registry | None = None,
         settings: Settings | None = None,
+        job_fields: Sequence[FieldSource] = (),
     ) -> None:
-        """Only the `first` stage knows the file that a record came from."""
-        self.source, self.first = source, first
-        self.registry, self.settings = registry or Registry(Reporter().say), settings or Settings()
+        """Only the `first` stage has the job's fields, and knows the file of each record."""
+        self.source = source
+        self.first = first
+        self.registry = registry or Registry(Reporter().say)
+        self.settings = settings or Settings()
         self._stored = {name: position for position, name in enumerate(source.layout.columns)}
+        self._job_fields: list[_Candidate] = []
+        if first:
+            self._job_fields = [each for fields in job_fields for each in _candidates_from(fields)]
+        self._candidates_by_scope: dict[int, dict[str, list[_Candidate]]] = {}
 
-    @cached_property
-    def _candidates(self) -> dict[str, list[_Candidate]]:
-        """For each name, the importer's own first."""
-        layout, stored = self.source.layout, self.source.importer
-        format: Format | None = (
-            formats.from_schema(self.registry, stored) if stored else layout.format
-        )
-        offers: list[Any] = [partial(own_fields, format, layout.columns)] if format else []
-        found = [(offer, offer()) for offer in offers]
-        for plugin, hook in self.registry.field_hooks() if layout.named else ():
-            with self.registry.isolated(plugin, usage_errors=False):
-                offer = partial(hook_fields, hook.function, hook.argnames, format, layout.columns)
-                found.append((offer, offer()))
-        found.append((offer := partial(hive.key_fields, self.source.keys), offer()))
-        candidates: dict[str, list[_Candidate]] = {}
-        for offer, fields in found:
-            for position, field in enumerate(fields):
-                candidates.setdefault(field.name, []).append(_Candidate(field, offer, position))
-        return candidates
+    def defines(self, name: str) -> bool:
+        """Tell whether the job defines a field of this name."""
+        return self._job_index(name, len(self._job_fields)) is not None
 
     def names(self) -> list[str]:
-        named = dict.fromkeys([*self.source.layout.hidden, *self._candidates, FILE])
-        stored = set(self.source.layout.names)
-        return [name for name in named if name not in stored and self.resolve(name, {}) is not None]
+        """Return the names of all the fields that are not stored and that can be computed."""
+        layout = self.source.layout
+        own = [each.field.name for each in self._job_fields]
+        named = [*layout.hidden, *self._candidates(0), *self._candidates(len(own)), FILE, *own]
+        return [
+            name
+            for name in dict.fromkeys(named)
+            if name not in layout.names and (name in own or self.resolve(name, {}) is not None)
+        ]
 
     def derived_from(self, name: str) -> list[Derived]:
         """Return the derived fields that are computed from this field alone."""
-        fields = (each.field for candidates in self._candidates.values() for each in candidates)
+        fields = (each.field for candidates in self._candidates(0).values() for each in candidates)
         return [field for field in fields if tuple(field.needs) == (name,)]
 
-    def resolve(
-        self, name: str, into: dict[str, Derivation], path: tuple[str, ...] = ()
-    ) -> Key | None:
-        """The key of a field, if it is on offer. What computes it is added to `into`."""
-        stored = self._stored.get(name)
-        # A stored `_time`, as Splunk writes it, is a stamp that has yet to be read.
-        if name in path or (stored is not None and name != TIME):
-            return stored
-        if name in into:
-            return name
-        for field, offer, position in self._candidates.get(name, ()):
-            found = dict(into)
-            needs: list[Any] = [self._need(need, found, (*path, name)) for need in field.needs]
-            if None not in needs:
-                into.update(found)
-                into[name] = Derivation(offer, position, tuple(needs), field.packages)
-                return name
-        return FILE if name == FILE and self.first else stored
+    def resolve(self, name: str, into: Derivations) -> Key | None:
+        """Return the key of a field, or None if there is none. What computes it goes `into`."""
+        return self._resolve(name, into, len(self._job_fields))
 
-    def _need(
-        self, need: str | Option, into: dict[str, Derivation], path: tuple[str, ...]
-    ) -> Key | Argument | None:
-        if isinstance(need, str):
-            return self.resolve(need, into, path)
-        value = self.settings.option(need.name) or need.default
-        return None if value is None else Argument(value, need.is_file)
+    def missing_need(self, name: str) -> tuple[str, str | Option]:
+        """For a job's field that cannot be computed, return a field and the need that it lacks."""
+        index = self._job_index(name, len(self._job_fields))
+        while True:
+            assert index is not None
+            field, scope = self._job_fields[index].field, index
+            need = next(need for need in field.needs if self._job_need(need, {}, scope) is None)
+            index = None if isinstance(need, Option) else self._job_index(need, scope)
+            if index is None:
+                return field.name, need
 
     def lacking(self, name: str) -> str:
-        """Why a derived field that is installed is not on offer."""
-        for candidate in self._candidates.get(name, ())[-1:]:
-            for need in candidate.field.needs:
-                if self._need(need, {}, (name,)) is not None:
-                    continue
-                if isinstance(need, Option):
-                    return f"\n{name} needs --{need.name.replace('_', '-')}. {need.help}"
-                stamp = "a time stamp; name its field with the format's option time_field"
-                return f"\n{name} needs {stamp if need == TIME else f'the field {need}'}."
+        """Say why an installed derived field cannot be computed. For other names, say nothing."""
+        scope = len(self._job_fields)
+        candidates = self._candidates(scope).get(name, [])
+        for field, _, _ in candidates:
+            if field.requires:
+                return f"{name} needs {field.requires.removesuffix('.')}."
+        for need in candidates[-1].field.needs if candidates else ():
+            if self._input_need(need, {}, scope, (name,)) is None:
+                return f"{name} needs {self.described(need)}"
         return ""
+
+    def described(self, need: str | Option) -> str:
+        """Return the end of the sentence "NAME needs ...", with how to supply the need."""
+        if isinstance(need, Option):
+            return f"{Setting.of_option(need).flag}. {need.help}"
+        if need != TIME:
+            return f"the field {need}."
+        name = self._format.importer.name if self._format else None
+        return f"a time stamp; name its field with {format_option(name, time_field=...)}."
+
+    def _resolve(self, name: str, into: Derivations, scope: int) -> Key | None:
+        index = self._job_index(name, scope)
+        if index is not None:
+            return self._of_job(index, into)
+        key = self._of_input(name, into, 0, ())
+        if key is None and scope:
+            return self._of_input(name, into, scope, ())
+        return key
+
+    def _job_index(self, name: str, scope: int) -> int | None:
+        """Return the position of the last of the job's fields in sight that has this name."""
+        for index in reversed(range(scope)):
+            if self._job_fields[index].field.name == name:
+                return index
+        return None
+
+    def _of_job(self, index: int, into: Derivations) -> Key | None:
+        candidate = self._job_fields[index]
+        key = f"{candidate.field.name} (job field {index})"
+        if key in into or _add(key, candidate, into, partial(self._job_need, scope=index)):
+            return key
+        return None
+
+    def _job_need(self, need: str | Option, into: Derivations, scope: int) -> Key | Argument | None:
+        if isinstance(need, Option):
+            return self._argument(need)
+        key = self._resolve(need, into, scope)
+        numbered = re.fullmatch("field([0-9]+)", need)
+        if key is None and numbered and not self.source.layout.named:
+            return int(numbered[1])  # Later lines may be wider than the first.
+        return key
+
+    def _of_input(
+        self, name: str, into: Derivations, scope: int, path: tuple[str, ...]
+    ) -> Key | None:
+        """Resolve a name that is not a job's field. `path` has the fields that wait for it."""
+        stored = self._stored.get(name)
+        # A stored `_time`, as Splunk writes it, is a timestamp that has yet to be parsed.
+        if name in path or (stored is not None and name != TIME):
+            return stored
+        key = f"{name} (with {scope} job fields)" if scope else name
+        if key in into:
+            return key
+        resolve_need = partial(self._input_need, scope=scope, path=(*path, name))
+        for candidate in self._candidates(scope).get(name, ()):
+            if _add(key, candidate, into, resolve_need):
+                return key
+        return FILE if name == FILE and self.first else stored
+
+    def _input_need(
+        self, need: str | Option, into: Derivations, scope: int, path: tuple[str, ...]
+    ) -> Key | Argument | None:
+        if isinstance(need, Option):
+            return self._argument(need)
+        key = self._of_input(need, into, 0, path)
+        if key is not None or not scope:
+            return key
+        index = self._job_index(need, scope)
+        if index is not None:
+            return self._of_job(index, into)
+        return self._of_input(need, into, scope, path)
+
+    def _argument(self, option: Option) -> Argument | None:
+        value = self.settings.option(option.name) or option.default
+        return None if value is None else Argument(value, option.is_file)
+
+    @cached_property
+    def _format(self) -> Format | None:
+        """The format that reads the source, or that a dataset was imported with."""
+        if self.source.importer:
+            return formats.from_schema(self.registry, self.source.importer)
+        return self.source.layout.format
+
+    def _candidates(self, scope: int) -> dict[str, list[_Candidate]]:
+        """Return the derived fields that the job does not define, by name: the importer's first."""
+        if scope not in self._candidates_by_scope:
+            by_name: dict[str, list[_Candidate]] = {}
+            for candidate in self._find_candidates(scope):
+                by_name.setdefault(candidate.field.name, []).append(candidate)
+            self._candidates_by_scope[scope] = by_name
+        return self._candidates_by_scope[scope]
+
+    def _find_candidates(self, scope: int) -> list[_Candidate]:
+        layout, format = self.source.layout, self._format
+        found = _candidates_from(partial(own_fields, format, layout.columns)) if format else []
+        if layout.named or scope:
+            # Plugins choose what to derive by the names that they see, so they see the job's too.
+            defined = [each.field.name for each in self._job_fields[:scope]]
+            seen = tuple(dict.fromkeys([*layout.columns, *defined])) if scope else layout.columns
+            for plugin, hook in self.registry.field_hooks():
+                with self.registry.isolated(plugin, usage_errors=False):
+                    fields = partial(hook_fields, hook.function, hook.argnames, format, seen)
+                    found += _candidates_from(fields)
+        return found + _candidates_from(partial(hive.key_fields, self.source.keys))
+
+
+def _add(
+    key: str,
+    candidate: _Candidate,
+    into: Derivations,
+    resolve_need: Callable[[str | Option, Derivations], Key | Argument | None],
+) -> bool:
+    """Add a field's derivation and those of its needs. If a need is missing, add none."""
+    field, found = candidate.field, dict(into)
+    needs: list[Any] = [resolve_need(need, found) for need in field.needs]
+    if None in needs:
+        return False
+    into.update(found)
+    into[key] = Derivation(candidate.source, candidate.position, tuple(needs), field.packages)
+    return True

@@ -1,8 +1,11 @@
 """The class that users subclass to declare a job."""
 
+import contextlib
+import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from mrcore.errors import UsageError, unknown
@@ -16,6 +19,7 @@ from mrcore.model.declaration import (
     check_count,
     check_options,
 )
+from mrcore.model.derived import Derived
 from mrcore.model.importer import Importer
 from mrcore.model.typos import lint_warnings
 
@@ -64,6 +68,8 @@ class Job:
     hadoop_options: Mapping[str, object] = {}
     parts: str | None = None
     partition_by: str | Sequence[str] | None = None
+    # Fields that the first stage's input gains. Each may use the ones before it.
+    derived: Sequence[Derived] = ()
 
     def __init__(self, **settings: Any) -> None:
         for name in settings.keys() - Job.__annotations__.keys():
@@ -131,4 +137,25 @@ def job_spec(job: Job, warn: Callable[[str], object] = len) -> JobSpec:
         file=None if type(job) is Job else getattr(module, "__file__", None),
         parts=job.parts if isinstance(job.parts, str) else None,
         partition_by=partition_by,
+        derived=_field_source(job),
     )
+
+
+def _field_source(job: Job) -> Callable[[], Sequence[Derived]]:
+    """Return a function that gives the job's own fields, and that can be shipped to a task."""
+    fields = inspect.getattr_static(job, "derived")
+    if isinstance(fields, property):
+        # A property may be for anything, so an error in it is not ours to raise.
+        with contextlib.suppress(Exception):
+            fields = job.derived
+    if isinstance(fields, Derived):
+        return partial(tuple, [fields])
+    # A job may have an attribute of this name for a purpose of its own.
+    if not isinstance(fields, list | tuple) or not any(isinstance(f, Derived) for f in fields):
+        return tuple
+    if not all(isinstance(field, Derived) for field in fields):
+        raise UsageError(f"{type(job).__name__}.derived must be a list of mrcore.Derived")
+    if fields is getattr(type(job), "derived", None):
+        # By way of the class, so that the functions may be lambdas.
+        return partial(getattr, type(job), "derived")
+    return partial(tuple, fields)

@@ -120,7 +120,8 @@ class Run:
         return self._plan(self.job.stages, sources), sources, splits
 
     def _plan(self, stages: Sequence[Stage], sources: list[Source]) -> Plan:
-        catalog = partial(Catalog, registry=self.registry, settings=self.settings)
+        own = [self.job.derived, partial(tuple, self.settings.derived)]
+        catalog = partial(Catalog, registry=self.registry, settings=self.settings, job_fields=own)
         return bind_job(stages, sources, self.reducers, catalog, self.conditions)
 
     def bind_again(self, stages: Sequence[Stage]) -> Plan:

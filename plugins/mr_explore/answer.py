@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 from mr_explore.cells import Cells
 from mr_explore.chart import draw_chart, first_numeric
-from mr_explore.computing import Every
 from mr_explore.exporters.table import Table
 from mr_explore.output import Output
-from mr_explore.periods import Periods, is_span
 from mr_explore.question import Question
 from mr_explore.screen import Screen
 from mr_explore.spool import spooled
 from mr_explore.timelines import Stamps, Timeline, find_timeline
 from mr_explore.zone import answer_zone
 from mrcore import time_zone
+from mrcore.model.periods import Periods, parse_span
 
 
 class Answer(NamedTuple):
@@ -28,8 +27,8 @@ class Answer(NamedTuple):
     started: float
 
     def present(self, names: Cells, rows: Iterable[Cells]) -> None:
-        if not self.question.keys and not list(islice(rows, 1)) and any(self.question.of_nothing):
-            rows = [self.question.of_nothing]
+        if not self.question.keys and not list(islice(rows, 1)):
+            rows = [self.question.empty_values]
         if self.chart:
             self._draw(names, rows)
             return
@@ -37,14 +36,14 @@ class Answer(NamedTuple):
         if isinstance(output.exporter, Table):
             output.exporter.always_rounds = True
         columns = zip(self.question.aggregators, names[len(self.question.keys) :], strict=True)
-        lists = {name: "json" for given, name in columns if given in self.question.lists}
+        lists = {name: "json" for given, name in columns if given in self.question.list_columns}
         output.write(names, rows, lists)
 
     def _draw(self, names: Cells, rows: Iterable[Cells]) -> None:
         keys = len(self.question.keys)
         value = first_numeric(names, rows, range(keys, len(names)))
         if timeline := self._timeline(rows):
-            empty = [*[""] * (keys - 1), *self.question.of_nothing]
+            empty = [*[""] * (keys - 1), *self.question.empty_values]
             ends = [[label, *empty] for label in self._empty_ends(timeline, rows)]
             rows = timeline.filled(chain(rows, ends), empty, False)
         with spooled(rows) as again:
@@ -58,7 +57,7 @@ class Answer(NamedTuple):
         given, zone, now = settings(), answer_zone(), self.started
         ends = [moment(given["since"], zone, now)] if given.get("since") else []
         ends += [moment(given["until"], zone, now) - 1] if given.get("until") else []
-        if not given.get("until") and is_span(given.get("since") or ""):
+        if not given.get("until") and parse_span(given.get("since") or "") is not None:
             ends.append(int(now))  # "The last two hours" go on to now, as an outage may.
         moments = (datetime.fromtimestamp(max(0, min(end, now)), time_zone(zone)) for end in ends)
         return set(map(timeline.label_at, moments)).difference([""], (row[0] for row in rows))
@@ -68,7 +67,6 @@ class Answer(NamedTuple):
         # The periods that --top leaves out are not empty.
         if not question.keys or (question.top and question.keys[0] not in question.per):
             return None
-        for recipe in question.recipes:
-            if isinstance(recipe, Every):
-                return Stamps(Periods(recipe.seconds, zone))
+        if question.every:
+            return Stamps(Periods(question.every, zone))
         return find_timeline(question.keys[0], rows, zone)

@@ -57,24 +57,22 @@ def summarize(
       mr summarize logs --by day --by path --where asset=false --top 3 --per day
     """
     from mr_explore.arguments import paths_and_aggregators
-    from mr_explore.computing import Every, Extract
-    from mr_explore.periods import span_seconds
+    from mr_explore.fields import PERIOD, Extract, span_seconds
     from mr_explore.question import Question
-    from mr_explore.zone import answer_zone
     from mr_predefined import Count
-    from mrcore.cli import say
+    from mrcore.cli import reporter
 
     elsewhere = component_class(given["engine"] or "local", "engine").scheme != "file"
     paths, aggregators = paths_and_aggregators(arguments, bool(given["indir"]), elsewhere)
     if not (paths or given["indir"]):
         raise UsageError("there is no input; name a log or a dataset, or use -i PATH")
-    periods = [] if every is None else [Every(span_seconds(every), answer_zone())]
-    keys = list(dict.fromkeys(["period", *by] if periods else by))
+    keys = list(dict.fromkeys(by if every is None else [PERIOD, *by]))
     question = Question(
         keys,
         aggregators or {"count": Count()},
         [Condition.parse(text) for text in where],
-        [*periods, *map(Extract.parse, extract)],
+        None if every is None else span_seconds(every),
+        [Extract.parse(text) for text in extract],
         top,
         _checked_per(per, keys, top),
     )
@@ -93,22 +91,30 @@ def summarize(
     try:
         result = execute(question.job(), table=not present, present=present, detect=True, **given)
     except UsageError as error:
-        if listed := next((key for key in by if "," in key and repr(key) in str(error)), None):
-            meant = " ".join(f"--by {key.strip()}" for key in listed.split(","))
-            raise UsageError(f"there is no field {listed!r}; for several, write {meant}") from None
-        raise
+        raise _in_terms_of_options(error, by, every) from None
     is_empty = result.outdir and not (result.records_out or given["dry_run"])
-    if is_empty and not keys and any(question.of_nothing):
+    if is_empty and not keys:
         from mr_explore.zeros import publish_zeros
 
         with prepared(question.job(), **given) as (run, _):
             assert run.outdir
-            publish_zeros(run.store(run.outdir), run.outdir, result.fields, question.of_nothing)
+            publish_zeros(run.store(run.outdir), run.outdir, result.fields, question.empty_values)
     if limit := given["limit"]:
-        say(
-            f"note: this was a trial on the first {limit:,} records. For the {limit:,} largest"
+        reporter().note(
+            f"this was a trial on the first {limit:,} records. For the {limit:,} largest"
             f" groups of all the input, use --top {limit} in place of --limit"
         )
+
+
+def _in_terms_of_options(error: UsageError, by: Sequence[str], every: str | None) -> UsageError:
+    """Return an error about a field as one about the option that asked for the field."""
+    for key in by:
+        if "," in key and repr(key) in str(error):
+            meant = " ".join(f"--by {name.strip()}" for name in key.split(","))
+            return UsageError(f"there is no field {key!r}; for several, write {meant}")
+    if every:
+        return UsageError(str(error).replace("period needs", "--every needs"))
+    return error
 
 
 def _checked_per(per: Sequence[str], keys: Sequence[str], top: int | None) -> list[str]:

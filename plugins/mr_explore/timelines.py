@@ -7,8 +7,8 @@ from itertools import islice
 from math import gcd
 
 from mr_explore.cells import Cells
-from mr_explore.periods import FIRST_MONDAY, HOUR, WEEK, Periods
 from mr_explore.sorting import sorted_rows
+from mrcore.model.periods import FIRST_MONDAY, HOUR, WEEK, Periods
 
 # A day of minutes. One stray stamp from 1970 must not make millions of rows.
 _LONGEST_GAP = 1440

@@ -102,6 +102,8 @@ class _SourceFilter:
     def _known_value(self, check: Predicate, split: Split) -> str | None:
         """Return the value that every record of the split has for a condition's field, if known."""
         field = check.condition.field
+        if isinstance(check.key, str) and check.key != field:
+            return None  # The job defines a field of this name, which is not the partition's.
         derivation = self._bound.derivations.get(str(check.key))
         if derivation and getattr(derivation.offer, "func", None) is hive.key_fields:
             return hive.keys_of(split.file.path).get(field)

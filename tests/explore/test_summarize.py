@@ -76,7 +76,7 @@ def test_a_count_of_nothing_is_zero_and_the_condition_is_questioned(ask):
     [
         ["--where", "status=999"],
         ["--since", "2099-01-01", "--parts", "parquet"],
-        ["--extract", "path~(?P<a>.)", "--where", "a=x", "--keep-stages"],
+        ["--extract", "path~(?P<a>.)", "--where", "a=x", "--top", 1, "--keep-stages"],
     ],
 )
 def test_a_count_of_nothing_is_zero_in_a_dataset_too(ask, nothing):
@@ -109,7 +109,7 @@ def test_a_chart_of_the_last_days_shows_an_outage_that_goes_on(ask):
 def test_other_answers_about_nothing(ask):
     nothing = ("summarize", SAMPLE_LOG, "--where", "status=999")
     assert ask(*nothing, "--by", "ip").stdout == ""
-    assert ask(*nothing, 'Mean("result_size")').stdout == ""
+    assert ask(*nothing, 'Mean("result_size")').stdout == "\n"
     both = ask(*nothing, "Count", 'Mean("result_size")', "--as", "jsonl", "--typed").stdout
     assert json.loads(both) == {"count": 0, "mean": None}
     assert ask("summarize", write("empty", "")).stdout == "0\n"

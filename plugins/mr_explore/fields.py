@@ -1,0 +1,88 @@
+"""The fields that `--every` and `--extract` define, as a job's own derived fields."""
+
+import json
+import re
+from functools import partial
+from typing import NamedTuple
+
+from mrcore import TZ, Condition, Derived, UsageError, time_zone
+from mrcore.model.derived import TIME
+from mrcore.model.periods import WEEK, Periods, parse_span
+
+PERIOD = "period"
+_LONGEST_PERIOD = 9999 * WEEK
+
+
+def span_seconds(text: str) -> int:
+    """Return the seconds in the value of `--every`."""
+    seconds = parse_span(text)
+    if not seconds or seconds > _LONGEST_PERIOD:
+        raise UsageError(
+            f"--every takes a span such as 30s, 5m, 1h, 1d or 1w, not {text!r}."
+            " For months, use --by month"
+        )
+    return seconds
+
+
+def period_field(seconds: int) -> Derived:
+    """Return the field `period`: the start of the period of this length that holds a record."""
+    return Derived(PERIOD, (TIME, TZ), partial(_period, seconds), time_unit=seconds)
+
+
+def _period(seconds: int, time: str, tz: str) -> str:
+    if not time:
+        return ""
+    periods = Periods(seconds, time_zone(tz))
+    return periods.label(periods.start(int(time)))
+
+
+class Extract(NamedTuple):
+    """A value of `--extract`: a field, and a pattern whose named groups become fields."""
+
+    source: str
+    pattern: re.Pattern[str]
+
+    @classmethod
+    def parse(cls, text: str) -> "Extract":
+        if re.match(r"[^=~<>!]+~", text):
+            condition = Condition.parse(text)
+            if condition.operator == "~" and re.compile(condition.operand).groupindex:
+                return cls(condition.field, re.compile(condition.operand))
+        raise UsageError(
+            "--extract takes FIELD~REGEX with a named group for each new field, as in"
+            rf" 'message~for (?P<user>\S+)', not {text!r}"
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.pattern.groupindex)
+
+    @property
+    def condition(self) -> Condition:
+        """The condition that a record meets if the pattern is found in it."""
+        return Condition(self.source, "~", self.pattern.pattern)
+
+    def fields(self) -> list[Derived]:
+        """Return a field for each group. It is empty where the pattern is not found."""
+        first, *others = self.names
+        if not others:
+            return [Derived(first, (self.source,), partial(_group, self.pattern, first))]
+        # One hidden field holds all the groups, so that each text is searched once.
+        hidden = f"_groups_{first}"
+        groups = Derived(hidden, (self.source,), partial(_all_groups, self.pattern))
+        return [groups, *(Derived(name, (hidden,), partial(_member, name)) for name in self.names)]
+
+
+def _group(pattern: re.Pattern[str], name: str, text: str) -> str:
+    match = pattern.search(text)
+    return (match[name] or "") if match else ""
+
+
+def _all_groups(pattern: re.Pattern[str], text: str) -> str:
+    match = pattern.search(text)
+    return json.dumps(match.groupdict("")) if match else "{}"
+
+
+def _member(name: str, groups: str) -> str:
+    value: str = json.loads(groups).get(name, "")
+    return value
