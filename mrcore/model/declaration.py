@@ -23,11 +23,35 @@ Kind = TypeVar("Kind")
 _FOLD_METHODS = ("start", "add", "merge", "finish")
 
 
-class Stage(NamedTuple):
-    """One map and reduce step. No mapper copies every field; no reducer means map-only."""
+class _Components(NamedTuple):
+    """The pair that a `Stage` unpacks into."""
 
     mapper: Mapper | type[Mapper] | None = None
     reducer: Reducer | type[Reducer] | None = None
+
+
+class Stage(_Components):
+    """One map and reduce step. No mapper copies every field; no reducer means map-only.
+
+    `reducers` is the number of this stage's reducers, in place of the job's and of --reducers.
+    """
+
+    reducers: int | None = None
+
+    def __new__(
+        cls,
+        mapper: Mapper | type[Mapper] | None = None,
+        reducer: Reducer | type[Reducer] | None = None,
+        reducers: int | None = None,
+    ) -> "Stage":
+        if reducers is not None:
+            check_count("a Stage's reducers", reducers, 1)
+        self = super().__new__(cls, mapper, reducer)
+        self.reducers = reducers
+        return self
+
+    def _replace(self, **changes: Any) -> "Stage":  # type: ignore[misc]
+        return Stage(**{**self._asdict(), "reducers": self.reducers, **changes})
 
 
 class Input(NamedTuple):

@@ -53,7 +53,7 @@ def bind_job(
                 )
                 for source in sources
             )
-            partitions = reducers if stage is declared else 1
+            partitions = (declared.reducers or reducers) if stage is declared else 1
             steps.append(step := _bind_stage(len(steps) + 1, stage, mappers, partitions))
             sources, conditions = [Source(Layout(step.emits))], ()
             final = step.reduction.reducer.final if step.reduction else None
