@@ -1,4 +1,4 @@
-"""The command group: it finds commands, ours and the plugins', and turns errors into messages."""
+"""The command group: it finds commands, the plugins' too, and turns errors into messages."""
 
 import atexit
 import gc
@@ -27,6 +27,8 @@ _INTERRUPTED = 130
 
 
 class _Commands(click.Group):
+    """The group `mr`. It loads a command when that is used, and prints errors as messages."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         announced = [entry.name for entry in ctx.ensure_object(Console).registry.entries(COMMAND)]
         return list(dict.fromkeys([*announced, *_COMMANDS]))
@@ -34,9 +36,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _COMMANDS:
             module, _, name = _COMMANDS[cmd_name].partition(":")
-            ours: click.Command = getattr(import_module(f"mrcore.cli.{module}"), name)
-            return ours
-        if cmd_name.rpartition(":")[2] not in (known := self.list_commands(ctx)):
+            built_in: click.Command = getattr(import_module(f"mrcore.cli.{module}"), name)
+            return built_in
+        known = self.list_commands(ctx)
+        if cmd_name.rpartition(":")[2] not in known:
             if ctx.resilient_parsing:
                 return None
             raise UsageError(unknown("command", cmd_name, known))
@@ -44,8 +47,8 @@ class _Commands(click.Group):
             entry = ctx.ensure_object(Console).registry.find(cmd_name, COMMAND)
         except UsageError as clash:
             return _refusing(cmd_name, clash)
-        theirs: click.Command = entry.component
-        return theirs
+        announced: click.Command = entry.component
+        return announced
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -71,7 +74,7 @@ class _Commands(click.Group):
 
 
 def _refusing(name: str, clash: UsageError) -> click.Command:
-    """A contested name is an error when it is used, but not when help lists it."""
+    """Return a command that fails when it is run, for a name that two plugins claim."""
 
     def refuse() -> None:
         raise clash
@@ -100,6 +103,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    """Run `mr` as a process of its own."""
     # So that these too remove temporary files, and stop workers and cluster jobs.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:

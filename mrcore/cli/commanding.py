@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
 import click
@@ -44,7 +44,7 @@ def report(result: "Result") -> None:
 
 
 def installed(kind: str) -> list[str]:
-    """The names of the registered components of a kind, with the distribution where two clash."""
+    """Return the names of the components of a kind, with the distribution where two clash."""
     entries = _console().registry.entries(kind)
     names = [entry.name for entry in entries]
     return [
@@ -53,6 +53,7 @@ def installed(kind: str) -> list[str]:
 
 
 def component_class(name: str, kind: str) -> Any:
+    """Return the class of the registered component of this name and kind."""
     return _console().registry.find(name, kind).component
 
 
@@ -82,15 +83,19 @@ def execute(
     from mrcore.run.launch import launch
     from mrcore.run.stats import recording
 
-    console, settings = _console(), flags.settings(**settings)
+    console = _console()
+    settings = flags.settings(**settings)
+    if present is None and table and console.at_terminal:
+        present = _print_table
     with recording(console, settings) as record, contextlib.ExitStack() as stack:
         checked = _checked(settings)
-        present = present or (_print_table if table and console.at_terminal else None)
-        spool = present and not checked.dry_run and stack.enter_context(tempfile.TemporaryFile())
+        spool = None
+        if present and not checked.dry_run:
+            spool = stack.enter_context(tempfile.TemporaryFile())
         write = spool.write if spool else console.write
         result = launch(job_spec(job, console.warn), checked, console, write, console.registry)
         if present and spool and not result.outdir:
-            present(result.fields, _Spooled(spool))
+            present(result.fields, _SpooledRows(spool, result.types))
         if not checked.dry_run:
             console.report(result, destination)
         record(result)
@@ -101,13 +106,14 @@ def execute(
 def prepared(
     job: Job, raw_names: Sequence[str] = (), **settings: Any
 ) -> "Iterator[tuple[Run, Engine]]":
-    """Lend a run that has not started, and its engine, to a command that drives them itself.
+    """Give a run that has not started, and its engine, to a command that drives them itself.
 
     `raw_names` fixes the fields of raw logs, which are otherwise the importer's to name.
     """
     from mrcore.run.launch import explaining, prepare
 
-    console, declared = _console(), job_spec(job)._replace(raw_names=tuple(raw_names))
+    console = _console()
+    declared = job_spec(job)._replace(raw_names=tuple(raw_names))
     checked = _checked(flags.settings(**settings))
     run, engine = prepare(declared, checked, console, console.write, console.registry)
     with explaining(run):
@@ -136,9 +142,12 @@ def _print_table(names: Sequence[str], rows: Iterable[list[str]]) -> None:
         console.write(wire.encode(wire.join_rows([row])))
 
 
-class _Spooled:
-    def __init__(self, spool: IO[bytes]) -> None:
+class _SpooledRows:
+    """The rows of a job's output, read back from a temporary file, and their declared types."""
+
+    def __init__(self, spool: IO[bytes], types: Mapping[str, str]) -> None:
         self._spool = spool
+        self.types = types
 
     def __iter__(self) -> Iterator[list[str]]:
         self._spool.flush()

@@ -17,12 +17,13 @@ from mrcore.model.derived import FILE, TIME, Derived, Option
 from mrcore.model.importer import Format
 from mrcore.registry.loading import BASES, COMMAND, COMPONENTS, CORE, FIELD, Entry, Registry
 from mrcore.registry.specs import call_signature
+from mrcore.run.settings import CONFIGURABLE, settings_of
 
 _FILE = Derived(FILE, (), str, help="The path of a record's input.")
 
 
 def _print_columns(*rows: Sequence[str]) -> None:
-    """In a terminal, the last column wraps."""
+    """Print rows in aligned columns. On a terminal, the last column wraps."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
     for *first, last in rows:
         lead = "".join(f"{text:<{width}}  " for text, width in zip(first, widths, strict=True))
@@ -34,6 +35,7 @@ def _print_columns(*rows: Sequence[str]) -> None:
 
 
 def _entries(registry: Registry, kind: str) -> list[Entry]:
+    """Return the components of a kind. Of fields, return each public name once for each plugin."""
     if kind != FIELD:
         return registry.entries(kind)
     entries = [*registry.entries(kind), Entry(kind, FILE, _FILE, CORE)]
@@ -54,10 +56,11 @@ def _arguments(entry: Entry) -> str:
     needs = (
         f"--{need.name}" if isinstance(need, Option) else need for need in entry.component.needs
     )
-    return f"({', '.join('a time stamp' if need == TIME else need for need in needs)})"
+    return f"({', '.join('a timestamp' if need == TIME else need for need in needs)})"
 
 
 def _facts(entry: Entry) -> dict[str, str]:
+    """Return what a listing says of one component."""
     return {
         "name": entry.name,
         "arguments": _arguments(entry),
@@ -68,6 +71,8 @@ def _facts(entry: Entry) -> dict[str, str]:
 
 
 def _list_command(kind: str) -> click.Command:
+    """Make the command `mr list-KINDs`."""
+
     @click.command(f"list-{kind}s", help=f"List the installed {kind}s.")
     @click.option("--json", "as_json", is_flag=True, help="Write JSON.")
     @click.pass_obj
@@ -125,15 +130,15 @@ def describe(console: Console, name: str) -> None:
     for title, declared in declarations.items():
         if declared and isinstance(declared, tuple | list | dict):
             click.echo("\n" + click.wrap_text(f"{title}: {', '.join(map(str, declared))}"))
-    fields = attrs.fields(entry.component) if entry.kind in ("importer", "engine") else ()
-    if rows := [
-        (f"--{f.alias}".replace("_", "-"), f.metadata.get("help", "")) for f in fields if f.init
-    ]:
-        click.echo()
-        _print_columns(("option", "meaning"), *rows)
+    if entry.kind in ("importer", *CONFIGURABLE) and attrs.has(entry.component):
+        rows = [(setting.flag, setting.help or "") for setting in settings_of(entry.component)]
+        if rows:
+            click.echo()
+            _print_columns(("option", "meaning"), *rows)
 
 
 def _derived(importer: Any, registry: Registry) -> list[str]:
+    """Return the names of the derived fields that an importer's records have, or may have."""
     from mrcore.run.catalog import Catalog
     from mrcore.run.sources import Source
     from mrcore.streaming.plan import Layout
@@ -169,7 +174,7 @@ def plugins(console: Console) -> None:
     for plugin in registry.plugins:
         counts = {kind: sum(e.plugin == plugin for e in found) for kind, found in entries.items()}
         offers = ", ".join(
-            f"{n} {kind.replace('_', ' ')}{'s' * (n > 1)}" for kind, n in counts.items() if n
+            f"{n} {kind.replace('_', ' ')}{'s' if n > 1 else ''}" for kind, n in counts.items() if n
         )
         failure = registry.failures.get(plugin)
         status = f"failed: {failure}" if failure else f"loaded: {offers or 'nothing'}"

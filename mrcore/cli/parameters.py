@@ -20,18 +20,21 @@ _SEVERAL = (list, tuple, set, frozenset, Sequence)
 
 
 class Parameter(NamedTuple):
+    """A parameter of a job's constructor, with the type that its text is converted to."""
+
     name: str
     type: Any
     default: Any
 
     def row(self) -> tuple[str, str]:
-        """Its line in the help."""
+        """Return its line in the help."""
         shown = repr(self.default) if isinstance(self.default, str) else self.default
         default = "required" if self.default is _EMPTY else f"default: {shown}"
-        return f"-p {self.name}={_spelling(self.type)}", f"[{default}]"
+        return f"-p {self.name}={_metavar(self.type)}", f"[{default}]"
 
 
 def parameters_of(job: type) -> Iterator[Parameter]:
+    """Yield a job's parameters. One with no annotation has the type of its default."""
     owner = next(cls for cls in job.__mro__ if "__init__" in vars(cls))
     for name, declared in inspect.signature(job).parameters.items():
         kind, default = declared.annotation, declared.default
@@ -49,7 +52,9 @@ def parameters_of(job: type) -> Iterator[Parameter]:
 
 
 def arguments_for(job: type, given: Mapping[str, str]) -> dict[str, Any]:
-    known, arguments = {each.name: each for each in parameters_of(job)}, {}
+    """Convert the texts of -p to the arguments of a job's constructor."""
+    known = {each.name: each for each in parameters_of(job)}
+    arguments = {}
     rows = "".join("\n  {}  {}".format(*each.row()) for each in known.values())
     listing = f"\n{job.__name__} takes:{rows}" if rows else ""
     for name, text in given.items():
@@ -65,7 +70,7 @@ def arguments_for(job: type, given: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _parts(kind: Any) -> tuple[Any, list[Any], dict[str, Any]]:
-    """A type's origin, its arguments, and its choices if it has any."""
+    """Return a type's origin, its arguments, and its choices if it has any."""
     origin, inner = (
         get_origin(kind) or kind,
         [a for a in get_args(kind) if a not in (NoneType, ...)],
@@ -76,15 +81,17 @@ def _parts(kind: Any) -> tuple[Any, list[Any], dict[str, Any]]:
     return origin, inner, {str(choice): choice for choice in inner if origin is Literal}
 
 
-def _spelling(kind: Any) -> str:
+def _metavar(kind: Any) -> str:
+    """Return how the help shows a type, such as `int,...` or `daily|weekly`."""
     origin, inner, choices = _parts(kind)
     if choices or origin in (Union, UnionType):
-        return "|".join(choices or map(_spelling, inner))
+        return "|".join(choices or map(_metavar, inner))
     name = str(getattr(origin, "__name__", origin)).lower()
-    return f"{_spelling(inner[0]) if inner else 'str'},..." if origin in _SEVERAL else name
+    return f"{_metavar(inner[0]) if inner else 'str'},..." if origin in _SEVERAL else name
 
 
 def _converted(kind: Any, text: str) -> Any:
+    """Convert a text to a value of a type."""
     origin, inner, choices = _parts(kind)
     if choices:
         return choices[click.Choice(list(choices)).convert(text, None, None)]

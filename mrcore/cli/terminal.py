@@ -22,7 +22,7 @@ _REDRAW_SECONDS = 0.1
 
 
 class Console(Reporter):
-    """What all commands share."""
+    """The reporter of a command. It also draws progress, and holds the registry of plugins."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""A job's inputs and side files, once its settings have had their say."""
+"""Combine the inputs, side files and output that a job declares with those of its settings."""
 
 import os
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from mrcore.run.settings import Settings
 
 
 def inputs_of(job: JobSpec, settings: Settings) -> list[Input]:
+    """Return the inputs of a run, each with its format if one was named."""
     declared = as_tuple(job.indir if settings.indir is None else settings.indir)
     if not declared:
         raise UsageError("the job has no input; set its `indir`, or use -i PATH")
@@ -25,7 +26,7 @@ def inputs_of(job: JobSpec, settings: Settings) -> list[Input]:
 
 
 def _with_new_paths(own: Sequence[object], given: list[Input]) -> list[Input]:
-    """`-i` must not strip a job's inputs of their formats and mappers."""
+    """Give the job's inputs the paths of -i, and keep their formats and mappers."""
     if any(any(entry[1:]) for entry in given):
         return given
     if len(own) == 1:
@@ -42,9 +43,10 @@ def _with_new_paths(own: Sequence[object], given: list[Input]) -> list[Input]:
 
 
 def side_files_of(own: Sequence[str], given: Sequence[str]) -> dict[str, str]:
-    """A side file goes by its path as listed, and by its base name where that is unique.
+    """Return the absolute path of each side file, by its path as listed and by its base name.
 
-    One that is given with --file takes the place of the job's own of that base name.
+    A base name counts only where it is unique. A file that is given with --file takes the place of
+    the job's own of that base name.
     """
     paths = {path: path for path in (*own, *given)}
     for path in set(own) - set(given):
@@ -64,6 +66,7 @@ def side_files_of(own: Sequence[str], given: Sequence[str]) -> dict[str, str]:
 
 
 def output_directory(*choices: str | os.PathLike[str] | None) -> str | None:
+    """Return the first of the choices that is given, or None if that is stdout."""
     outdir = next((as_path("outdir", choice) for choice in choices if choice is not None), "-")
     if not outdir:
         raise UsageError("the output directory is an empty text; name one, or - for stdout")

@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -72,9 +72,11 @@ class Job:
     derived: Sequence[Derived] = ()
 
     def __init__(self, **settings: Any) -> None:
-        for name in settings.keys() - Job.__annotations__.keys():
-            raise UsageError(unknown("setting", name, Job.__annotations__))
-        vars(self).update(settings)
+        for name, value in settings.items():
+            if name not in Job.__annotations__:
+                raise UsageError(unknown("setting", name, Job.__annotations__))
+            # Past any property of this name that a subclass has.
+            self.__dict__[name] = value
 
     @_takes_settings
     def run(self, **settings: Any) -> "Result":
@@ -97,34 +99,21 @@ class Job:
         return result
 
 
-def job_spec(job: Job, warn: Callable[[str], object] = len) -> JobSpec:
-    """Check a job's declaration, and give it in the one form that the runner takes."""
-    name, found = type(job).__name__, list(lint_warnings(type(job), Job))
+def job_spec(job: Job, warn: Callable[[str], object] | None = None) -> JobSpec:
+    """Check a job's declaration, and return it in the one form that the planner takes."""
+    name = type(job).__name__
+    warnings = list(lint_warnings(type(job), Job))
     check_count("reducers", job.reducers, 1)
     check_options(job.hadoop_options)
-    stages = job.stages
-    if stages is None:
-        stages = [Stage(job.mapper, job.reducer)]
-    elif job.mapper or job.reducer:
-        raise UsageError(f"{name} has `stages`, so its mapper and reducer belong in a Stage")
-    if not isinstance(stages, list | tuple) or {type(stage) for stage in stages} != {Stage}:
-        raise UsageError(f"{name}.stages must be a list of Stage(mapper, reducer)")
-    inputs = [entry.mapper for entry in as_tuple(job.indir) if isinstance(entry, Input)]
-    finals = [getattr(stage.reducer, "final", None) for stage in stages]
-    for used in (*inputs, *finals, *(component for stage in stages for component in stage)):
-        kind = used if isinstance(used, type) else type(used)
-        found += [
-            d
-            for base in (Mapper, Reducer)
-            if issubclass(kind, base)
-            for d in lint_warnings(kind, base)
-        ]
+    stages = _stages_of(job)
+    warnings += _component_warnings(job, stages)
     partition_by = job.partition_by
     if not all(isinstance(field, str) for field in as_tuple(partition_by)):
-        found.append(f"{name}.partition_by is ignored, as it does not name fields")
+        warnings.append(f"{name}.partition_by is ignored, as it does not name fields")
         partition_by = None
-    for doubt in dict.fromkeys(found):
-        warn(doubt)
+    if warn:
+        for warning in dict.fromkeys(warnings):
+            warn(warning)
     module = sys.modules.get(type(job).__module__)
     return JobSpec(
         stages=tuple(stages),
@@ -139,6 +128,28 @@ def job_spec(job: Job, warn: Callable[[str], object] = len) -> JobSpec:
         partition_by=partition_by,
         derived=_field_source(job),
     )
+
+
+def _stages_of(job: Job) -> Sequence[Stage]:
+    name = type(job).__name__
+    if job.stages is None:
+        return [Stage(job.mapper, job.reducer)]
+    if job.mapper or job.reducer:
+        raise UsageError(f"{name} has `stages`, so its mapper and reducer belong in a Stage")
+    if not isinstance(job.stages, list | tuple) or {type(each) for each in job.stages} != {Stage}:
+        raise UsageError(f"{name}.stages must be a list of Stage(mapper, reducer)")
+    return job.stages
+
+
+def _component_warnings(job: Job, stages: Sequence[Stage]) -> Iterator[str]:
+    """Yield warnings about attributes of the job's mappers and reducers that would be ignored."""
+    inputs = [entry.mapper for entry in as_tuple(job.indir) if isinstance(entry, Input)]
+    finals = [getattr(stage.reducer, "final", None) for stage in stages]
+    for used in (*inputs, *finals, *(component for stage in stages for component in stage)):
+        kind = used if isinstance(used, type) else type(used)
+        for base in (Mapper, Reducer):
+            if issubclass(kind, base):
+                yield from lint_warnings(kind, base)
 
 
 def _field_source(job: Job) -> Callable[[], Sequence[Derived]]:

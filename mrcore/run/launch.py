@@ -36,21 +36,17 @@ def launch(
     write: Write | None,
     registry: Registry | None = None,
 ) -> Result:
-    """With no output directory, the records go to `write`, or with None stay in the result."""
+    """Run a job, or with --dry-run describe it.
+
+    With no output directory, the records go to `write`. If that is None, they stay in the result.
+    """
     kept: list[bytes] = []
     run, engine = prepare(job, settings, reporter, write or kept.append, registry)
+    if settings.dry_run:
+        return _describe(run, engine, write)
     with explaining(run):
         engine.check(run)
-        text = "".join(f"{line}\n" for line in engine.describe(run)) if settings.dry_run else ""
-        tally = Tally() if settings.dry_run else drive(run, engine)
-    if settings.dry_run:
-        write(wire.encode(text)) if write else print(text, end="")
-        return Result(
-            run.plan if engine.scheme == "file" else (),
-            tally,
-            time.monotonic() - run.started,
-            run.outdir,
-        )
+        tally = drive(run, engine)
     seconds = time.monotonic() - run.started
     read: Callable[[], Iterable[bytes]] = kept.copy
     if run.outdir and not write:
@@ -62,9 +58,24 @@ def launch(
     return Result(run.plan, tally, seconds, run.outdir, read)
 
 
+def _describe(run: Run, engine: Engine, write: Write | None) -> Result:
+    """Print the plan of a run, and return a result with no records."""
+    with explaining(run):
+        engine.check(run)
+        text = "".join(f"{line}\n" for line in engine.describe(run))
+    if write:
+        write(wire.encode(text))
+    else:
+        print(text, end="")
+    # Binding reads the input, which a dry run on a cluster must not need.
+    plan = run.plan if engine.scheme == "file" else ()
+    return Result(plan, Tally(), time.monotonic() - run.started, run.outdir)
+
+
 def prepare(
     job: JobSpec, settings: Settings, reporter: Reporter, write: Write, registry: Registry | None
 ) -> tuple[Run, Engine]:
+    """Check the settings, and return a run that has not started and the engine for it."""
     jobfile.refuse_run_on_import()
     registry = registry or Registry(reporter.say)
     engine = make_engine(settings.engine, settings, registry)
@@ -102,7 +113,7 @@ def _check_options(
 
 @contextlib.contextmanager
 def explaining(run: Run) -> Iterator[None]:
-    """Surrounds all work on a run: it keeps stdout clean, and adds what helps to its errors."""
+    """Keep stdout clean during work on a run, and add advice to the errors of that work."""
     try:
         with formats.suggesting_others(run.registry), printing_to_stderr():
             yield

@@ -24,8 +24,7 @@ from mrcore.run.settings import Settings
 from mrcore.run.sources import Listed, Source, resolve_sources
 from mrcore.run.time_bounds import moment
 from mrcore.shipping import jobfile
-from mrcore.shipping.serializing import ship
-from mrcore.shipping.tasks import Tasks, job_config
+from mrcore.shipping.tasks import Tasks, job_config, ship
 from mrcore.storage.external import describe_external
 from mrcore.storage.guards import check_overwrite, refuse_inside_dataset
 from mrcore.storage.listing import STDIN, list_splits

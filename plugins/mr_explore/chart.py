@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import islice
 
-from mr_explore.cells import Cells, as_number, is_numeric
-from mr_explore.grid import GAP, MEASURED_ROWS, Grid, left_out_note
-from mr_explore.screen import Screen
+from mr_explore.grid import GAP, MEASURED_ROWS, Grid, Screen, is_numeric, left_out_note
+from mr_explore.rows import Cells, as_number
 from mrcore import MISSING, MRError, printable
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def first_numeric(names: Cells, rows: Iterable[Cells], candidates: Sequence[int]) -> int:
+    """Return the position of the first of the candidate columns that holds numbers."""
     sample = list(islice(rows, MEASURED_ROWS))
     for i in candidates:
         if not sample or is_numeric(row[i] for row in sample):
@@ -24,25 +24,26 @@ def first_numeric(names: Cells, rows: Iterable[Cells], candidates: Sequence[int]
 
 
 def draw_chart(
-    names: Cells, rows: Iterable[Cells], value: int, screen: Screen, *, for_the_eye: bool = False
+    names: Cells, rows: Iterable[Cells], value: int, screen: Screen, *, for_reading: bool = False
 ) -> None:
-    """`rows` is read several times. A negative bar is shaded.
+    """Print the rows, each with a bar for its column `value`. A negative bar is shaded.
 
-    `for_the_eye` rounds numbers in a pipe too, and names the field above its bars.
+    `rows` is read several times. `for_reading` rounds numbers in a pipe too, and names the field
+    above its bars.
     """
     from mrcore.cli import reporter
 
     longest = max((_size(row[value]).copy_abs() for row in rows), default=0) or Decimal(1)
-    grid = Grid(names, _widest_sample(rows), screen.is_terminal or for_the_eye)
+    grid = Grid(names, _widest_sample(rows), screen.is_terminal or for_reading)
     least, left_out = screen.width // 3, []
     if screen.is_terminal:
         # Short bars are better than fewer columns.
         least = least if grid.can_fit(screen.width - least) else screen.width // 6
         left_out = grid.fit(screen.width - least, needed=(0, value))
-    elif for_the_eye:
+    elif for_reading:
         least = screen.width // 6
     room = max(least, screen.width - grid.width) - len(GAP)
-    title = printable(names[value])[:room] if for_the_eye and len(grid.columns) > 2 else ""
+    title = printable(names[value])[:room] if for_reading and len(grid.columns) > 2 else ""
     screen.print(screen.bold(f"{grid.header()}{GAP}{title}".rstrip()))
     for row in rows:
         size = _size(row[value])
@@ -59,7 +60,7 @@ def _size(text: str) -> Decimal:
 
 
 def _widest_sample(rows: Iterable[Cells]) -> list[Cells]:
-    """The first rows, and each later one with a longer cell, so that all bars start in line."""
+    """Return the first rows, and each later one with a longer cell, so that the bars line up."""
     sample: list[Cells] = []
     lengths: dict[int, int] = {}
     for row in rows:

@@ -1,10 +1,14 @@
-"""The columns of a table: their widths and rounding, and which of them fit."""
+"""Lay rows out as a table: round numbers, measure columns, and fit them to the screen."""
 
+import os
 import re
-from collections.abc import Collection, Sequence
+import sys
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from typing import BinaryIO
 
-from mr_explore.cells import Cells, as_number, cut, decimals_for, is_numeric, rounded, width_of
+from mr_explore.rows import Cells, as_number
 from mrcore import MISSING, printable
 
 GAP = "  "
@@ -12,16 +16,78 @@ MEASURED_ROWS = 1000
 
 # In a pipe nothing is cut, but one long cell should not pad every row.
 _WIDEST_PADDING = 100
-# Up to the width of a time stamp, a cell is of no use unless it is whole.
+# Up to the width of a timestamp, a cell is of no use unless it is whole.
 _WIDEST_WHOLE = 26
 _NARROWEST_CUT = 18
-# The same goes for an IPv6 address, a stamp with a fraction or a UUID.
+# The same goes for an IPv6 address, a timestamp with a fraction or a UUID.
 _IDENTIFIER = "[0-9A-Fa-fTZ:.+-]{0,40}"
 _MOST_NAMED = 6
+# More digits than anything is logged with: what a division or a binary float leaves.
+_LONG_FRACTION = r"-?(?=(?:0\.0*)?[1-9][0-9.]{10})[0-9]+\.[0-9]{4,}"
+_FEWEST_DECIMALS = 2
+_DIGITS = 4
+
+
+class Screen:
+    """Prints lines to a terminal, where a table must fit, or to a pipe, where nothing is cut."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.stream = stream
+        self.is_terminal = stream.isatty()
+        self.width = 80
+        if self.is_terminal:
+            self.width = os.get_terminal_size(stream.fileno()).columns or 80
+        self._has_bold = self.is_terminal and not os.environ.get("NO_COLOR")
+
+    def bold(self, text: str) -> str:
+        return f"\x1b[1m{text}\x1b[0m" if self._has_bold else text
+
+    def print(self, line: str) -> None:
+        self.stream.write(f"{line}\n".encode(sys.stdout.encoding or "utf-8", "replace"))
+
+
+def is_numeric(column: Iterable[str]) -> bool:
+    """Tell whether a column has values, and all of them are numbers."""
+    present = [text for text in column if text not in MISSING]
+    return bool(present) and all(as_number(text) is not None for text in present)
+
+
+def decimals_for(column: Cells) -> int | None:
+    """Return how many decimals to round a column to, or None if it needs no rounding."""
+    if not any(re.fullmatch(_LONG_FRACTION, text) for text in column):
+        return None
+    largest = max(Decimal(as_number(text) or 0).copy_abs() for text in column)
+    return max(_FEWEST_DECIMALS, _DIGITS - 1 - max(largest.adjusted(), 0))
+
+
+def rounded(text: str, decimals: int | None) -> str:
+    if decimals is None or (value := as_number(text)) is None or "e" in text.lower():
+        return text
+    exact = Decimal(value)
+    # A rare error must not look like none: a small number keeps two digits.
+    return f"{exact:.{max(decimals, 1 - exact.adjusted()) if exact else decimals}f}"
+
+
+def width_of(text: str) -> int:
+    """Return how many cells of a terminal a text takes."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def cut(text: str, width: int) -> str:
+    """Shorten a text to a width, ending it with an ellipsis."""
+    from rich.cells import set_cell_size
+
+    return set_cell_size(text, width - 1) + "…"
 
 
 @dataclass
 class _Column:
+    """The measurements of one column. It can be narrowed as far as `narrowest`."""
+
     position: int
     name: str
     numeric: bool
@@ -45,7 +111,7 @@ class _Column:
 
 
 class Grid:
-    """Columns measured on some rows. Once fitted, long text is cut; numbers never are."""
+    """Formats rows in columns that are measured on a sample. `fit` cuts text, but no number."""
 
     def __init__(self, names: Cells, sample: Sequence[Cells], rounds: bool) -> None:
         self.columns = [
@@ -73,7 +139,10 @@ class Grid:
                 used += len(GAP) + column.narrowest
         left_out = [column.name for column in self.columns if column.position not in kept]
         self.columns = [column for column in self.columns if column.position in kept]
-        while self.width > room and (wide := [c for c in self.columns if c.width > c.narrowest]):
+        while self.width > room:
+            wide = [column for column in self.columns if column.width > column.narrowest]
+            if not wide:
+                break
             max(wide, key=lambda column: column.width).width -= 1
         if (
             self.columns
@@ -99,6 +168,7 @@ class Grid:
 
 
 def left_out_note(names: Sequence[str], advice: str) -> str:
+    """Return the note that names the columns for which there was no room."""
     listed = ", ".join(printable(name, 40) for name in names[:_MOST_NAMED])
     others = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
     return f"no room for {listed}{others}.\n{advice}"

@@ -1,16 +1,16 @@
 """The options `--as` and `--typed`, and the way from rows to stdout."""
 
 import io
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, BinaryIO, TypeVar, cast
 
 import click
 
-from mr_explore.cells import Cells
-from mr_explore.spool import spooled
-from mrcore import Column, Exporter, UsageError, decode, encode, printable
-from mrcore.cli import component
+from mr_explore.rows import Cells, spooled
+from mrcore import TZ, Column, Exporter, UsageError, decode, encode, printable, time_zone
+from mrcore.cli import component, settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -23,6 +23,7 @@ def _complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> li
 
 
 def output_options(command: Command) -> Command:
+    """Give a click command the options --as and --typed."""
     form = click.option(
         "--as", "form", metavar="FORM", shell_complete=_complete,
         help="table, tsv, csv, jsonl, parquet, or a plugin's exporter.",
@@ -33,8 +34,15 @@ def output_options(command: Command) -> Command:
     return form(typed(command))
 
 
-class Output:
-    """An exporter at work on stdout."""
+def answer_zone() -> str:
+    """Return the name of the zone of the running command's answer, and check that it exists."""
+    name: str = settings().get("tz") or os.environ.get("MR_TZ") or str(TZ.default)
+    time_zone(name)
+    return name
+
+
+class RowWriter:
+    """Writes rows to stdout with the exporter that --as names."""
 
     def __init__(self, form: str, typed: bool, chart: bool) -> None:
         self.exporter: Exporter = component(form, "exporter")
@@ -48,7 +56,7 @@ class Output:
             raise UsageError("Parquet is not for a terminal; add > FILE.parquet")
 
     def write(self, names: Cells, rows: Iterable[Cells], types: Mapping[str, str] = {}) -> None:
-        """`types` has the names of the types that were declared; others are inferred."""
+        """Write the rows. `types` names the declared types; the others are inferred."""
         stream = sys.stdout.buffer
         if stream.isatty() and not self.is_table:
             stream = cast(BinaryIO, _Escaping(stream))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mrcore import MRError
-from mrcore.cli import options, say, settings
+from mrcore.cli import options, reporter, settings
 
 if TYPE_CHECKING:
     from mrcore import Dataset
@@ -32,20 +32,20 @@ def peek(paths: Sequence[str], limit: int, **given: Any) -> None:
       mr peek /var/log/nginx/access.log
       mr peek app.log --format 'jsonl(time_field="at")'
     """
-    from mr_explore.sample import Sample
-    from mr_explore.screen import Screen
-    from mr_explore.zone import answer_zone
+    from mr_explore.grid import Screen
+    from mr_explore.output import answer_zone
+    from mr_explore.preview import Preview
 
     dataset = _open(list(paths), settings(max_bad=sys.maxsize, **given))
     screen = Screen(sys.stdout.buffer)
-    for line in Sample(dataset, limit).lines(screen, answer_zone()):
+    for line in Preview(dataset, limit).lines(screen, answer_zone()):
         screen.print(line)
     screen.stream.flush()
-    for warning in dataset.warnings():
-        say(warning)
+    reporter().log_all(dataset.messages())
 
 
 def _open(paths: list[str], given: dict[str, Any]) -> "Dataset":
+    """Open the input in its named or detected format, or else as plain TSV."""
     from mrcore import open_dataset
 
     if given["format"]:
@@ -53,14 +53,14 @@ def _open(paths: list[str], given: dict[str, Any]) -> "Dataset":
     try:
         return open_dataset(paths, **{**given, "format": "auto"})
     except MRError as undetected:
-        if any(p == "-" or (os.path.exists(p) and not _is_lasting(p)) for p in paths):
+        if any(p == "-" or (os.path.exists(p) and not _can_reread(p)) for p in paths):
             raise
         dataset = open_dataset(paths, **given)
         if dataset.fields and not dataset.named:
-            say(f"note: {undetected}")
+            reporter().note(str(undetected))
         return dataset
 
 
-def _is_lasting(path: str) -> bool:
-    """Whether it can be read a second time, as a pipe cannot."""
+def _can_reread(path: str) -> bool:
+    """Tell whether a path can be read a second time, as a pipe cannot."""
     return os.path.isfile(path) or os.path.isdir(path)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mr_explore.cells import Cells
-from mr_explore.output import Output, output_options
+from mr_explore.output import RowWriter, output_options
+from mr_explore.rows import Cells
 from mrcore import Names, UsageError
 from mrcore.cli import options
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mrcore import Dataset
 
 _MOST_STACKED = 3
-_STAMP_FIELDS = ("dt_tm", "timestamp", "@timestamp", "time", "ts")
+_TIMESTAMP_FIELDS = ("dt_tm", "timestamp", "@timestamp", "time", "ts")
 
 
 @click.command()
@@ -31,7 +31,7 @@ _STAMP_FIELDS = ("dt_tm", "timestamp", "@timestamp", "time", "ts")
     "--where", metavar="CONDITION", multiple=True,
     help="Such as status>=500, path~^/api or 'ip not in 10.0.0.0/8'. May repeat; all must hold.",
 )  # fmt: skip
-@click.option("--sort", metavar="FIELD", help="Sort by a field: numbers by value, stamps by time.")
+@click.option("--sort", metavar="FIELD", help="Sort by a field: numbers by value, times in order.")
 @click.option("--reverse", is_flag=True, help="Sort with the highest first.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Show the first N records.")
 @click.option("--chart", is_flag=True, help="Draw bars for the sorted or last numeric field.")
@@ -59,9 +59,9 @@ def show(
     """
     from mr_explore.exporters.table import Table
     from mrcore import open_dataset
-    from mrcore.cli import say, settings
+    from mrcore.cli import reporter, settings
 
-    output = Output(form or "table", typed, chart)
+    output = RowWriter(form or "table", typed, chart)
     if reverse and sort is None:
         raise UsageError("--reverse needs --sort FIELD")
     wanted = _listed(fields)
@@ -80,13 +80,12 @@ def show(
         if isinstance(output.exporter, Table) and not fields:
             output.exporter.most_stacked, output.exporter.kept = _MOST_STACKED, sort or ""
         output.write(names, rows, dataset.types)
-    for warning in dataset.warnings():
-        say(warning)
+    reporter().log_all(dataset.messages())
 
 
 @contextlib.contextmanager
 def _holding_messages() -> Iterator[None]:
-    """In a terminal, messages follow the records, which would scroll them away."""
+    """On a terminal, hold messages back until after the records, which would scroll them away."""
     if not sys.stdout.isatty():
         yield
         return
@@ -97,7 +96,7 @@ def _holding_messages() -> Iterator[None]:
 
 
 def _listed(options: Sequence[str]) -> list[str]:
-    """As in CSV, a name with a comma goes in double quotes."""
+    """Split the values of --fields into names. As in CSV, one with a comma goes in quotes."""
     import csv
 
     rows = csv.reader((text.replace("\n", " ") for text in options), skipinitialspace=True)
@@ -105,19 +104,20 @@ def _listed(options: Sequence[str]) -> list[str]:
 
 
 def _pick(dataset: "Dataset", field: str) -> str:
-    offered = Names(dataset.fields, bool(dataset.fields), lambda: dataset.derived)
-    return offered.pick(int(field) if field.isdecimal() and field not in offered else field)
+    """Return the name of a field that is given by name or by position."""
+    names = Names(dataset.fields, bool(dataset.fields), lambda: dataset.derived)
+    return names.pick(int(field) if field.isdecimal() and field not in names else field)
 
 
 def _sorted(dataset: "Dataset", picked: Cells, field: str, reverse: bool) -> Iterator[Cells]:
-    from mr_explore.cells import as_number
-    from mr_explore.sorting import moment, sorted_rows
+    """Return the picked fields of the records, sorted by a field that need not be among them."""
+    from mr_explore.rows import as_number, as_time, sorted_rows
 
     names = picked or dataset.fields
-    if _is_the_stamp(dataset, field):
+    if _is_the_timestamp(dataset, field):
         # It may be in a format of its own, or lack a year, so that only `_time` can place it.
         keyed = (
-            (row[-2] if moment(row[-2]) or as_number(row[-2]) else row[-1] or row[-2], row[:-2])
+            (row[-2] if as_time(row[-2]) or as_number(row[-2]) else row[-1] or row[-2], row[:-2])
             for row in dataset.rows(*names, field, "_time")
         )
     elif field in names:
@@ -128,21 +128,22 @@ def _sorted(dataset: "Dataset", picked: Cells, field: str, reverse: bool) -> Ite
     return sorted_rows(keyed, reverse)
 
 
-def _is_the_stamp(dataset: "Dataset", field: str) -> bool:
+def _is_the_timestamp(dataset: "Dataset", field: str) -> bool:
+    """Tell whether this is the stored field that a record's time is read from."""
     if "weekday" not in dataset.derived:
         return False
     chosen = dataset.importer and dataset.importer.time_field
     stored = [name.lower() for name in dataset.fields]
-    usual = (name for name in _STAMP_FIELDS if name in stored)
+    usual = (name for name in _TIMESTAMP_FIELDS if name in stored)
     return field.lower() == (chosen or next(usual, "")).lower()
 
 
 def _chart(names: Cells, rows: Iterable[Cells], sort: str | None, reverse: bool) -> None:
     from mr_explore.chart import draw_chart, first_numeric
-    from mr_explore.screen import Screen
-    from mr_explore.spool import spooled
+    from mr_explore.grid import Screen
+    from mr_explore.output import answer_zone
+    from mr_explore.rows import spooled
     from mr_explore.timelines import find_timeline
-    from mr_explore.zone import answer_zone
     from mrcore import time_zone
 
     # Keys come first, and are labels even if they are hours or statuses.

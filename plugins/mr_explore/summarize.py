@@ -1,14 +1,27 @@
 """`mr summarize`: group and aggregate in one line, by way of an ordinary job."""
 
+import os
+import re
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from mr_explore.output import Output, output_options
-from mrcore import Condition, UsageError
-from mrcore.cli import component_class, execute, job_options, prepared
+from mr_explore.output import RowWriter, output_options
+from mrcore import Aggregator, Condition, MRError, UsageError
+from mrcore.cli import (
+    component,
+    component_class,
+    execute,
+    installed,
+    job_options,
+    prepared,
+    reporter,
+)
+
+_NAMED = r"(?s)([^=(]+?)\s*=(.*)"
+_SPEC = r"(?s)\s*([\w.:-]+)\s*(\(.*)?"
 
 
 @click.command()
@@ -56,14 +69,12 @@ def summarize(
       mr summarize logs --since 2h --every 5m 'rate=Share("status>=500")' --chart
       mr summarize logs --by day --by path --where asset=false --top 3 --per day
     """
-    from mr_explore.arguments import paths_and_aggregators
     from mr_explore.fields import PERIOD, Extract, span_seconds
     from mr_explore.question import Question
     from mr_predefined import Count
-    from mrcore.cli import reporter
 
     elsewhere = component_class(given["engine"] or "local", "engine").scheme != "file"
-    paths, aggregators = paths_and_aggregators(arguments, bool(given["indir"]), elsewhere)
+    paths, aggregators = _paths_and_aggregators(arguments, bool(given["indir"]), elsewhere)
     if not (paths or given["indir"]):
         raise UsageError("there is no input; name a log or a dataset, or use -i PATH")
     keys = list(dict.fromkeys(by if every is None else [PERIOD, *by]))
@@ -80,7 +91,7 @@ def summarize(
     if form or chart or typed:
         if given["outdir"] not in (None, "-") and not given["limit"]:
             raise UsageError("--as, --typed and --chart write to stdout; use > FILE in place of -o")
-        output = Output(form or "table", typed, chart)
+        output = RowWriter(form or "table", typed, chart)
     # Groups with nothing asked of their form stream straight out.
     present = None
     if output or not keys:
@@ -99,7 +110,8 @@ def summarize(
         with prepared(question.job(), **given) as (run, _):
             assert run.outdir
             publish_zeros(run.store(run.outdir), run.outdir, result.fields, question.empty_values)
-    if limit := given["limit"]:
+    limit = given["limit"]
+    if limit:
         reporter().note(
             f"this was a trial on the first {limit:,} records. For the {limit:,} largest"
             f" groups of all the input, use --top {limit} in place of --limit"
@@ -126,3 +138,52 @@ def _checked_per(per: Sequence[str], keys: Sequence[str], top: int | None) -> li
     if per and set(per) == set(keys):
         raise UsageError(f"--per {per[0]} leaves nothing to rank; add another --by FIELD")
     return list(dict.fromkeys(per))
+
+
+def _paths_and_aggregators(
+    arguments: Sequence[str], has_input: bool, elsewhere: bool
+) -> tuple[list[str], dict[str, Aggregator]]:
+    """Split the arguments into paths, and aggregators by the names of their columns.
+
+    With `elsewhere`, paths are in an engine's own store, where they cannot be looked for.
+    """
+    paths, named = [], dict[str, Aggregator]()
+    for text in arguments:
+        match = re.fullmatch(_NAMED, text)
+        spec = match[2] if match else text
+        if _is_path(text, spec, has_input, elsewhere):
+            if has_input:
+                raise UsageError(
+                    f"{text} is a path; to read several, leave out -i, repeat -i or quote a glob"
+                )
+            paths.append(text)
+            continue
+        aggregator = component(spec, "aggregator")
+        name = match[1] if match else type(aggregator).__name__.lower()
+        if name in (*named, "key_fields", "self"):
+            raise UsageError(f"the name {name!r} is taken; give this one another: NAME={spec}")
+        named[name] = aggregator
+    return paths, named
+
+
+def _is_path(text: str, spec: str, has_input: bool, elsewhere: bool) -> bool:
+    """Tell whether an argument is a path and not an aggregator. Refuse one that is neither."""
+    known = installed("aggregator")
+    call = re.fullmatch(_SPEC, spec)
+    exists = os.path.lexists(text)
+    if call and call[1].rpartition(":")[2] in known:
+        return exists and not text.isidentifier()
+    if exists or text == "-":
+        return True
+    if has_input or (call and call[2] and "." not in call[1]):
+        return False  # To be refused as an aggregator, with the names of those installed.
+    if elsewhere or re.search(r"[*?[]|:/", text):
+        return True
+    if re.fullmatch(r"\w+ *(=|!=|!?~|[<>]| in | not in ).*", text):
+        raise UsageError(
+            f"{text!r} is no path and no aggregator. If it is a condition, put --where before it."
+            f" The aggregators are {', '.join(known)}."
+        )
+    if meant := [name for name in known if name.lower() == text.lower()]:
+        raise UsageError(f"{text!r} is no path and no aggregator. Did you mean {meant[0]!r}?")
+    raise MRError(f"there is no file or directory {text} (in {os.getcwd()})")

@@ -6,11 +6,10 @@ from datetime import date, datetime, timedelta, timezone, tzinfo
 from itertools import islice
 from math import gcd
 
-from mr_explore.cells import Cells
-from mr_explore.sorting import sorted_rows
+from mr_explore.rows import Cells, sorted_rows
 from mrcore.model.periods import FIRST_MONDAY, HOUR, WEEK, Periods
 
-# A day of minutes. One stray stamp from 1970 must not make millions of rows.
+# A day of minutes. One stray timestamp from 1970 must not make millions of rows.
 _LONGEST_GAP = 1440
 
 _CYCLES = {
@@ -20,19 +19,22 @@ _CYCLES = {
 
 
 class Timeline:
+    """A time axis: it orders the labels of periods, and knows which periods lie between two."""
+
     def place(self, label: str) -> int:
-        """A number that grows with time. Raises ValueError if the label is not of this kind."""
+        """Return a number that grows with time, or raise ValueError for another kind of label."""
         raise NotImplementedError
 
     def between(self, earlier: str, later: str) -> Iterator[str]:
+        """Yield the labels of the periods between two, without those two."""
         raise NotImplementedError
 
     def label_at(self, moment: datetime) -> str:
-        """The period that holds a moment, or nothing if periods recur."""
+        """Return the label of the period that holds a moment, or an empty text if periods recur."""
         return ""
 
     def filled(self, rows: Iterable[Cells], empty: Cells, reverse: bool) -> Iterator[Cells]:
-        """The rows in the order of time, with the cells `empty` for each period that has none."""
+        """Yield the rows in time order, with the cells `empty` for each period that has none."""
         placed = ((str(self.place(row[0])) if row[0] else "", row) for row in rows)
         previous = ""
         for row in sorted_rows(placed, reverse):
@@ -47,8 +49,8 @@ class Timeline:
             yield row
 
 
-class Stamps(Timeline):
-    """Labels such as 2024-03-04T00:15+00:00."""
+class Timestamps(Timeline):
+    """An axis of periods of equal length, with labels such as 2024-03-04T00:15+00:00."""
 
     def __init__(self, periods: Periods) -> None:
         self.periods = periods
@@ -72,6 +74,8 @@ class Stamps(Timeline):
 
 
 class _Days(Timeline):
+    """An axis of days or weeks, with labels such as 2024-03-04."""
+
     def __init__(self, step: int) -> None:
         self.step = step
 
@@ -89,6 +93,8 @@ class _Days(Timeline):
 
 
 class _Months(Timeline):
+    """An axis of months, with labels such as 2024-03."""
+
     def place(self, label: str) -> int:
         if not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", label):
             raise ValueError(label)
@@ -103,6 +109,8 @@ class _Months(Timeline):
 
 
 class _Cycle(Timeline):
+    """An axis of periods that recur, such as the hours of the day."""
+
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = labels
 
@@ -114,12 +122,12 @@ class _Cycle(Timeline):
 
 
 def find_timeline(name: str, rows: Iterable[Cells], zone: tzinfo) -> Timeline | None:
-    """The timeline of the first field, if its name is that of a period and all its values fit."""
+    """Return the axis of the first field, if it is named like a period and all its values fit."""
     timeline: Timeline
     if name in _CYCLES:
         timeline = _Cycle(_CYCLES[name])
     elif name in ("minute", "period"):
-        timeline = Stamps(Periods(60, zone))
+        timeline = Timestamps(Periods(60, zone))
     elif name in ("day", "date", "week"):
         timeline = _Days(7 if name == "week" else 1)
     elif name == "month":
@@ -132,11 +140,11 @@ def find_timeline(name: str, rows: Iterable[Cells], zone: tzinfo) -> Timeline | 
                 timeline.place(row[0])
     except ValueError:
         return None
-    return Stamps(Periods(_longest_step(rows), zone)) if name == "period" else timeline
+    return Timestamps(Periods(_longest_step(rows), zone)) if name == "period" else timeline
 
 
 def _longest_step(rows: Iterable[Cells]) -> int:
-    """The longest span on the clock that all the labels are a multiple of apart."""
+    """Return the longest span on the clock that all the labels are a multiple of apart."""
     moments = (datetime.fromisoformat(row[0]) for row in rows if row[0])
     clocks = (int(moment.replace(tzinfo=timezone.utc).timestamp()) for moment in moments)
     first, step = next(clocks, 0), 0

@@ -1,4 +1,4 @@
-"""Write a count of nothing as a dataset, which a job leaves empty as it has no group."""
+"""Write the one row of an ungrouped question over no records. Its job writes none."""
 
 import shutil
 from collections.abc import Sequence
@@ -7,13 +7,13 @@ from pathlib import Path
 from mrcore.cli import say
 from mrcore.seams import Manifest, Part, Store, part_name
 
-_KEPT_ASIDE = ("_rejected", "_stages")
+_SIDE_DIRECTORIES = ("_rejected", "_stages")
 
 
 def publish_zeros(store: Store, outdir: str, names: Sequence[str], zeros: Sequence[str]) -> None:
     """Replace the empty dataset by one with this record, and with all that the run kept aside."""
     root = store.qualify(outdir)
-    aside = [file for name in _KEPT_ASIDE for file in store.find(f"{root}/{name}") or ()]
+    aside = [file for name in _SIDE_DIRECTORIES for file in store.find(f"{root}/{name}") or ()]
     with store.transaction(outdir, lambda: None, say) as transaction:
         for file, stream in zip(aside, store.open_each(aside), strict=True):
             copy = Path(transaction.directory, store.qualify(file.path).removeprefix(f"{root}/"))

@@ -25,6 +25,7 @@ from mrcore import (
     texts,
     time_zone,
 )
+from mrcore.wording import unnamed
 
 SHARDS = 8
 # The share of its task's memory that a mapper fills with counts before it passes them on.
@@ -92,4 +93,4 @@ class SumUp(Reducer):
 
 
 def report_job(tz: str, sites: Sequence[str], kept: int) -> Job:
-    return Job(mapper=Report(tz, sites), reducer=SumUp(kept), reducers=4)
+    return Job(mapper=unnamed(Report(tz, sites)), reducer=SumUp(kept), reducers=4)

@@ -4,9 +4,18 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from mr_explore.cells import Cells, cut, decimals_for, rounded, width_of
-from mr_explore.grid import GAP, MEASURED_ROWS, Grid, left_out_note
-from mr_explore.screen import Screen
+from mr_explore.grid import (
+    GAP,
+    MEASURED_ROWS,
+    Grid,
+    Screen,
+    cut,
+    decimals_for,
+    left_out_note,
+    rounded,
+    width_of,
+)
+from mr_explore.rows import Cells
 from mrcore import Column, Exporter, printable
 
 

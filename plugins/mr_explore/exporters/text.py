@@ -7,8 +7,8 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from mr_explore.cells import as_number
 from mr_explore.exporters.nesting import Rows, flattened
+from mr_explore.rows import as_number
 from mrcore import Column, Exporter, encode, format_number
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")

@@ -6,9 +6,7 @@ from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from mr_explore.cells import cut, width_of
-from mr_explore.grid import GAP
-from mr_explore.screen import Screen
+from mr_explore.grid import GAP, Screen, cut, width_of
 from mrcore import MISSING, printable, time_zone
 
 if TYPE_CHECKING:
@@ -20,15 +18,20 @@ _LONGEST_KEPT = 300
 _WIDEST_NAME = 32
 
 
-class Sample:
+class Preview:
+    """Reads the first records of an input, and describes its format, fields and time range."""
+
     def __init__(self, dataset: "Dataset", limit: int) -> None:
-        self.dataset, self.limit, self.records = dataset, limit, 0
+        self.dataset = dataset
+        self.limit = limit
+        self.records = 0
         # A stored field may hide `time`, but hardly `weekday` too.
         self.has_time = not {"time", "weekday"}.isdisjoint(dataset.derived)
         names = [*dataset.fields, *dataset.derived]
         self.values = {name: Counter[str]() for name in names}
         self.times: list[int] = []
-        for row in islice(dataset.rows(*names, *["_time"] * self.has_time), limit):
+        read = [*names, "_time"] if self.has_time else names
+        for row in islice(dataset.rows(*read), limit):
             self.records += 1
             for seen, text in zip(self.values.values(), row, strict=False):
                 text = text[:_LONGEST_KEPT]
@@ -43,7 +46,8 @@ class Sample:
         origin = f", imported as {dataset.importer.name}" if dataset.importer else ""
         plain = f"a dataset{origin}" if dataset.named else "plain TSV"
         yield f"format   {printable(dataset.format or plain)}"
-        yield f"records  {'the first ' * (self.records == self.limit)}{self.records:,}"
+        extent = "the first " if self.records == self.limit else ""
+        yield f"records  {extent}{self.records:,}"
         yield f"time     {self._time_range(zone)}"
         yield from self._fields("stored", dataset.fields, screen)
         yield from self._fields("derived", dataset.derived, screen)
@@ -77,7 +81,8 @@ class Sample:
             ] or ["(always missing)"]
             shown = _fitted(first, room)
             for text in others:
-                shown += f" | {text}" if width_of(f"{shown} | {text}") <= room else ""
+                if width_of(f"{shown} | {text}") <= room:
+                    shown += f" | {text}"
             yield label + shown
 
 

@@ -1,0 +1,81 @@
+"""Rows of text on their way out: keep them on disk, and sort them, however many there are."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from itertools import islice
+from typing import IO
+
+from mrcore import MISSING, Number, decode, encode, number
+
+Cells = Sequence[str]
+
+_MEMORY = 256 << 20
+_LINES_PER_BLOCK = 500
+_TIME_OF_DAY = r"[0-9]:[0-9]{2}(?::[0-9]{2})*(?:[.,]([0-9]{1,9}))?"
+
+
+class _Spool:
+    """Reads rows back from a temporary file, from its start each time."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+
+    def __iter__(self) -> Iterator[list[str]]:
+        self.file.seek(0)
+        return (decode(line[:-1]).split("\t") for line in self.file)
+
+
+@contextmanager
+def spooled(rows: Iterable[Cells]) -> Iterator[Iterable[Cells]]:
+    """Write rows to disk, so that they can be read several times, one time after the other."""
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        file.writelines(encode("\t".join(row) + "\n") for row in rows)
+        yield _Spool(file)
+
+
+def as_number(text: str) -> Number | None:
+    """Return the number that a text holds, or None."""
+    try:
+        return number(text)
+    except ValueError:
+        return None
+
+
+def as_time(text: str) -> Number | None:
+    """Return the seconds of a timestamp that has a time of day, or None for any other text."""
+    from mr_fields import stamp_seconds
+
+    clock = re.search(_TIME_OF_DAY, text[:64])
+    if not clock:
+        return None
+    try:
+        return stamp_seconds(text[:64]) + Decimal(f"0.{clock[1] or 0}")
+    except (ValueError, OverflowError):
+        return None
+
+
+def sorted_rows(rows: Iterable[tuple[str, Cells]], reverse: bool = False) -> Iterator[list[str]]:
+    """Sort pairs of a text and a row by the text, and yield the rows. Ties keep their order.
+
+    Numbers come first, then timestamps, other text and missing values.
+    """
+    from mrcore.seams import order_token, sorted_lines
+
+    def line(position: int, text: str, row: Cells) -> str:
+        if (value := as_number(text)) is not None:
+            rank = "a"
+        elif (value := as_time(text)) is not None:
+            rank = "b"
+        else:
+            rank = "d" if text in MISSING else "c"
+        token = order_token(text if value is None else value, reverse)
+        return "\t".join([f"{rank}{token}{position:012}", *row]) + "\n"
+
+    lines = (line(position, text, row) for position, (text, row) in enumerate(rows))
+    blocks = iter(lambda: encode("".join(islice(lines, _LINES_PER_BLOCK))), b"")
+    for block in sorted_lines(blocks, _MEMORY):
+        yield from (text.split("\t")[1:] for text in decode(block).split("\n")[:-1])
