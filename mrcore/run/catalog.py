@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from mrcore.model.derived import FILE, TIME, Derived, Option
+from mrcore.model.derived import FILE, FRACTION, TIME, Derived, Option
 from mrcore.model.importer import Format
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Reporter
@@ -159,8 +159,10 @@ class Catalog:
     ) -> Key | None:
         """Resolve a name that is not a job's field. `path` has the fields that wait for it."""
         stored = self._stored.get(name)
-        # A stored `_time`, as Splunk writes it, is a timestamp that has yet to be parsed.
-        if name in path or (stored is not None and name != TIME):
+        # A stored `_time`, as Splunk writes it, is a timestamp that has yet to be parsed. Only the
+        # fields that parse it get its text.
+        unparsed = name == TIME and path[-1:] != (FRACTION,)
+        if name in path or (stored is not None and not unparsed):
             return stored
         key = f"{name} (with {scope} job fields)" if scope else name
         if key in into:

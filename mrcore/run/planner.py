@@ -5,12 +5,10 @@ import os
 import time
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any
 
 from mrcore.errors import MRError, UnknownField, UsageError
 from mrcore.model.conditions import Condition
 from mrcore.model.declaration import JobSpec, Stage, as_paths, as_tuple
-from mrcore.model.derived import TIME
 from mrcore.model.importer import Format
 from mrcore.model.wire import Write
 from mrcore.model.zones import time_zone
@@ -22,7 +20,7 @@ from mrcore.run.catalog import Catalog
 from mrcore.run.inputs import inputs_of, output_directory, side_files_of
 from mrcore.run.settings import Settings
 from mrcore.run.sources import Listed, Source, resolve_sources
-from mrcore.run.time_bounds import moment
+from mrcore.run.time_bounds import range_conditions
 from mrcore.shipping import jobfile
 from mrcore.shipping.tasks import Tasks, job_config, ship
 from mrcore.storage.external import describe_external
@@ -203,17 +201,9 @@ def _has_plain(listed: Listed) -> bool:
 
 
 def _conditions(settings: Settings) -> list[Condition]:
-    tz, now = settings.option("tz") or "UTC", time.time()
-    time_zone(tz)
-    bounds = {">=": settings.since, "<": settings.until}
-    moments = {sign: moment(given, tz, now) for sign, given in bounds.items() if given is not None}
-    if len(moments) == 2 and moments[">="] >= moments["<"]:
-        raise UsageError(f"--since {settings.since} is not before --until {settings.until}")
-    return [
-        *(Condition(TIME, sign, str(seconds)) for sign, seconds in moments.items()),
-        *(c if isinstance(c, Condition) else Condition.parse(c) for c in _listed(settings.where)),
-    ]
-
-
-def _listed(where: object) -> tuple[Any, ...]:
-    return (where,) if isinstance(where, Condition) else as_tuple(where)
+    """Return the conditions of --since, --until and --where."""
+    tz = settings.option("tz") or "UTC"
+    time_zone(tz)  # This checks the name, and ships the zone with the job.
+    conditions = range_conditions(settings.since, settings.until, tz)
+    where = [settings.where] if isinstance(settings.where, Condition) else as_tuple(settings.where)
+    return conditions + [c if isinstance(c, Condition) else Condition.parse(c) for c in where]

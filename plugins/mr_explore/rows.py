@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import cache
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 
 from mrcore import MISSING, Number, decode, encode, number
 
@@ -47,15 +48,22 @@ def as_number(text: str) -> Number | None:
 
 def as_time(text: str) -> Number | None:
     """Return the seconds of a timestamp that has a time of day, or None for any other text."""
-    from mr_fields import stamp_seconds
-
     clock = re.search(_TIME_OF_DAY, text[:64])
     if not clock:
         return None
     try:
-        return stamp_seconds(text[:64]) + Decimal(f"0.{clock[1] or 0}")
+        seconds: int = _timestamp_parser().parse(text[:64])
     except (ValueError, OverflowError):
         return None
+    return seconds + Decimal(f"0.{clock[1] or 0}")
+
+
+@cache
+def _timestamp_parser() -> Any:
+    from mr_fields import timestamp_seconds
+    from mrcore.model.timestamps import TimestampParser
+
+    return TimestampParser(timestamp_seconds)
 
 
 def sorted_rows(rows: Iterable[tuple[str, Cells]], reverse: bool = False) -> Iterator[list[str]]:
