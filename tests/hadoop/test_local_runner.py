@@ -15,8 +15,8 @@ import pytest
 import models
 import mr_predefined as p
 from cluster.shell import cases
-from mr_commands import CommandMap, CommandReduce
 from mrcore import Input, Job, MRError, Stage
+from streaming_variables import check_streaming_variables
 from support import ROOT, SAMPLE_LOG, log_line, mr, output, rows_of, snapshot, write
 
 pytestmark = [pytest.mark.hadoop, pytest.mark.usefixtures("local_runner")]
@@ -261,17 +261,4 @@ def test_gzip_parts_in_partitions_are_read_and_other_encodings_refused(on_hadoop
 
 
 def test_a_program_gets_streamings_variables(bare_python):
-    write("in/orders", [("1",), ("4",)])
-    write("in/users", [("1",)])
-    tag = CommandMap(["sh", "-c", 'sed "s|$|\t${map_input_file##*/in/}|"'])
-    number = CommandReduce(["sh", "-c", 'sed "s|$|\t$mapreduce_task_partition|"'], ("a", "b", "c"))
-    Job(mapper=tag, reducer=number, indir="in", outdir="out", reducers=2).run(
-        engine="hadoop", python=bare_python
-    )
-    rows = []
-    for partition in "01":
-        for line in Path(f"out/part-0000{partition}").read_text().splitlines():
-            *row, said = line.split("\t")
-            assert said == partition
-            rows.append(row)
-    assert sorted(rows) == [["1", "orders"], ["1", "users"], ["4", "orders"]]
+    check_streaming_variables(engine="hadoop", python=bare_python)

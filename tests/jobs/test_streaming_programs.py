@@ -7,6 +7,7 @@ import pytest
 
 from mr_commands import CommandMap, CommandReduce
 from mrcore import Job, Json, Mapper, MRError, UsageError
+from streaming_variables import check_streaming_variables
 from support import rows_of, run, write
 
 MAPPER = """#!/bin/sh
@@ -129,15 +130,4 @@ def test_a_mapper_knows_its_file_and_may_restart_for_each(restarts):
 
 
 def test_a_program_gets_streamings_variables():
-    write("in/orders", [("1",), ("4",)])
-    write("in/users", [("1",)])
-    tag = CommandMap(["sh", "-c", 'sed "s|$|\t${map_input_file##*/in/}|"'])
-    number = CommandReduce(["sh", "-c", 'sed "s|$|\t$mapreduce_task_partition|"'], ("a", "b", "c"))
-    Job(mapper=tag, reducer=number, indir="in", outdir="out", reducers=2).run(debug=True)
-    rows = []
-    for partition in "01":
-        for line in Path(f"out/part-0000{partition}").read_text().splitlines():
-            *row, said = line.split("\t")
-            assert said == partition
-            rows.append(row)
-    assert sorted(rows) == [["1", "orders"], ["1", "users"], ["4", "orders"]]
+    check_streaming_variables(debug=True)

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from mr_commands import CommandMap, CommandReduce
 from mr_conformance import EngineSuite
 from mr_predefined import CopyMap, CopyReduce, PickMap, SessionReduce, UniqueCountReduce
 from mrcore import Job, MRError, UsageError
 from mrcore.reporter import Reporter
+from streaming_variables import check_streaming_variables
 from support import SAMPLE_LOG, output, rows_of, snapshot, write
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
@@ -238,15 +238,4 @@ def test_progress_is_reported_and_the_session_is_left_as_it_was(spark, monkeypat
 
 
 def test_a_program_gets_streamings_variables():
-    write("in/orders", [("1",), ("4",)])
-    write("in/users", [("1",)])
-    tag = CommandMap(["sh", "-c", 'sed "s|$|\t${map_input_file##*/in/}|"'])
-    number = CommandReduce(["sh", "-c", 'sed "s|$|\t$mapreduce_task_partition|"'], ("a", "b", "c"))
-    Job(mapper=tag, reducer=number, indir="in", outdir="out", reducers=2).run(engine="spark")
-    rows = []
-    for partition in "01":
-        for line in Path(f"out/part-0000{partition}").read_text().splitlines():
-            *row, said = line.split("\t")
-            assert said == partition
-            rows.append(row)
-    assert sorted(rows) == [["1", "orders"], ["1", "users"], ["4", "orders"]]
+    check_streaming_variables(engine="spark")
