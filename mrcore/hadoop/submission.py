@@ -117,7 +117,7 @@ def _declared_specs(
     """Yield a spec for each job from the stages alone, since a dry run has no bound plan."""
     number = 0
     for stage in stages:
-        declared, partitions = stage.reducer, reducers
+        declared, partitions = stage.reducer, stage.reducers or reducers
         if declared is None:
             number += 1
             yield StageSpec(number, 0, 0, splittable or number > 1)

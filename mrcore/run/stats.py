@@ -26,6 +26,9 @@ def recording(reporter: Reporter, settings: dict[str, Any]) -> Iterator[Callable
         stats = {"ok": not error} | {total: getattr(result, total, None) for total in _TOTALS}
         stats |= {"counters": getattr(result, "counters", {}), "warnings": reporter.warnings}
         stats |= {"seconds": round(time.monotonic() - started, 3)}
+        for name in ("fast_paths", "fallbacks"):
+            if tasks := getattr(result, name, None):
+                stats[name] = tasks
         if path:
             path.write_text(
                 json.dumps(stats | ({"error": error} if error else {}), indent=2) + "\n"
