@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from mrcore.errors import MRError, UsageError, WrongFormat, printable
+from mrcore.model.block_parsing import LinePattern
 from mrcore.model.components import (
     Aggregator,
     Emitted,
@@ -56,6 +57,7 @@ __all__ = [
     "Input",
     "Job",
     "Json",
+    "LinePattern",
     "MRError",
     "Mapper",
     "Names",

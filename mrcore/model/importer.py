@@ -1,6 +1,7 @@
 """The base class of log formats."""
 
 import codecs
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -9,14 +10,26 @@ from typing import Any, ClassVar, NamedTuple
 import attrs
 
 from mrcore.errors import MRError, UsageError
-from mrcore.model.derived import Derived  # noqa: F401 (a type comment uses it)
+from mrcore.model.block_parsing import BlockParser, LinePattern
+from mrcore.model.capabilities import capability
+from mrcore.model.derived import FILE_DATE, Derived  # noqa: F401 (a type comment uses it)
 from mrcore.model.zones import time_zone
 
 SHARED_OPTIONS = frozenset({"time_field", "time_format", "timezone", "unwrap"})
 
+# What the capabilities of an importer describe.
+_READING_METHODS = ("parse", "read")
+# The strftime codes that write a year.
+_YEAR_CODE = r"%[-_0^#:EO\d]*[YyFDxcs]"
+
 
 class Unparsable(ValueError):
     """A line is not in the importer's format. The message is the reason that the user sees."""
+
+
+def preset(instance: object, name: str, value: object) -> None:
+    """Give an instance an attribute, even if its class is frozen or has a property of that name."""
+    instance.__dict__[name] = value
 
 
 def _codec_name(encoding: str) -> str:
@@ -32,20 +45,23 @@ def _zone_name(name: str) -> str:
     return name
 
 
-class _Own:
+class _OwnAttribute:
     """Keeps a subclass's attribute from being hidden by an option of the same name."""
 
     def __init__(self, name: str, value: Any) -> None:
-        self.name, self.value = name, value
+        self.name = name
+        self.value = value
 
     def __get__(self, instance: object, owner: type) -> Any:
         if self.name in getattr(instance, "__dict__", ()):
             return vars(instance)[self.name]
-        return self.value.__get__(instance, owner) if hasattr(self.value, "__get__") else self.value
+        if hasattr(self.value, "__get__"):
+            return self.value.__get__(instance, owner)
+        return self.value
 
     def __set__(self, instance: object, value: object) -> None:
         if value != "":
-            vars(instance)[self.name] = value
+            preset(instance, self.name, value)
 
 
 @attrs.define(slots=False)
@@ -70,6 +86,11 @@ class Importer:
     payload = ""
     # For detection: 2 is a specific format, 1 a general one, and 0 is never guessed.
     certainty = 2
+    # A capability: a `LinePattern` whose groups are the fields of every line that it matches.
+    line_pattern = None  # type: LinePattern | None
+    # A capability: the files are RFC 4180 tables with this delimiter, and under a header that names
+    # just the fields, each row's cells are its fields.
+    table_delimiter = ""
     # When the file that is being read last changed, in seconds since the epoch.
     file_modified = None  # type: float | None
 
@@ -84,18 +105,18 @@ class Importer:
         default="", kw_only=True, metadata={"help": "The field that holds a record's time."}
     )
     time_format: str = attrs.field(
-        default="", kw_only=True, metadata={"help": "The strftime format of its stamps."}
+        default="", kw_only=True, metadata={"help": "The strftime format of its timestamps."}
     )
     timezone: str = attrs.field(
         default="",
         kw_only=True,
         converter=_zone_name,
-        metadata={"help": "The zone of stamps that name none: +01:00, Europe/Paris."},
+        metadata={"help": "The zone of timestamps that name none: +01:00, Europe/Paris."},
     )
     unwrap: str = attrs.field(
         default="",
         kw_only=True,
-        metadata={"help": "Take off a wrapper first: docker, cri, compose or syslog."},
+        metadata={"help": "The format of a wrapper around each line, to take off first."},
     )
 
     def __init_subclass__(cls, **arguments: Any) -> None:
@@ -103,7 +124,7 @@ class Importer:
         own, annotated = vars(cls), cls.__annotations__
         for name in own.keys() & SHARED_OPTIONS:
             if name not in annotated and not isinstance(own[name], type(attrs.field())):
-                setattr(cls, name, _Own(name, own[name]))
+                setattr(cls, name, _OwnAttribute(name, own[name]))
 
     def choose(
         self, samples: Mapping[str, Sequence[str]], installed: "Sequence[type[Importer]]"
@@ -125,16 +146,33 @@ class Importer:
         raise NotImplementedError
 
     def unwrapped(self, payload: str) -> str:
-        """For a wrapper: the line that a text of its `payload` field stands for."""
+        """For a wrapper: return the line that a text of its `payload` field stands for."""
         return payload
 
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         """Name the stored fields. Override to take them from a file's lines, which come lazily."""
+        if not self.fields and isinstance(self.line_pattern, LinePattern):
+            return self.line_pattern.fields
         return self.fields
 
     def parse(self, line: str) -> Sequence[str] | None:
-        """Give the texts of one line's fields, or None for a header, or raise `Unparsable`."""
-        raise NotImplementedError
+        """Return the texts of one line's fields, or None for a header, or raise `Unparsable`."""
+        if not isinstance(self.line_pattern, LinePattern):
+            raise NotImplementedError
+        fields = self.line_pattern.parse(line)
+        if fields is None:
+            raise Unparsable("the pattern does not match")
+        return fields
+
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
+        """Override to parse many lines at once. Return a function, or None if there is none.
+
+        The function takes the bytes of whole lines. It returns a list of texts for each position in
+        `wanted`, with what `parse` gives for each line. It returns None to leave the whole block to
+        `parse`, and puts None in its first list to leave one line. It must leave every line that
+        `parse` would reject, skip or note, or in which it would decode a TAB or a line end.
+        """
+        return None
 
     def read(self, lines: Iterator[str]) -> Iterator[Sequence[str] | Unparsable | None]:
         """Override in place of `parse` when a record may span lines.
@@ -158,12 +196,37 @@ class Importer:
 
     @cached_property
     def notes(self) -> Counter[str]:
+        """How often each message was given to `note`."""
         return Counter()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The fields that every record must have: the `field_names` of all files together."""
         return tuple(self.field_names(iter(())))
+
+
+def reads_by_line(importer: Importer) -> bool:
+    """Tell whether an importer has the plain `read`, which calls `parse` for each line."""
+    return getattr(importer.read, "__func__", None) is Importer.read
+
+
+def block_parser_of(importer: Importer, wanted: Sequence[int]) -> BlockParser | None:
+    """Return the block parser that an importer offers, itself or through its `line_pattern`."""
+    if importer.verbatim or not reads_by_line(importer):
+        return None
+    offer = capability(importer, "block_parser", _READING_METHODS)
+    parser: BlockParser | None = offer(wanted) if offer else None
+    if parser is not None:
+        return parser
+    pattern = capability(importer, "line_pattern", _READING_METHODS)
+    if not isinstance(pattern, LinePattern) or not pattern.gives(importer.names):
+        return None
+    return pattern.block_parser(wanted)
+
+
+def table_delimiter_of(importer: Importer) -> str:
+    """Return the delimiter that an importer declares for its tables, or an empty text."""
+    return capability(importer, "table_delimiter", _READING_METHODS) or ""
 
 
 class Format(NamedTuple):
@@ -176,33 +239,45 @@ class Format(NamedTuple):
 
     @classmethod
     def of(cls, importer: Importer) -> "Format":
+        """Return the format that makes importers like this one."""
         kind = type(importer)
-        own = {name for base in kind.__mro__ for name, v in vars(base).items() if type(v) is _Own}
+        members = (member for base in kind.__mro__ for member in vars(base).values())
+        own = {member.name for member in members if type(member) is _OwnAttribute}
         fields = (field for field in attrs.fields(kind) if field.init and field.name not in own)
         return cls(kind, {field.alias: getattr(importer, field.name) for field in fields})
 
     @property
     def unwraps(self) -> str:
         """The name of the wrapper, unless `unwrap` is an option of the importer's own."""
-        inherited = (
-            attrs.fields_dict(self.importer)["unwrap"].metadata
-            == attrs.fields(Importer).unwrap.metadata
-        )
-        return self.options.get("unwrap", "") if inherited else ""
+        return self._shared_option("unwrap")
+
+    @property
+    def file_fields(self) -> tuple[str, ...]:
+        """The hidden fields that each record gets from its file, after the importer's own."""
+        time_format = self._shared_option("time_format")
+        lacks_year = time_format and not re.search(_YEAR_CODE, time_format.replace("%%", ""))
+        return (FILE_DATE,) if lacks_year else ()
+
+    def _shared_option(self, name: str) -> str:
+        """Return an option of all importers, or nothing if this one has redefined it."""
+        shared, own = attrs.fields_dict(Importer)[name], attrs.fields_dict(self.importer)[name]
+        return str(self.options.get(name, "")) if own.metadata == shared.metadata else ""
 
     def __str__(self) -> str:
-        """As a SPEC."""
+        """Write the format as a SPEC."""
         defaults = {field.alias: field.default for field in attrs.fields(self.importer)}
         given = ", ".join(f"{k}={v!r}" for k, v in self.options.items() if v != defaults[k])
         return f"{self.importer.name}({given})" if given else self.importer.name
 
     def build(self, names: tuple[str, ...] | None = None) -> Importer:
+        """Make an importer, for an input whose columns have these `names` if they are known."""
         importer = self.importer(**self.options)
         if names is not None:
-            vars(importer)["names"] = names
+            preset(importer, "names", names[:-1] if names[-1:] == (FILE_DATE,) else names)
         return importer
 
     def is_splittable(self, names: tuple[str, ...] | None = None) -> bool:
+        """Tell whether a task may start reading in the middle of a file."""
         # Only in UTF-8 can a reader be trusted to start at any line.
         within = self.options["encoding"] == "utf-8" and self.build(names).splittable
         return within and (self.wrapper is None or self.wrapper.is_splittable())

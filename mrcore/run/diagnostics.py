@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 
 from mrcore.model.conditions import Condition
-from mrcore.model.derived import TIME
+from mrcore.model.derived import EXACT_TIME, TIME
 from mrcore.model.numbers import is_number, number
 from mrcore.model.records import MISSING
 from mrcore.registry.loading import Registry
@@ -90,7 +90,7 @@ def _condition_warning(predicate: Predicate, tally: Tally) -> Message | None:
     record = "record"
     if predicate.input is not None:
         record = f"record of the {_ordinal(predicate.input + 1)} input"
-    if condition.field == TIME:
+    if condition.field in (TIME, EXACT_TIME):
         bound = "at or after --since" if condition.operator == ">=" else "before --until"
         times = [_iso(value) for value in values if value]
         seen = f"Some are at {times[0]}" if times else "None has a time"

@@ -127,6 +127,8 @@ def _raw(splits: list[Split], format: Format, registry: Registry, fixed: tuple[s
         few = splits if all(split.store.seekable for split in splits) else _both_ends(splits)
         for file, lines in _peek(few, Layout((), format=format)):
             found.update(dict.fromkeys(_field_names(format, lines, file)))
+    if found and not fixed:
+        found.update(dict.fromkeys(format.file_fields))
     names, hidden = split_hidden(sorted(found, key=lambda name: name.startswith(HIDDEN)))
     return Source(Layout(names, bool(names), format, hidden))
 

@@ -1,15 +1,28 @@
-"""Run an importer over raw lines, so that each line is in a record, a reject, or no data."""
+"""Run an importer over raw lines, so that each line is in a record, a reject, or no data.
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+There are three ways, which give the same records. A block parser cuts the wanted columns from many
+lines at once. `parse` takes one line, and gets the lines that a block parser declines. `read` is
+for records that span lines.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from itertools import chain, compress, count
-from operator import not_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mrcore.errors import MRError, WrongFormat, printable, user_traceback
 from mrcore.model import wire
-from mrcore.model.importer import Format, Importer, Unparsable
+from mrcore.model.block_parsing import BlockParser, PatternParser, lines_with
+from mrcore.model.derived import FILE_DATE
+from mrcore.model.importer import (
+    Format,
+    Importer,
+    Unparsable,
+    block_parser_of,
+    preset,
+    reads_by_line,
+)
 from mrcore.streaming.batches import Batch, Origin, ParsedBatch
 from mrcore.streaming.plan import Layout
 from mrcore.streaming.tally import PARSED, UNPARSABLE, Reject, TaskFailure
@@ -17,6 +30,7 @@ from mrcore.streaming.task import Task
 
 _ROWS_PER_BATCH = 500
 _MOST_LINES_PROBED = 1000
+_MOST_BLOCKS_SKIPPED = 32
 
 # A line's number, the text that an importer gets, and what stood in the file.
 _Line = tuple[int, str, str]
@@ -32,40 +46,41 @@ class Text(NamedTuple):
     modified: float | None = None
 
     def failure(self, line: int, reason: str, record: str = "", trace: str = "") -> TaskFailure:
+        """Return the error that ends a task at one of these lines."""
         return TaskFailure("", Reject("", 1, self.file, self.offset, line, reason, record, trace))
 
 
 class Parser:
+    """Turns the lines of one `Text` into batches, and rejects those that are no record."""
+
     def __init__(self, text: Text, layout: Layout, source: int, task: Task) -> None:
         assert layout.format is not None
-        self.text, self.layout, self.source, self.task = text, layout, source, task
+        self.text = text
+        self.layout = layout
+        self.source = source
+        self.task = task
         self.format = layout.format
         # The number of the next line to be read.
         self.line = text.first
+        # The columns that follow the importer's own, and are the same all through a file.
+        self._constants: list[str] = []
+        if layout.columns[-1:] == (FILE_DATE,):
+            self._constants.append(time.strftime("%Y-%m-%d", time.gmtime(text.modified)))
+        self._width = len(layout.columns) - len(self._constants)
 
     @cached_property
     def importer(self) -> Importer:
         return self._started(self.format, self.layout.columns)
 
-    @cached_property
-    def _ordinary(self) -> Callable[[str], re.Match[str] | None] | None:
-        """An importer's `mr_line_pattern` spares most lines the call of `parse`."""
-        offer = getattr(self.importer, "mr_line_pattern", None)
-        pattern = offer and offer(range(len(self.layout.columns)))
-        return re.compile(f"(?=.){pattern}", re.ASCII | re.DOTALL).fullmatch if pattern else None
-
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, wanted: Sequence[int] | None = None) -> Iterator[Batch]:
+        """Yield the records, with at least the columns at the `wanted` positions, or with all."""
         importer = self.importer
-        by_line = (
-            getattr(importer.read, "__func__", None) is Importer.read and not self.format.wrapper
-        )
         try:
-            # A trial must not look beyond its records.
-            yield from (
-                self.parse(self.text.blocks)
-                if by_line and not self.task.limit
-                else self._read(importer)
-            )
+            # Under a limit, no line after the last record may be looked at, or rejected.
+            if reads_by_line(importer) and not self.format.wrapper and not self.task.limit:
+                yield from self.parse(self.text.blocks, wanted)
+            else:
+                yield from self._read()
         except WrongFormat as error:
             raise WrongFormat(f"{printable(self.text.file)}: {error}", error.lines) from None
         except wire.LineTooLong as error:
@@ -74,7 +89,7 @@ class Parser:
             self.task.tally.notes.update(importer.notes)
 
     def lines(self) -> Iterator[_Line]:
-        """The lines that the importer gets: those of the file, less any wrapper."""
+        """Return the lines that the importer gets: those of the file, less any wrapper."""
         texts = chain.from_iterable(map(wire.split_lines, self.text.blocks))
         lines = ((number, text, text) for number, text in zip(count(self.line), texts))
         if not self.format.wrapper:
@@ -88,50 +103,159 @@ class Parser:
 
     def _started(self, format: Format, names: tuple[str, ...] | None) -> Importer:
         importer = format.build(names)
-        vars(importer)["file_modified"] = self.text.modified
+        preset(importer, "file_modified", self.text.modified)
         return importer
 
-    def parse(self, blocks: Iterable[bytes]) -> Iterator[Batch]:
-        """For an importer that reads line by line: these lines, from number `line` on."""
-        importer = self.importer
-        parse, verbatim = importer.parse, importer.verbatim
-        for block in blocks:
-            lines = wire.split_lines(block)
-            parsed: list[Sequence[str] | None] = [None] * len(lines)
-            if self._ordinary and b"\\" not in block:
-                parsed = [match and match.groups() for match in map(self._ordinary, lines)]
-            # Pieces of lines that have no TAB or CR need no escaping.
-            cut_only = all(parsed) and b"\t" not in block and b"\r" not in block
-            for index in compress(count(), map(not_, parsed)):
-                line = lines[index]
-                try:
-                    parsed[index] = parse(line) if line or verbatim else None
-                except Exception as error:
-                    self._refuse(importer, error, self.line + index, line)
-            origin = _origin_among(parsed, lines, self.line)
-            self.line += len(lines)
-            if rows := list(filter(None, parsed)):
-                yield self._batch(importer, rows, origin, len(rows), cut_only)
+    # One record on each line
 
-    def _read(self, importer: Importer) -> Iterator[Batch]:
+    def parse(
+        self, blocks: Iterable[bytes], wanted: Sequence[int] | None = None
+    ) -> Iterator[Batch]:
+        """Parse these lines, from number `line` on, with an importer that reads line by line."""
+        if not wanted or wanted[-1] >= len(self.layout.columns):
+            wanted = range(len(self.layout.columns))
+        own = [position for position in wanted if position < self._width]
+        block_parser = block_parser_of(self.importer, own) if own else None
+        # Where a block parser declines most lines, trying it only adds to the time.
+        blocks_to_skip = backoff = 0
+        for block in blocks:
+            columns = None
+            if blocks_to_skip:
+                blocks_to_skip -= 1
+            elif block_parser and block.endswith(b"\n"):
+                columns = self._parse_block(block_parser, block, len(own))
+                if columns is None or 2 * columns[0].count(None) > len(columns[0]):
+                    blocks_to_skip, backoff = backoff, min(2 * backoff + 1, _MOST_BLOCKS_SKIPPED)
+                else:
+                    backoff = 0
+            if columns is None:
+                yield from self._from_lines(block)
+            else:
+                yield from self._from_columns(block, columns, wanted)
+
+    def _parse_block(self, parser: BlockParser, block: bytes, width: int) -> list[list[Any]] | None:
+        """Call a block parser, and mark as declined the lines that it must not decide."""
+        try:
+            found = parser(block)
+        except Exception as error:
+            raise self._crash(self.importer, error, self.line, "") from error
+        if found is None:
+            return None
+        columns = [column if type(column) is list else list(column) for column in found]
+        # A pattern gives only pieces of its line, and never matches a blank one.
+        if type(parser) is not PatternParser and not self._is_usable(columns, block, width):
+            return None
+        # A TAB or CR is escaped and counted in any field, wanted or not.
+        for index in lines_with(block, b"\t\r"):
+            columns[0][index] = None
+        return columns
+
+    def _is_usable(self, columns: list[list[Any]], block: bytes, width: int) -> bool:
+        """Check what a block parser gave. Return False if some value needs escaping."""
+        lines = block.count(b"\n")
+        if [len(column) for column in columns] != [lines] * width:
+            owner = type(self.importer).__name__
+            reason = f"the block parser of {owner} did not give {width} columns of {lines} lines"
+            raise self.text.failure(self.line, reason)
+        if block.startswith(b"\n") or b"\n\n" in block:
+            for index, line in enumerate(block.split(b"\n")[:-1]):
+                if not line:
+                    columns[0][index] = None
+        try:
+            text = "\0".join(["\0".join(filter(None, column)) for column in columns])
+        except TypeError:
+            return False  # A value that is not text yet.
+        if "\t" in text or "\n" in text or "\r" in text:
+            return False
+        return text.isascii() or wire.decode(wire.encode(text)) == text
+
+    def _from_columns(
+        self, block: bytes, columns: list[list[Any]], wanted: Sequence[int]
+    ) -> Iterator[Batch]:
+        """Make a batch of a block parser's columns, with the lines that it declined filled in."""
+        first, size = self.line, len(columns[0])
+        lines = cache(lambda: wire.split_lines(block))
+        is_record = [True] * size
+        if None in columns[0]:
+            for index in [index for index, value in enumerate(columns[0]) if value is None]:
+                row = self._parse_line(lines()[index], first + index)
+                if not row:
+                    is_record[index] = False
+                    continue
+                if len(row) != self._width:
+                    raise self._wrong_width(row, first + index, lines()[index])
+                row = self.task.escaped(row)
+                for column, position in zip(columns, wanted, strict=False):
+                    column[index] = row[position]
+            columns = [list(compress(column, is_record)) for column in columns]
+        self.line += size
+        records = len(columns[0])
+        if not records:
+            return
+        self.task.tally.counts[PARSED, self.source] += records
+        for position in wanted[len(columns) :]:
+            columns.append([self._constants[position - self._width]] * records)
+        kept = cache(lambda: list(compress(count(), is_record)))
+
+        def origin(index: int) -> tuple[int, str]:
+            return first + kept()[index], lines()[kept()[index]]
+
+        by_position = dict(zip(wanted, columns, strict=True))
+        if len(wanted) < len(self.layout.columns):
+            yield _ColumnBatch(self.text, by_position, origin)
+        else:
+            yield _WholeBatch(self.text, by_position, self.layout, origin)
+
+    def _from_lines(self, block: bytes) -> Iterator[Batch]:
+        """Make a batch by calling `parse` for each line. This is the reference."""
+        first, lines = self.line, wire.split_lines(block)
+        parse, verbatim = self.importer.parse, self.importer.verbatim
+        rows, numbers = [], []
+        for number, line in enumerate(lines, first):
+            try:
+                row = parse(line) if line or verbatim else None
+            except Exception as error:
+                self._reject(self.importer, error, number, line)
+                continue
+            if row:
+                rows.append(row)
+                numbers.append(number)
+        self.line += len(lines)
+        if rows:
+            yield self._batch(rows, lambda i: (numbers[i], lines[numbers[i] - first]), len(rows))
+
+    def _parse_line(self, line: str, number: int) -> Sequence[str] | None:
+        """Return the fields of one line, or None if it is no record."""
+        try:
+            return self.importer.parse(line) if line else None
+        except Exception as error:
+            self._reject(self.importer, error, number, line)
+            return None
+
+    # Records that may span lines
+
+    def _read(self) -> Iterator[Batch]:
+        """Make batches of what the importer's `read` yields."""
         most = 1 if self.task.limit else _ROWS_PER_BATCH
         rows: list[Sequence[str]] = []
         origins: list[tuple[int, str]] = []
         size = lines = 0
-        for number, row, original in self._records(importer, self.format, self.lines()):
+        for number, row, original in self._records(self.importer, self.format, self.lines()):
             rows.append(row)
             origins.append((number, original))
-            size, lines = size + len(original), lines + 1 + original.count("\n")
+            size += len(original)
+            lines += 1 + original.count("\n")
             if len(rows) >= most or size > wire.BLOCK_SIZE:
-                yield self._batch(importer, rows, origins.__getitem__, lines)
-                rows, origins, size, lines = [], [], 0, 0
+                yield self._batch(rows, origins.__getitem__, lines)
+                rows, origins = [], []
+                size = lines = 0
         if rows:
-            yield self._batch(importer, rows, origins.__getitem__, lines)
+            yield self._batch(rows, origins.__getitem__, lines)
 
     def _records(
         self, importer: Importer, format: Format, lines: Iterator[_Line]
     ) -> Iterator[tuple[int, Sequence[str], str]]:
-        """Give each record with its first line's number and its text, and reject the rest."""
+        """Yield each record with its first line's number and its text, and reject the rest."""
         feed = _Feed(lines, importer.looks_ahead)
         try:
             for item in importer.read(feed.texts()):
@@ -139,7 +263,7 @@ class Parser:
                     feed.probe(item, self._started(format, importer.names))
                 self.line, original = feed.account(self.line)
                 if isinstance(item, Unparsable):
-                    self._refuse(importer, item, self.line, original)
+                    self._reject(importer, item, self.line, original)
                 elif item:
                     yield self.line, item, original
         except Exception as error:
@@ -147,9 +271,12 @@ class Parser:
             raise self._crash(importer, error, self.line, original) from error
         number, rest = feed.account(self.line)
         if rest.strip("\n"):
-            self._refuse(importer, Unparsable("the file ends inside a record"), number, rest)
+            self._reject(importer, Unparsable("the file ends inside a record"), number, rest)
 
-    def _refuse(self, importer: Importer, error: Exception, line: int, text: str) -> None:
+    # What the ways share
+
+    def _reject(self, importer: Importer, error: Exception, line: int, text: str) -> None:
+        """Reject a line that is `Unparsable`. Any other error is the importer's, and is fatal."""
         if not isinstance(error, Unparsable):
             raise self._crash(importer, error, line, text) from error
         place = self.text.file, self.text.offset, line
@@ -161,44 +288,71 @@ class Parser:
         reason = f"the importer {type(importer).__name__} failed"
         return self.text.failure(line, reason, text, user_traceback(error))
 
-    def _batch(
-        self,
-        importer: Importer,
-        rows: list[Sequence[str]],
-        origin: Origin,
-        lines: int,
-        safe: bool = False,
-    ) -> Batch:
-        width, file, offset = len(self.layout.columns), self.text.file, self.text.offset
-        if set(map(len, rows)) != {width}:
-            index = next(i for i, row in enumerate(rows) if len(row) != width)
-            line, text = origin(index)
-            reason = f"{type(importer).__name__} gave {len(rows[index])} fields, not {width}"
-            raise self.text.failure(line, reason, text)
+    def _wrong_width(self, row: Sequence[str], line: int, text: str) -> TaskFailure:
+        reason = f"{type(self.importer).__name__} gave {len(row)} fields, not {self._width}"
+        return self.text.failure(line, reason, text)
+
+    def _batch(self, rows: list[Sequence[str]], origin: Origin, lines: int) -> Batch:
+        """Make a batch of whole records, which came from so many `lines`."""
+        if set(map(len, rows)) != {self._width}:
+            index = next(i for i, row in enumerate(rows) if len(row) != self._width)
+            raise self._wrong_width(rows[index], *origin(index))
         self.task.tally.counts[PARSED, self.source] += lines
-        if importer.verbatim:
-            batch = Batch(file, 0, dict(enumerate(map(list, zip(*rows, strict=True)))))
-            vars(batch).update(offset=offset, origin=origin)
-            return batch
+        if self._constants:
+            rows = [(*row, *self._constants) for row in rows]
+        if self.importer.verbatim:
+            columns = dict(enumerate(map(list, zip(*rows, strict=True))))
+            return _ColumnBatch(self.text, columns, origin)
+        width = len(self.layout.columns)
         try:
-            clean = wire.encode(wire.join_rows(rows)) if safe else wire.clean_block(rows, width)
+            clean = wire.clean_block(rows, width)
         except TypeError:
             clean = None  # A value that is not text yet.
-        parsed = ParsedBatch(
-            file, offset, clean or self.task.encode(rows, width), self.layout, origin
-        )
+        block = clean or self.task.encode(rows, width)
+        parsed = ParsedBatch(self.text.file, self.text.offset, block, self.layout, origin)
         parsed.rows = rows if clean else ()
         parsed.lines = len(rows)
         return parsed
+
+
+class _ColumnBatch(Batch):
+    """Some columns of parsed records, which know the lines that they came from."""
+
+    def __init__(self, text: Text, columns: dict[int, list[str]], origin: Origin) -> None:
+        super().__init__(text.file, 0, columns)
+        self.offset = text.offset
+        self._origin = origin
+
+    def origin(self, index: int) -> tuple[int, str]:
+        return self._origin(index)
+
+
+class _WholeBatch(ParsedBatch):
+    """All the columns of parsed records, none of which needs escaping, and the same as TSV."""
+
+    def __init__(
+        self, text: Text, columns: dict[int, list[str]], layout: Layout, origin: Origin
+    ) -> None:
+        block = wire.encode(wire.join_rows(zip(*columns.values(), strict=True)))
+        super().__init__(text.file, text.offset, block, layout, origin)
+        self._columns = columns
+        self.lines = len(columns[0])
+
+    def cut(self, wanted: Sequence[int]) -> Any:
+        if wanted[-1] < len(self._columns):
+            return Batch.cut(self, wanted)
+        return super().cut(wanted)
 
 
 class _Feed:
     """Hands lines to an importer's `read`, and tells which of them each item stands for."""
 
     def __init__(self, lines: Iterator[_Line], looks_ahead: bool | None) -> None:
-        self._lines, self.looks_ahead = lines, looks_ahead
+        self.looks_ahead = looks_ahead
+        self._lines = lines
         self._taken: list[_Line] = []
-        self._size, self._ended = 0, False
+        self._size = 0
+        self._ended = False
         # Until it is known whether the importer looks ahead: all its lines, and its items so far.
         self._history: list[str] = []
         self._items = 0
@@ -215,34 +369,28 @@ class _Feed:
         self._ended = True
 
     def probe(self, item: object, twin: Importer) -> None:
-        """An importer looks ahead if the lines that it has taken make more items than it gave."""
+        """Find out whether the importer looks ahead, by giving a `twin` the lines taken so far.
+
+        It does if they make more items than it has yielded.
+        """
         self._items += 1
         if len(self._taken) > 1 and not self._ended:
             try:
-                self.looks_ahead = (
-                    sum(i is not None for i in twin.read(iter(self._history))) > self._items
-                )
+                items = sum(each is not None for each in twin.read(iter(self._history)))
             except Exception:
-                self.looks_ahead = False
+                items = 0
+            self.looks_ahead = items > self._items
         elif not isinstance(item, Unparsable) or len(self._history) > _MOST_LINES_PROBED:
             self.looks_ahead = False
 
     def account(self, default: int) -> tuple[int, str]:
-        """The first line's number and the text of the lines behind the latest item."""
+        """Return the first line's number and the text of the lines behind the latest item."""
         taken = self._taken
-        self._taken = [taken.pop()] if self.looks_ahead and taken[1:] and not self._ended else []
+        self._taken = []
         self._size = 0
+        if self.looks_ahead and len(taken) > 1 and not self._ended:
+            self._taken.append(taken.pop())
         if len(taken) == 1:
             return taken[0][0], taken[0][2]
-        return taken[0][0] if taken else default, "\n".join([line[2] for line in taken])
-
-
-def _origin_among(parsed: Sequence[object], lines: list[str], first: int) -> Origin:
-    kept: list[int] = []
-
-    def origin(index: int) -> tuple[int, str]:
-        if not kept:
-            kept.extend(position for position, row in enumerate(parsed) if row)
-        return first + kept[index], lines[kept[index]]
-
-    return origin
+        number = taken[0][0] if taken else default
+        return number, "\n".join([line[2] for line in taken])

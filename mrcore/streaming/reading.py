@@ -26,7 +26,7 @@ class Readable:
             yield from (layout.parts or Tsv()).read(self, layout, wanted, task)
             return
         for text in self.texts(layout, task):
-            yield from Parser(text, layout, self.source, task).batches()
+            yield from Parser(text, layout, self.source, task).batches(wanted)
 
 
 class Lines(Readable):

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
 from mrcore.errors import MRError, headline, user_traceback
 from mrcore.model import wire
+from mrcore.model.bound_field import BoundField
 from mrcore.model.conditions import Condition
 from mrcore.model.derived import FILE, Noted
 from mrcore.model.numbers import is_number
@@ -55,7 +55,8 @@ class Selector:
         self.bound = bound
         self.task = task
         self.wanted = bound.wanted
-        self._derived = {name: self._memo_of(each) for name, each in bound.derivations.items()}
+        self.fields = {name: self._bind(each) for name, each in bound.derivations.items()}
+        self._derived = {name: _memo_of(field) for name, field in self.fields.items()}
         self._tests = [_Memo(_test_of(check.condition), as_text=False) for check in bound.checks]
 
     def select(self, batch: Batch, limit: int | None) -> tuple[Columns, RowErrors, int]:
@@ -160,19 +161,9 @@ class Selector:
                 tally.add_examples(note, [first if isinstance(first, str) else " ".join(first)])
         return values
 
-    def _memo_of(self, derivation: Derivation) -> "_Memo":
-        """Make a derived field's memo, whose input is the text or texts of the columns it needs."""
-        function = derivation.offer()[derivation.position].function
-        # The value of each option, and None in the place of each column.
+    def _bind(self, derivation: Derivation) -> BoundField:
         options = [self._option_value(need) for need in derivation.needs]
-        if options.count(None) == 1 and options[0] is None:
-            return _Memo(function, as_text=True, constants=options[1:])
-
-        def call(texts: Any) -> object:
-            remaining = iter([texts] if isinstance(texts, str) else texts)
-            return function(*(next(remaining) if value is None else value for value in options))
-
-        return _Memo(call, as_text=True)
+        return BoundField(derivation.offer()[derivation.position], options)
 
     def _option_value(self, need: Key | Argument) -> str | None:
         if not isinstance(need, Argument):
@@ -203,6 +194,19 @@ class Selector:
                 self.task.tally.warn(UNEVEN_LINES, uneven)
 
 
+def _memo_of(field: BoundField) -> "_Memo":
+    """Make a derived field's memo, whose input is the text or texts of the columns it needs."""
+    if field.arity == 0:
+        return _Memo(lambda nothing: field.value(), as_text=True)
+    if field.arity == 1:
+        return _Memo(field.value, field.values, as_text=True)
+    return _Memo(
+        lambda texts: field.value(*texts),
+        lambda rows: field.values(*zip(*rows, strict=True)),
+        as_text=True,
+    )
+
+
 def _test_of(condition: Condition) -> Callable[[str], object]:
     """Return a condition's test. That of a comparison also notes the texts that are no numbers."""
     test = condition.test()
@@ -221,15 +225,19 @@ def _test_of(condition: Condition) -> Callable[[str], object]:
 class _Memo:
     """A function's results for the inputs that it has seen. An input is a text or a tuple.
 
-    The function gets the input and then the `constants`. With `as_text`, results become texts.
+    `vector` is the function for a list of inputs. With `as_text`, results become texts.
     """
 
     def __init__(
-        self, function: Callable[..., object], *, as_text: bool, constants: Sequence[object] = ()
+        self,
+        function: Callable[[Any], object],
+        vector: Callable[[list[Any]], list[Any]] | None = None,
+        *,
+        as_text: bool,
     ) -> None:
         self._function = function
         self._as_text = as_text
-        self._constants = constants
+        self._vector = vector or (lambda inputs: list(map(function, inputs)))
         self.values: dict[Any, Any] = {}
         # For the inputs on which the function gave a `Noted` value, or raised.
         self.notes: dict[Any, str] = {}
@@ -260,7 +268,7 @@ class _Memo:
 
     def _compute(self, inputs: list[Any]) -> None:
         try:
-            values = list(map(self._function, inputs, *map(repeat, self._constants)))
+            values = self._vector(inputs)
         except Exception:
             values = [self._value_or_error(input) for input in inputs]
         kinds = set(map(type, values))
@@ -277,7 +285,7 @@ class _Memo:
 
     def _value_or_error(self, input: Any) -> object:
         try:
-            return self._function(input, *self._constants)
+            return self._function(input)
         except Exception as error:
             self.errors[input] = error
             return ""

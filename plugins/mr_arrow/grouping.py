@@ -1,74 +1,89 @@
-"""Gather columns, read their stamps, and count their equal records, all with pyarrow."""
+"""Gather columns, parse their timestamps, and count their equal records, all with pyarrow."""
 
 from collections.abc import Iterator
 
-from mr_arrow.clock import TIME, Clock
-from mr_arrow.counting import Distinct
-from mr_arrow.periods import Periods
-from mr_arrow.sessions import Sessions
-from mr_arrow.vectors import Array, Columns, call, column_of, joined, keep, pa, spelt
+from mr_arrow.counting import RecordCounter
+from mr_arrow.times import SessionThinner, TimeRounder, TimestampReader
+from mr_arrow.vectors import Array, Columns, as_digits, call, column_of, joined, keep, pa
+from mrcore.model.derived import TIME
 from mrcore.seams import Counted, Step, Task
+from mrcore.streaming.selection import Selector
 
 # What a record takes while pyarrow hashes or sorts it, beyond its bytes.
 _ARROW_COST = 48
 
 
 class Grouper:
+    """Counts equal records, a quarter of the task's memory at a time.
+
+    Records whose timestamp could be parsed here are counted with their time in its place.
+    """
+
     def __init__(self, step: Step, task: Task) -> None:
         bound = step.mappers[0]
-        self.wanted, self.room = bound.wanted, task.memory // 4
-        self.pieces: list[Columns] = []
-        self.size = 0
-        self.stored = Distinct(self.wanted, step, task)
-        self.clock = Clock.of(bound, task)
-        self.periods, self.sessions = Periods.of(bound), Sessions.of(step)
-        others = [key for key in self.wanted if not self.clock or key != self.clock.position]
-        self.timed = Distinct([*others, self.sessions.field if self.sessions else TIME], step, task)
+        fields = Selector(bound, task).fields
+        self.timestamps = TimestampReader.of(bound, fields, task)
+        self.rounder = TimeRounder.of(bound, fields)
+        self.sessions = SessionThinner.of(step, fields)
+        self._wanted = bound.wanted
+        self._room = task.memory // 4
+        self._pieces: list[Columns] = []
+        self._size = 0
+        self._as_stored = RecordCounter(self._wanted, step, task)
+        position = self.timestamps.position if self.timestamps else None
+        others = [key for key in self._wanted if key != position]
+        time = self.sessions.field if self.sessions else TIME
+        self._with_time = RecordCounter([*others, time], step, task)
 
     def add(self, columns: Columns) -> Iterator[Counted]:
-        """A column may also be a list."""
+        """Add the records in these columns, which are arrays or lists."""
         columns = [each if isinstance(each, pa.Array) else column_of(each) for each in columns]
-        self.pieces.append(columns if self.clock else [joined(columns)])
-        self.size += sum(each.buffers()[2].size for each in columns) + _ARROW_COST * len(columns[0])
-        if self.size > self.room:
+        self._pieces.append(columns if self.timestamps else [joined(columns)])
+        self._size += sum(each.buffers()[2].size for each in columns)
+        self._size += _ARROW_COST * len(columns[0])
+        if self._size > self._room:
             yield from self._count()
 
     def close(self) -> Iterator[Counted]:
+        """Yield all the records that have not been yielded yet."""
         yield from self._count()
-        yield from self.stored.close()
-        yield from self.timed.close()
+        yield from self._as_stored.close()
+        yield from self._with_time.close()
 
     def _count(self) -> Iterator[Counted]:
-        pieces, self.pieces, self.size = list(zip(*self.pieces, strict=True)), [], 0
+        pieces = list(zip(*self._pieces, strict=True))
+        self._pieces = []
+        self._size = 0
         if not pieces:
             return
-        if not self.clock:
-            yield from _count(pa.chunked_array(pieces.pop()), self.stored)
+        if not self.timestamps:
+            yield from _count(pa.chunked_array(pieces.pop()), self._as_stored)
             return
         columns = list(map(pa.concat_arrays, pieces))
         del pieces
-        place = self.wanted.index(self.clock.position)
-        is_read, seconds = self.clock.seconds(columns[place])
+        place = self._wanted.index(self.timestamps.position)
+        is_read, seconds = self.timestamps.seconds(columns[place])
         others = columns[:place] + columns[place + 1 :]
         if is_read.false_count:
-            others, unread = [keep(column, is_read) for column in others], call("invert", is_read)
-            yield from _count(joined([keep(column, unread) for column in columns]), self.stored)
+            others = [keep(column, is_read) for column in others]
+            unread = call("invert", is_read)
+            yield from _count(joined([keep(column, unread) for column in columns]), self._as_stored)
         if not len(seconds):
             return
         if self.sessions:
-            yield from _add(*self.sessions.thinned(others, seconds), self.timed)
+            yield from _add(*self.sessions.thinned(others, seconds), self._with_time)
         else:
-            times = self.periods.coarse(seconds) if self.periods else spelt(seconds)
-            yield from _count(joined([*others, times]), self.timed)
+            times = self.rounder.rounded(seconds) if self.rounder else as_digits(seconds)
+            yield from _count(joined([*others, times]), self._with_time)
 
 
-def _count(records: Array, into: Distinct) -> Iterator[Counted]:
+def _count(records: Array, into: RecordCounter) -> Iterator[Counted]:
     counts = call("value_counts", records)
     return _add(counts.field(0), counts.field(1), into)
 
 
-def _add(records: Array, times: Array, into: Distinct) -> Iterator[Counted]:
-    """A slice at a time, so that `into` can keep within its room."""
+def _add(records: Array, times: Array, into: RecordCounter) -> Iterator[Counted]:
+    """Add counted records a slice at a time, so that `into` can keep within its room."""
     step = max(1, into.room // 16 // into.cost)
     for start in range(0, len(records), step):
         yield from into.add_counted(

@@ -9,6 +9,7 @@ from array import array
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from mrcore import encode
 from mrcore.seams import Shortcut
 
 # pyarrow works without numpy, which would double the time that a worker takes to load it.
@@ -73,7 +74,7 @@ def octets(block: bytes) -> Array:
 
 
 def bytes_of(values: Array) -> bytes:
-    """Of octets that a kernel has just made."""
+    """Return the bytes of octets that a kernel has just made."""
     return bytes(memoryview(values.buffers()[1])[: len(values)])
 
 
@@ -82,21 +83,24 @@ def one_value(value: bytes) -> Array:
     return pa.Array.from_buffers(pa.binary(), 1, [None, ends, pa.py_buffer(value)])
 
 
-def column_of(values: Sequence[bytes]) -> Array:
-    return call("split_pattern", one_value(b"\n".join(values)), options=_AT_LF).values
+def column_of(values: Sequence[Any]) -> Array:
+    """Return an array of the bytes of these values: texts or bytes, with no LF."""
+    lines = encode("\n".join(values)) if isinstance(values[0], str) else b"\n".join(values)
+    return call("split_pattern", one_value(lines), options=_AT_LF).values
 
 
 def joined(columns: Columns) -> Array:
-    """Each record as one value."""
+    """Return each record as one value, with TABs between its fields."""
     return call("binary_join_element_wise", *columns, _TAB) if columns[1:] else columns[0]
 
 
-def spelt(values: Array) -> Array:
+def as_digits(values: Array) -> Array:
+    """Return integers as the bytes of their texts."""
     return cast(values, pa.string()).view(pa.binary())
 
 
 def counting_up(size: int) -> Array:
-    """From 1 to `size`."""
+    """Return the numbers from 1 to `size`."""
     return call("cumulative_sum", pa.repeat(number(1, "i"), size))
 
 
@@ -107,11 +111,14 @@ class Positions:
         self._all = counting_up(1)
 
     def up_to(self, size: int) -> Array:
-        if len(known := self._all) < size:
+        """Return the numbers from 1 to `size`."""
+        known = self._all  # Another thread may replace it.
+        if len(known) < size:
             known = self._all = counting_up(size + size // 8)
         return known.slice(0, size)
 
     def after(self, mask: Array) -> Array:
+        """Return the position after each true item."""
         return keep(self.up_to(len(mask)), mask)
 
 

@@ -14,7 +14,7 @@ from mr_fields.timestamps import (
     fraction_digits,
     timestamp_seconds,
 )
-from mrcore import TZ, Derived, Importer, Noted, UsageError, time_zone
+from mrcore import TZ, Derived, Importer, Noted, UsageError, format_option, time_zone
 from mrcore.model.derived import FILE_DATE, FRACTION, TIME
 
 # In the order of preference.
@@ -33,14 +33,14 @@ _EPOCH_DECIMALS = {"epoch": 0, "epoch_ms": 3, "epoch_us": 6}
 # The years 2 to 9998, so that every zone has a date for it.
 _EARLIEST, _LATEST = -62_104_060_800, 253_370_764_799
 
-_UNREADABLE = (
-    "the time could not be read, and is empty: give the format --time-format, or --time-field"
-)
+_TIMEZONE = format_option(timezone=...)
+_FORMAT_OR_FIELD = f"give {format_option(time_format=...)} or {format_option(time_field=...)}"
+_UNREADABLE = f"the time could not be read, and is empty: {_FORMAT_OR_FIELD}"
 _NO_ZONE = (
-    "timestamps name no zone, so they were taken to be in that of --tz: --timezone sets theirs"
+    f"timestamps name no zone, so they were taken to be in that of --tz: {_TIMEZONE} sets theirs"
 )
-_ABBREVIATED = "the time is empty, since a zone's short name is ambiguous: give --timezone"
-_OTHER_ZONE = "timestamps name another zone than that of --timezone, which was used"
+_ABBREVIATED = f"the time is empty, since a zone's short name is ambiguous: give {_TIMEZONE}"
+_OTHER_ZONE = "timestamps name another zone than the format's timezone, which was used"
 _EITHER_ORDER = "; a date such as 03/04/2024 may have its day or its month first"
 _NO_YEAR = "timestamps have no year, so each got the latest that is not after its file's date"
 
@@ -140,8 +140,8 @@ def _advice(importer: Importer | None) -> str:
     if importer is None:
         return "emit it as ISO 8601, or as a count since the epoch"
     if importer.time_format:
-        return f"it does not fit --time-format {importer.time_format!r}"
-    return "give the format a --time-format, or another --time-field"
+        return f"it does not fit the time format {importer.time_format!r}"
+    return _FORMAT_OR_FIELD
 
 
 def _is_computable(field: Derived, stored: Sequence[str]) -> bool:
@@ -164,7 +164,7 @@ def _named_fields(option: str, names: Sequence[str]) -> list[list[str]]:
     if not names:
         return []
     listed = ", ".join(name for name in names[:30] if not name.startswith("_"))
-    raise UsageError(f"--time-field {option!r} is not one of the fields: {listed}")
+    raise UsageError(f"the time field {option!r} is not one of the fields: {listed}")
 
 
 def _usual_fields(stored: Sequence[str], own: Sequence[str]) -> list[list[str]]:
@@ -197,12 +197,12 @@ def _reader(fields: Sequence[str], options: Importer, stored: Sequence[str]) -> 
         format = TimeFormat(options.time_format)
         if not format.tells_day:
             raise UsageError(
-                f"--time-format {options.time_format!r} needs a month and a day, and %p with %I"
+                f"the time format {options.time_format!r} needs a month and a day, and %p with %I"
             )
         if not format.tells_date:
             if FILE_DATE not in stored:
                 raise UsageError(
-                    f"--time-format {options.time_format!r} needs a year, since this input does"
+                    f"the time format {options.time_format!r} needs a year, since this input does"
                     " not keep the dates of its files"
                 )
             extra = (FILE_DATE,)

@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from mrcore import Emitted, Mapper, Names, Record
+from mrcore.model.derived import TIME
+from mrcore.model.timestamps import TimestampParser
 from mrcore.seams import Argument, Batch, BoundMapper, Layout, Manifest, RecordReader, Run
 from mrcore.streaming.selection import Selector
 
@@ -68,6 +70,12 @@ class FieldReader:
             return found
         by_index = dict(zip(table.indexes, found, strict=True))
         return [by_index.get(index, "") for index in range(records)]
+
+    def timestamp_parser(self) -> TimestampParser:
+        """Return the parser of the field `_time`, which this reader must compute."""
+        parser = self._selector.fields[TIME].parser
+        assert parser is not None
+        return parser
 
     def inputs(self, batch: Batch) -> list[tuple[str, ...]]:
         """Return, for each record, the stored values that the field is computed from."""

@@ -45,6 +45,11 @@ class SessionReduce(Reducer):
         if key_fields is not None:
             self.key_fields = whole_number("key_fields", key_fields, 0)
 
+    @property
+    def session_gap(self) -> Number:
+        """The capability that lets a reader drop the hits between two that are within the gap."""
+        return self.gap
+
     def bind(self, input_names: Names) -> Sequence[str]:
         *keys, time = input_names.span(0, self.key_fields + 1)
         self.fields = dict.fromkeys(keys, str) | {time: number}

@@ -8,12 +8,13 @@ import attrs
 import pytest
 
 from mr_arrow.shortcut import ArrowShortcut
+from mr_importers.apps.jsonl import _LateBlockParser
 from mr_local import work
 from mr_local.engine import LocalEngine
 from mrcore import MRError
-from mrcore.streaming import collector, map_task
+from mrcore.model.bound_field import BoundField
+from mrcore.streaming import collector, map_task, parsing
 from mrcore.streaming.map_task import CallPerRecord, takes_counted
-from mrcore.streaming.parsing import Parser
 from support import output
 
 
@@ -44,6 +45,10 @@ def _outcome(job, settings):
     }
 
 
+def _one_by_one(field, *columns):
+    return list(map(field.value, *columns))
+
+
 def _shortcut(engine, run, step, splits):
     return ArrowShortcut if takes_counted(step) and ArrowShortcut(step, splits, 1).fits() else None
 
@@ -70,10 +75,12 @@ def agree(monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(map_task, "STRATEGIES", [CallPerRecord])
-            patch.setattr(Parser, "_ordinary", None)
+            patch.setattr(parsing, "block_parser_of", lambda *arguments: None)
+            patch.setattr(BoundField, "values", _one_by_one)
             patch.setattr(collector, "batch_method", lambda *arguments: None)
             reference = _outcome(job, settings)
         with monkeypatch.context() as patch:
+            patch.setattr(_LateBlockParser, "bytes_before_loading", 0)
             if shortcut:
                 patch.setattr(LocalEngine, "_shortcut", _shortcut)
             patch.setattr(ArrowShortcut, "batches", watched_batches)

@@ -28,7 +28,7 @@ def test_the_output_is_right(run, name):
 
 
 def test_a_zones_name_asks_for_the_zone(run):
-    assert "--timezone" in run("zone-name-empty-day").stderr
+    assert "timezone=" in run("zone-name-empty-day").stderr
     format = "apache(log_format='%{%FT%T %Z}t %h', timezone='America/New_York')"
     assert run("zone-name-empty-day", format).stdout == "2024-03-03\t1\n"
 

@@ -1,6 +1,8 @@
 """JSON Lines."""
 
 import json
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -15,6 +17,7 @@ from mr_importers.system.syslog_header import (
 )
 from mr_importers.tables.columns import CR_HINT
 from mrcore import Unparsable, format_option
+from mrcore.model.block_parsing import BlockParser
 
 
 @attrs.define(slots=False)
@@ -30,6 +33,11 @@ class JsonLines(Objects):
     name = "jsonl"
 
     strip_syslog: bool = attrs.field(default=False, kw_only=True, metadata={"help": STRIP_HELP})
+
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
+        if self.strip_syslog or type(self)._load is not JsonLines._load:
+            return None
+        return _LateBlockParser(self.names, wanted, chosen=bool(self.fields))
 
     def _load(self, line: str) -> dict[str, Any]:
         if self.strip_syslog:
@@ -48,6 +56,32 @@ class JsonLines(Objects):
         if sample[0].lstrip()[:1] not in ("[", "{") or sample[0][1:2].isalnum():
             return ""
         return "; the format json reads an array, and jq -c '.[]' turns one into lines"
+
+
+class _LateBlockParser:
+    """Declines blocks until this process has met enough JSON to repay loading msgspec."""
+
+    bytes_before_loading = 256 << 10
+
+    def __init__(self, names: Sequence[str], wanted: Sequence[int], chosen: bool) -> None:
+        self._arguments = names, wanted, chosen
+
+    def __call__(self, block: bytes) -> Sequence[Sequence[str | None]] | None:
+        _LateBlockParser.bytes_before_loading -= len(block)
+        if _LateBlockParser.bytes_before_loading > 0 or self._parser is None:
+            return None
+        return self._parser(block)
+
+    @cached_property
+    def _parser(self) -> BlockParser | None:
+        try:
+            from mr_importers.apps.json_blocks import JsonBlockParser
+        except ImportError:
+            return None  # A cluster's node need not have msgspec.
+        try:
+            return JsonBlockParser(*self._arguments)
+        except ValueError:
+            return None
 
 
 def _reason(line: str, error: json.JSONDecodeError) -> str:

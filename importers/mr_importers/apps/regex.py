@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from mr_importers.multiline import Multiline
-from mrcore import Unparsable, UsageError
+from mrcore import LinePattern, Unparsable, UsageError
 
 
 @attrs.define(slots=False)
@@ -34,6 +34,14 @@ class Regex(Multiline):
         self.fields = tuple(self._compiled.groupindex)
         if not self.fields:
             raise UsageError("the pattern names no field; write its groups as (?P<name>...)")
+
+    @property
+    def line_pattern(self) -> LinePattern | None:  # type: ignore[override]
+        """The user's pattern, with whatever may stand before and after it."""
+        # Flags such as (?i) must stay at the very start.
+        if re.match(r"\(\?[aiLmsux]+\)", self.pattern) or self._compiled.flags != re.UNICODE:
+            return None
+        return LinePattern(f".*?(?:{self.pattern}).*")
 
     def parse(self, line: str) -> Sequence[str]:
         if not (match := self._compiled.search(line)):

@@ -102,6 +102,11 @@ class Csv(Importer):
             return ""
         return f"To read it as one, use {format_option(self.name, thousands=grouped[2])}"
 
+    @property
+    def table_delimiter(self) -> str:  # type: ignore[override]
+        is_plain = self._quotes_by_default and not (self.skip_lines or self.thousands)
+        return self.delimiter if is_plain else ""
+
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         if self.fields:
             return self.fields

@@ -16,7 +16,7 @@ from mr_importers.system.syslog_header import (
 from mr_importers.web.escapes import single_spaced
 from mr_importers.web.slots import repairs
 from mr_importers.web.template import Template, are_whole_fields
-from mrcore import Importer, Unparsable, format_option
+from mrcore import Importer, LinePattern, Unparsable, format_option
 
 _HOST_AND_PORT = r"(?:\[[^ ]*\]|[^ :]*):\d+"
 _TRAEFIK_END = r'" \d+ (?:"[^" ]*"|-) (?:"[^" ]*"|-) \d+ms\Z'
@@ -63,11 +63,12 @@ class AccessLog(Importer):
                     raise Unparsable(self.hint(line) or str(reason)) from None
         return self._repair(values) if self._repair else values
 
-    def mr_line_pattern(self, positions: Sequence[int]) -> str | None:
-        """If this matches a line with no backslash, its groups are those fields."""
-        own = type(self).parse is AccessLog.parse and type(self).read is Importer.read
-        plain = not (self.strip_syslog or self._repair) and self.names == self.template.names
-        return self.template.pattern(positions) if own and plain else None
+    @cached_property
+    def line_pattern(self) -> LinePattern | None:  # type: ignore[override]
+        """The pattern of ordinary lines, if its groups are their fields as they stand."""
+        if self.strip_syslog or self._repair or self.names != self.template.names:
+            return None
+        return LinePattern(self.template.pattern, re.ASCII, unless="\\")
 
     def _unpadded(self, line: str) -> Sequence[str]:
         """The fields of a line that has runs of spaces between or after them, or nothing."""

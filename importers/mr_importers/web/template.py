@@ -5,7 +5,7 @@ read a slot at a time, and a slot that has been read is never tried again.
 """
 
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -68,10 +68,11 @@ class Template:
 
         No slot can hold the character that ends it, so there is nothing to backtrack into.
         """
-        return re.compile(self.pattern(range(len(self.slots))), _FLAGS)
+        return re.compile(self.pattern, _FLAGS)
 
-    def pattern(self, captured: Container[int]) -> str:
-        """That of `ordinary`, with groups for only some of the slots."""
+    @cached_property
+    def pattern(self) -> str:
+        """The text of `ordinary`, which has a group for each slot."""
         pieces = [re.escape(self.lead)]
         rivals = self._rivals()
         for index, (_, shape, literal, *_) in enumerate(self.slots):
@@ -79,7 +80,7 @@ class Template:
             if index in rivals:
                 stops.add(self.slots[rivals[index]].literal[0])
             body = f"[^{re.escape(''.join(sorted(stops)))}]*" if shape in _OPEN_SHAPES else shape
-            pieces.append(f"({'' if index in captured else '?:'}{body}){self._ending(index)}")
+            pieces.append(f"({body}){self._ending(index)}")
         return "".join(pieces)
 
     def scan(self, line: str) -> tuple[list[str], str]:

@@ -1,5 +1,5 @@
-"""One module for each kind of input.
+"""The readers of each kind of input.
 
-Its `read` gives the wanted `Columns` of the records that it can vouch for, and the core's own
-batches of all the others.
+A reader yields the wanted columns of the records that it accepts, and the core's own batches of all
+the others.
 """

@@ -1,4 +1,4 @@
-"""Parts such as Parquet, whose batches may have `arrays()`: columns, and what spells them."""
+"""Parts such as Parquet, whose batches may have `arrays()`: columns, each with its formatter."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -17,9 +17,10 @@ def read(
             yield [_texts(*each) for each in arrays] if arrays else batch
 
 
-def _texts(values: Array, spell: Callable[[Any], str]) -> Array:
+def _texts(values: Array, write: Callable[[Any], str]) -> Array:
+    """Return a column as the bytes of its texts, writing each distinct value once."""
     if values.type == pa.string() and not values.null_count:
         return values.view(pa.binary())
     encoded = call("dictionary_encode", values, options=kernels.DictionaryEncodeOptions("encode"))
-    texts = [encode(spell(value)) for value in encoded.dictionary.to_pylist()]
+    texts = [encode(write(value)) for value in encoded.dictionary.to_pylist()]
     return take(column_of(texts), encoded.indices)

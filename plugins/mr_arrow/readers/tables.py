@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import chain
 
-from mr_arrow.readers.cells import Cutter
+from mr_arrow.readers.tsv import Cutter
 from mr_arrow.vectors import (
     ONE,
     Array,
@@ -26,6 +26,7 @@ from mr_arrow.vectors import (
     take,
 )
 from mrcore import decode, encode
+from mrcore.model.importer import table_delimiter_of
 from mrcore.seams import Batch, Layout, Parser, RecordReader, Split, Task, Text
 
 _QUOTE, _LF = (number(byte, "B") for byte in b'"\n')
@@ -49,22 +50,27 @@ def read(
                 whole = text._replace(blocks=chain([header + lf + rest], blocks))
                 yield from Parser(whole, layout, 0, task).batches()
                 continue
-            line, pending = text.first + 1, b""
+            line = text.first + 1
+            # Blocks for the importer, which has to get whole rows.
+            pending = b""
             for block, columns in _ahead(table, chain([rest], blocks), pool, threads):
                 if columns and not pending:
                     task.tally.counts["parsed", 0] += len(columns[0])
                     line += len(columns[0])
                     yield columns
-                elif table.ends_a_row(pending := pending + block):
+                    continue
+                pending += block
+                if table.ends_a_row(pending):
                     yield from table.parsed(text, line, pending, task)
-                    line, pending = line + pending.count(b"\n"), b""
+                    line += pending.count(b"\n")
+                    pending = b""
             yield from table.parsed(text, line, pending, task)
 
 
 def _ahead(
     table: "_Table", blocks: Iterable[bytes], pool: ThreadPoolExecutor, threads: int
 ) -> Iterator[tuple[bytes, Columns | None]]:
-    """A table cannot be split among tasks, so idle cores get its blocks."""
+    """Yield each block with its columns. A table is not split among tasks, so threads cut it."""
     started: deque[tuple[bytes, Future[Columns | None]]] = deque()
     for block in filter(None, blocks):
         started.append((block, pool.submit(table.columns, block)))
@@ -75,17 +81,21 @@ def _ahead(
 
 
 class _Table:
+    """Cuts the blocks of one file, which starts with the line `header`."""
+
     def __init__(self, header: bytes, layout: Layout, wanted: Sequence[int]) -> None:
         assert layout.format is not None
-        self.header, self.layout, self.wanted = header, layout, wanted
-        self.delimiter: str = layout.format.options["delimiter"]
+        self.header = header
+        self.layout = layout
+        self.wanted = wanted
+        self.delimiter: str = table_delimiter_of(layout.format.build(layout.columns))
         delimiter = encode(self.delimiter)
         self.cutter = Cutter(len(layout.columns), sorted({0, *wanted}), delimiter)
         self.marks = _QUOTE, _LF, number(delimiter[0], "B")
         self.borders = flags(byte in b'"\n' + delimiter for byte in range(256))
 
     def is_plain(self, text: Text) -> bool:
-        """Whether the first line is a header of just the fields, which the importer takes as is."""
+        """Tell whether the header names just the fields, and the importer takes it as it is."""
         delimiter, names = self.delimiter, list(self.layout.columns)
         if not (delimiter.isascii() and names[1:] and self.header.endswith(b"\n")):
             return False
@@ -100,7 +110,7 @@ class _Table:
         return cells == names and not (records or trial.tally.notes or trial.tally.counts)
 
     def parsed(self, text: Text, line: int, block: bytes, task: Task) -> Iterator[Batch]:
-        """What the importer makes of whole rows."""
+        """Return what the importer makes of whole rows."""
         lines = text._replace(blocks=[self.header + block], first=line - 1)
         return Parser(lines, self.layout, 0, task).batches()
 
@@ -110,9 +120,10 @@ class _Table:
         return block.count(b'"') % 2 == 0
 
     def _separators(self, data: Array) -> tuple[Array, Array, int] | None:
-        """The place after each that is outside quotes, those separators, and the number of lines.
+        """Find the separators outside quotes: the place after each, and their characters.
 
-        None unless quotes only open and close cells, or are doubled within them.
+        The third item is the number of lines. Return None unless quotes only open and close cells,
+        or are doubled within them.
         """
         found = reduce(_either, (call("equal", data, mark) for mark in self.marks))
         ends = self.cutter.positions.after(found)
@@ -132,11 +143,13 @@ class _Table:
         return keep(ends, separates), keep(marks, separates), lines
 
     def columns(self, block: bytes) -> Columns | None:
-        """None if any row is odd, or would be if the block started within a cell."""
+        """Return the wanted columns, or None if a row is odd or the block may start in a cell."""
         escapes = b"\r" in block or b"\0" in block or b"\t" in block
         if escapes or block[-1:] != b"\n" or block[0] > 127 or len(block) > _LONGEST_ROW:
             return None
-        if not (found := self._separators(data := octets(block))):
+        data = octets(block)
+        found = self._separators(data)
+        if not found:
             return None
         ends, separators, lines = found
         cells = self.cutter.columns(data, ends, bytes_of(separators))
@@ -148,7 +161,7 @@ class _Table:
         return [columns[position] for position in self.wanted]
 
     def _is_solid(self, cells: Array, position: int) -> Array:
-        """Where a cell shows that its row is neither blank nor the header again."""
+        """Return where a cell shows that its row is neither blank nor the header again."""
         visible = call(
             "and", call("greater_equal", cells, _LOWEST_SOLID), call("less", cells, _ABOVE_SOLID)
         )

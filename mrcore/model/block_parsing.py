@@ -1,0 +1,169 @@
+"""Block parsers, which read many lines at once, and the one that a regular expression gives."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import count
+from operator import itemgetter
+from typing import Any
+
+from mrcore.model import wire
+
+# From a block of whole lines to the wanted columns, each with an item for every line. It returns
+# None to leave the block to the importer's `parse`. None in the first column leaves one line.
+BlockParser = Callable[[bytes], Sequence[Sequence[str | None]] | None]
+
+_CLASS = r"\[\^?\]?(?:\\.|[^\]\\])*\]"
+_PLAIN_TEXT = r"(?:[\w ,:;/\"'=<>@#%&!~-]|\\[^\w\n])+"
+# The pieces of a pattern that matter when it is run over a block: an escape, a class with the
+# literal that ends its run, a look at plain text nearby, the start of a group, or an odd repeat.
+_TOKEN = (
+    r"(?s)\\."
+    rf"|(?P<set>{_CLASS})(?:(?=[*+]\)?(?P<stop>[\w ,:;/\"'=<>@#%&!~-]|\\\W)(?![?*{{])))?"
+    rf"|(?P<look>\(\?<?[=!]{_PLAIN_TEXT}\))"
+    r"|(?P<group>\((?:\?P<\w+>|(?!\?)))"
+    r"|\(\?."
+    r"|[*+?}]\+"
+)
+# What can see past the end of a line, depends on the groups, or takes a line end as any other text.
+_NEEDS_ONE_LINE = r"\\[AZzDW1-9]|\(\?[^:]|[*+?}]\+"
+
+
+class LinePattern:
+    """A regular expression that matches the whole of a line, and whose groups are its fields.
+
+    If it has named groups, those alone are fields. A group that takes no part is empty. Lines with
+    one of the characters of `unless` are left to the importer's `parse`: name the escape character
+    here, if the pattern does not know it.
+    """
+
+    def __init__(self, pattern: str, flags: int = 0, *, unless: str = "") -> None:
+        self.pattern = pattern
+        self.flags = flags
+        self.unless = unless
+
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern, self.flags)
+
+    @cached_property
+    def _groups(self) -> list[int]:
+        """The number of each field's group."""
+        return list(self._compiled.groupindex.values() or range(1, self._compiled.groups + 1))
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The names of the named groups."""
+        return tuple(self._compiled.groupindex)
+
+    def gives(self, names: Sequence[str]) -> bool:
+        """Tell whether there is a group for each of these fields, in their order."""
+        return len(names) == len(self._groups) and self.fields in ((), tuple(names))
+
+    def parse(self, line: str) -> Sequence[str] | None:
+        """Return the fields of a line, or None if it does not match."""
+        match = self._compiled.fullmatch(line)
+        return [match[group] or "" for group in self._groups] if match else None
+
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser:
+        """Return a parser for the fields at the `wanted` positions, which ascend."""
+        groups = [self._groups[position] for position in wanted]
+        narrowed = _for_blocks(self.pattern, groups)
+        if narrowed is None or self.flags & re.VERBOSE:
+            return PatternParser(self._compiled, groups, None, self.unless)
+        flags = self.flags & ~re.DOTALL | re.MULTILINE
+        one_line = re.compile(narrowed, flags)
+        if one_line.groups != len(groups):
+            return PatternParser(self._compiled, groups, None, self.unless)
+        not_blank = r"(?!\n)" if one_line.fullmatch("") else ""
+        # Each match starts where the last one ended, and the first line that fails ends the search.
+        every_line = re.compile(rf"{not_blank}(?:{narrowed})\n|(?s:.+)", flags)
+        return PatternParser(one_line, range(1, len(groups) + 1), every_line, self.unless)
+
+
+class PatternParser:
+    """Runs one `findall` over a block. If some line fails, it matches the lines one by one."""
+
+    def __init__(
+        self,
+        one_line: re.Pattern[str],
+        groups: Sequence[int],
+        every_line: re.Pattern[str] | None,
+        unless: str,
+    ) -> None:
+        self._one_line = one_line
+        self._groups = groups
+        self._every_line = every_line
+        self._unless = wire.encode(unless)
+
+    def __call__(self, block: bytes) -> list[list[str | None]]:
+        text = wire.decode(block)
+        columns = self._find_all(text, block.count(b"\n")) or self._match_each(text)
+        for line in lines_with(block, self._unless):
+            columns[0][line] = None
+        return columns
+
+    def _find_all(self, text: str, lines: int) -> list[list[Any]] | None:
+        if self._every_line is None:
+            return None
+        # The NUL makes one more row. A line that failed, or a match that ran over a line end, would
+        # leave fewer.
+        rows = self._every_line.findall(text + "\0")
+        if len(rows) != lines + 1:
+            return None
+        rows.pop()
+        if len(self._groups) == 1:
+            return [rows]
+        return [list(map(itemgetter(index), rows)) for index in range(len(self._groups))]
+
+    def _match_each(self, text: str) -> list[list[Any]]:
+        fullmatch = self._one_line.fullmatch
+        matches = [fullmatch(line) if line else None for line in text.split("\n")[:-1]]
+        return [[match and (match[group] or "") for match in matches] for group in self._groups]
+
+
+def lines_with(block: bytes, characters: bytes) -> Iterator[int]:
+    """Yield the index of each line that has one of these bytes, once for each that it has."""
+    for character in characters:
+        line = start = 0
+        while (found := block.find(character, start)) >= 0:
+            line += block.count(b"\n", start, found)
+            yield line
+            start = block.index(b"\n", found)
+
+
+def _for_blocks(pattern: str, groups: Sequence[int]) -> str | None:
+    """Rewrite a line's pattern to capture only `groups`, and to stay within its line in a block.
+
+    Return None if the pattern might match a line differently there.
+    """
+    numbers = count(1)
+    pieces = []
+    end = 0
+    for token in re.finditer(_TOKEN, pattern):
+        piece: str | None = token[0]
+        if token["group"]:
+            piece = "(" if next(numbers) in groups else "(?:"
+        elif token["set"]:
+            piece = _within_line(token["set"], token["stop"])
+        elif not token["look"] and re.fullmatch(_NEEDS_ONE_LINE, token[0]):
+            piece = None
+        if piece is None:
+            return None
+        pieces += [pattern[end : token.start()], piece]
+        end = token.end()
+    return "".join(pieces) + pattern[end:]
+
+
+def _within_line(characters: str, stop: str | None) -> str | None:
+    """Return a character class that is safe to repeat in a block, or None."""
+    if not re.fullmatch(characters, "\n"):
+        return characters
+    if not characters.startswith("[^"):
+        return None
+    # A run that must end at a character which it cannot hold is never backtracked into. It is left
+    # alone, since a class of one character is several times as fast as one of two.
+    if stop and not re.fullmatch(characters, stop[-1]):
+        return characters
+    members = characters[2:]
+    return r"[^\n" + ("\\" if members[0] in "]-" else "") + members

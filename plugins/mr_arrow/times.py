@@ -1,0 +1,252 @@
+"""Times as vectors: parse timestamps, and merge those that a job cannot tell apart.
+
+Nearly every record of a log has its own timestamp, so no two would be equal. Once a job's times are
+reduced to what it asks of them, such as the day, most records are.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+from mr_arrow.vectors import (
+    Array,
+    Columns,
+    as_digits,
+    call,
+    cast,
+    cut,
+    flags,
+    joined,
+    keep,
+    kernels,
+    number,
+    numbers,
+    pa,
+    take,
+)
+from mrcore import decode
+from mrcore.model.bound_field import BoundField
+from mrcore.model.capabilities import capability
+from mrcore.model.derived import TIME
+from mrcore.model.periods import window_size
+from mrcore.model.timestamps import Clock, HourStart, TimestampParser, find_clock, seconds_into_hour
+from mrcore.seams import Argument, BoundMapper, Step, Task
+from mrcore.streaming.codegen import copied_fields, schema_of
+
+Fields = Mapping[str, BoundField]
+
+_TIMESTAMPS_SAMPLED = 20
+_MOST_STAND_INS = 50_000
+# The years 1 to 9999 fit in this many seconds.
+_ALL_TIME = 1 << 39
+_REDUCER_METHODS = ("bind", "start", "add", "merge", "finish", "reduce")
+
+
+class TimestampReader:
+    """Parses a column of timestamps: the core's parser gets each hour, and pyarrow adds the rest.
+
+    With `counts_notes`, every record's time is needed, so that its notes can be counted here.
+    """
+
+    def __init__(
+        self, position: int, parser: TimestampParser, task: Task, counts_notes: bool
+    ) -> None:
+        self.position = position
+        self._parser = parser
+        self._tally = task.tally
+        self._counts_notes = counts_notes
+
+    @classmethod
+    def of(cls, bound: BoundMapper, fields: Fields, task: Task) -> "TimestampReader | None":
+        """Return a reader if the time comes from one stored field, which nothing else reads."""
+        parser = fields[TIME].parser if TIME in fields else None
+        if parser is None:
+            return None
+        needs = [need for need in bound.derivations[TIME].needs if not isinstance(need, Argument)]
+        if len(needs) != 1 or not isinstance(needs[0], int):
+            return None
+        position = needs[0]
+        if position in bound.keys or _is_tested(bound, position):
+            return None
+        if _dependents(bound, position) != [TIME]:
+            return None
+        return cls(position, parser, task, not any(check.filters for check in bound.checks))
+
+    def seconds(self, timestamps: Array) -> tuple[Array, Array]:
+        """Return which of the timestamps were read, and the times of those."""
+        sample = map(decode, timestamps.slice(0, _TIMESTAMPS_SAMPLED).to_pylist())
+        clock = next(filter(None, map(find_clock, filter(str.isascii, sample))), None)
+        if clock is None:
+            return pa.repeat(flags([False])[0], len(timestamps)), numbers([])
+        is_read, offsets = _seconds_into_hours(timestamps, clock)
+        no_clock = kernels.ReplaceSliceOptions(clock.start, clock.end, b"\n")
+        hours = call("binary_replace_slice", timestamps, options=no_clock)
+        hours = call("dictionary_encode", hours)
+        found = [self._hour_start(text, clock) for text in hours.dictionary.to_pylist()]
+        is_read = call("and", is_read, take(flags(map(bool, found)), hours.indices))
+        for note in dict.fromkeys(hour.note for hour in found if hour and hour.note):
+            noted = take(flags(bool(hour and hour.note == note) for hour in found), hours.indices)
+            self._note(note, keep(timestamps, call("and", is_read, noted)))
+        starts = take(numbers(hour.seconds if hour else 0 for hour in found), hours.indices)
+        return is_read, keep(call("add", starts, offsets), is_read)
+
+    def _hour_start(self, text: bytes, clock: Clock) -> HourStart | None:
+        """Return the start of the hour of a timestamp that has a line end in place of its clock."""
+        head, _, tail = decode(text).partition("\n")
+        if len(head) != clock.start:
+            return None
+        hour = self._parser.hour_start([head + clock.text("00:00", "0") + tail], 0, clock)
+        if hour and hour.note and not self._counts_notes:
+            return None
+        return hour
+
+    def _note(self, note: str, timestamps: Array) -> None:
+        if len(timestamps):
+            self._tally.notes[note] += len(timestamps)
+            if note not in self._tally.examples:
+                self._tally.add_examples(note, [decode(timestamps[0].as_py())])
+
+
+def _seconds_into_hours(timestamps: Array, clock: Clock) -> tuple[Array, Array]:
+    """Return which timestamps have a valid clock in that place, and what each clock shows."""
+    digits_start = clock.seconds_end + len(clock.point)
+    clocks = call("dictionary_encode", cut(timestamps, clock.start, digits_start))
+    valid = _valid_clocks(clock.point)
+    offsets = [valid.get(text, -1) for text in clocks.dictionary.to_pylist()]
+    is_valid = take(flags(offset >= 0 for offset in offsets), clocks.indices)
+    if clock.point:
+        digits = cut(timestamps, digits_start, clock.end)
+        is_whole = call("equal", call("binary_length", digits), number(clock.end - digits_start))
+        is_decimal = call("ascii_is_decimal", digits.view(pa.string()))
+        is_valid = call("and", is_valid, call("and", is_whole, is_decimal))
+    return is_valid, take(numbers(offsets), clocks.indices)
+
+
+@cache
+def _valid_clocks(point: str) -> dict[bytes, int]:
+    return {(text + point).encode(): seconds for text, seconds in seconds_into_hour().items()}
+
+
+class TimeRounder:
+    """Lets one time stand for all those that a job cannot tell from it, such as those of a day.
+
+    `views` are all that the job does with a time. If they agree at both ends of a `window` of
+    seconds, they agree all through it.
+    """
+
+    def __init__(self, views: list[Callable[[str], Any]], window: int, is_tested: bool) -> None:
+        self._views = views
+        self._window = window
+        self._is_tested = is_tested
+        self._stand_ins: dict[tuple[Any, ...], int] = {}
+
+    @classmethod
+    def of(cls, bound: BoundMapper, fields: Fields) -> "TimeRounder | None":
+        """Return one if the time is only for --since, --until and fields with a `time_unit`."""
+        conditions = [check.condition for check in bound.checks if check.key == TIME]
+        if TIME in bound.keys or any(c.operator[0] not in "<>" for c in conditions):
+            return None
+        views: list[Callable[[str], Any]] = [condition.test() for condition in conditions]
+        units = []
+        for name in _dependents(bound, TIME):
+            unit = fields[name].field.time_unit
+            if unit is None:
+                return None
+            units.append(unit)
+            views.append(fields[name].value)
+        window = window_size(*units)
+        return cls(views, window, bool(conditions)) if window > 1 else None
+
+    def rounded(self, seconds: Array) -> Array:
+        """Return the texts of the times that stand for these."""
+        earliest = call("min", seconds)
+        origin = earliest.as_py() // self._window * self._window
+        windows = call("divide", call("subtract", seconds, number(origin)), number(self._window))
+        windows = call("dictionary_encode", windows)
+        found = [self._stand_in(origin + n * self._window) for n in windows.dictionary.to_pylist()]
+        is_steady = take(flags(each is not None for each in found), windows.indices)
+        if self._is_tested:
+            # The warning of a condition that nothing met names the earliest time.
+            is_steady = call("and", is_steady, call("not_equal", seconds, earliest))
+        stand_ins = numbers(each or 0 for each in found)
+        if not is_steady.false_count:
+            return take(as_digits(stand_ins), windows.indices)
+        return as_digits(call("if_else", is_steady, take(stand_ins, windows.indices), seconds))
+
+    def _stand_in(self, first: int) -> int | None:
+        """Return the time that stands for a window, or None if the job sees a change within it."""
+        last = first + self._window - 1
+        seen = self._seen_at(first)
+        if seen != self._seen_at(last):
+            return None
+        if len(self._stand_ins) > _MOST_STAND_INS:
+            self._stand_ins.clear()
+        return self._stand_ins.setdefault(seen, last)
+
+    def _seen_at(self, time: int) -> tuple[Any, ...]:
+        return tuple([view(str(time)) for view in self._views])
+
+
+class SessionThinner:
+    """Thins out hits for a reducer of sessions: within one gap, only the first and last matter.
+
+    `field` is the alias of the time that the reducer gets. No two whole seconds in a slot of this
+    `width` are more than the gap apart.
+    """
+
+    def __init__(self, field: str, width: int) -> None:
+        self.field = field
+        self._width = width
+
+    @classmethod
+    def of(cls, step: Step, fields: Fields) -> "SessionThinner | None":
+        """Return one if the reducer declares a `session_gap`, and nothing else uses the time."""
+        assert step.reduction is not None
+        bound, reducer = step.mappers[0], step.reduction.reducer
+        gap = capability(reducer, "session_gap", _REDUCER_METHODS)
+        aliases = _dependents(bound, TIME)
+        if gap is None or len(aliases) != 1 or not fields[aliases[0]].field.alias:
+            return None
+        field = aliases[0]
+        schema = schema_of(bound.mapper, bound.fields)
+        positions = copied_fields(bound.mapper.process, schema, bound.emits) or ()
+        copied = [bound.keys[position] for position in positions]
+        if copied != list(bound.keys) or copied[reducer.key_fields :] != [field]:
+            return None
+        if field in copied[: reducer.key_fields] or TIME in copied or _dependents(bound, field):
+            return None
+        if _is_tested(bound, TIME) or _is_tested(bound, field):
+            return None
+        return cls(field, int(min(gap, _ALL_TIME - 1)) + 1)
+
+    def thinned(self, others: Columns, seconds: Array) -> tuple[Array, Array]:
+        """Return distinct records that give the same sessions, and the number of hits of each."""
+        offsets = call("subtract", seconds, call("min", seconds))
+        keys = joined(others) if others else None
+        owners = number(0)
+        if others:
+            owners = cast(call("dictionary_encode", keys).indices, pa.int64())
+            owners = call("multiply_checked", owners, number(_ALL_TIME))
+        order = call("array_sort_indices", call("add", owners, offsets))
+        slots = take(call("add", owners, call("divide", offsets, number(self._width))), order)
+        ends = cast(call("run_end_encode", slots).run_ends, pa.int64())
+        starts = pa.concat_arrays([numbers([0]), ends.slice(0, len(ends) - 1)])
+        firsts = take(order, starts)
+        lasts = take(order, call("subtract", ends, number(1)))
+        # The first takes the hits between, and the last too if it has the same time.
+        differ = call("not_equal", take(seconds, firsts), take(seconds, lasts))
+        hits = call("subtract", call("subtract", ends, starts), cast(differ, pa.int64()))
+        lasts = keep(lasts, differ)
+        kept = pa.concat_arrays([firsts, lasts])
+        columns = [take(keys, kept)] if others else []
+        columns.append(as_digits(take(seconds, kept)))
+        return joined(columns), pa.concat_arrays([hits, pa.repeat(number(1), len(lasts))])
+
+
+def _dependents(bound: BoundMapper, key: int | str) -> list[str]:
+    """List the derived fields that need a field."""
+    return [name for name, derivation in bound.derivations.items() if key in derivation.needs]
+
+
+def _is_tested(bound: BoundMapper, key: int | str) -> bool:
+    return any(check.key == key for check in bound.checks)
