@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ingest.tools import append, days, grow, imported, mr
-from mrcore.storage import swap
+from mrcore.storage.local_files import LocalStore
 from support import snapshot, write
 
 
@@ -82,19 +82,20 @@ def test_a_file_that_comes_during_a_run_stops_its_commit():
         if os.path.exists("out/thesis"):
             raise FileExistsError
 
-    with swap.replacing("out", check, print) as (_, publish):
+    with LocalStore({}).transaction("out", check, print) as transaction:
         write("out/thesis", "mine")
         with pytest.raises(FileExistsError):
-            publish()
+            transaction.commit()
     assert snapshot("out") == {"thesis": b"mine"}
 
 
 def test_writers_take_turns():
     def add_one():
         for _ in range(20):
-            with swap.replacing("out", lambda: None, lambda message: None) as (staging, publish):
-                Path(staging, "count").write_text(str(int(Path("out/count").read_text()) + 1))
-                publish()
+            with LocalStore({}).transaction("out", lambda: None, print) as transaction:
+                before = int(Path("out/count").read_text())
+                Path(transaction.directory, "count").write_text(str(before + 1))
+                transaction.commit()
 
     write("out/count", "0")
     writers = [threading.Thread(target=add_one) for _ in range(4)]

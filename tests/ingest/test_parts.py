@@ -23,6 +23,8 @@ from ingest.tools import (
     rows,
 )
 from mr_ingest.dataset import revision
+from mrcore.registry.loading import Registry
+from mrcore.seams import Batch, PartFormat
 from support import log_line, snapshot, write
 
 STORAGES = {
@@ -242,3 +244,46 @@ def test_prune_within_a_second():
     append(format=["csv"])
     assert "59.5Z" in mr("prune", "logs", "--before", "2024-03-01T10:59:59.5").stderr
     assert rows("n") == [["5"], ["7"]]
+
+
+@pytest.mark.parametrize("encoding", ["tsv", "parquet"])
+def test_nested_partitions_are_appended_to_pruned_and_repaired(encoding):
+    grow("log", days(1, 2, each=2))
+    append("--parts", encoding, "--partition-by", "day", "--partition-by", "status")
+    grow("log", days(2, 3))
+    append()
+    mr("prune", "logs", "--before", "2024-03-02 10:00:01")
+    assert imported() == [2, 3]
+    assert not os.path.exists("logs/day=2024-03-01")
+    listed = listed_parts()
+    os.truncate("logs/_schema.json", os.path.getsize("logs/_schema.json") - 20)
+    mr("repair", "logs", "--write")
+    assert listed_parts() == listed
+
+
+def test_an_encoding_that_must_see_all_records_is_appended_to(monkeypatch):
+    class Padded(PartFormat):
+        """Pads every line to the length of the dataset's longest."""
+
+        name = "padded"
+
+        def prepare(self, manifest, blocks, timed):
+            lengths = [len(line) for block in blocks for line in block.splitlines()]
+            return {"width": max([*lengths, (manifest.part_options or {}).get("width", 0)])}
+
+        def write(self, spans, manifest, stream):
+            lines = [line for span in spans for line in span.block.splitlines()]
+            stream.writelines(line.ljust(manifest.part_options["width"]) for line in lines)
+            return []
+
+        def read(self, split, layout, wanted, task):
+            with split.open() as stream:
+                while line := stream.read(split.manifest.part_options["width"]):
+                    row = line.decode().rstrip().split("\t")
+                    yield Batch(split.label, 1, {i: [row[i]] for i in wanted})
+
+    monkeypatch.setattr(Registry, "part_format", lambda self, name: Padded())
+    for text in ("key,value\na,1\na,2\n", "b,4444\n", "a,33\n"):
+        grow("table", text)
+        append("--parts", "padded", "--partition-by", "key", format=["csv"])
+    assert sorted(rows()) == [["a", "1"], ["a", "2"], ["a", "33"], ["b", "4444"]]

@@ -5,8 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from mrcore import encode, escape
-from mrcore.seams import Batch, part_name
+from mrcore.seams import part_name
 
 # New lines join a last part that is smaller than this, or cron would make thousands of parts.
 SMALL_PART = 8 << 20
@@ -17,14 +16,6 @@ def part_number(name: str) -> int:
     """Return the number in a part's name, or -1 for a file that is no part."""
     stem = os.path.basename(name).partition(".")[0]
     return int(stem[5:]) if stem.startswith("part-") and stem[5:].isdecimal() else -1
-
-
-def lines_of(batch: Batch, width: int) -> bytes:
-    """Return the records of a batch as TSV."""
-    if batch.block is not None:
-        return batch.block
-    rows = zip(*batch.cut(range(width))[0].columns.values(), strict=True)
-    return encode("".join(["\t".join(map(escape, row)) + "\n" for row in rows]))
 
 
 def lines_in(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -45,7 +36,8 @@ def remove_last(path: str, unwanted: Counter[bytes], key: Callable[[bytes], byte
     The file is replaced and not changed, since it may have another link.
     """
     with open(path, "rb") as file:
-        ahead = Counter(found for line in file if (found := key(line[:-1])) in unwanted)
+        keys = (key(line[:-1]) for line in file)
+        ahead = Counter(found for found in keys if found in unwanted)
         if not ahead:
             return False
         file.seek(0)

@@ -10,11 +10,10 @@ from typing import IO, Any, NamedTuple
 
 import attrs
 
-from mr_ingest.dataset.lines import lines_of
 from mr_ingest.logs.files import LogFile
 from mr_ingest.logs.fingerprints import Comparison, Cursor
 from mr_ingest.logs.ledger import Log
-from mrcore import Importer, decode
+from mrcore import Importer, decode, encode, escape
 from mrcore.seams import Batch, Layout, Split, Store, StoredFile, Task, Text
 
 
@@ -154,12 +153,12 @@ class SpooledSplit(Split):
             before = _SideTask(task, lambda reject: reject_file.write(reject.to_lines()))
             before.advance = lambda size: None
             for batch in self._parsed(layout, before, lambda cursor: cursor.take(self.old_length)):
-                record_file.write(lines_of(batch, width))
+                record_file.write(_lines_of(batch, width))
             records, rejects = _EarlierLines(record_file), _EarlierLines(reject_file)
             after = _SideTask(task, on_reject)
             successors: list[bytes] = []
             for batch in self._parsed(layout, after, whole_text):
-                lines = lines_of(batch, width)
+                lines = _lines_of(batch, width)
                 same = records.skip(lines)
                 if same < lines.count(b"\n"):
                     successors = successors or lines.split(b"\n")[same:-1]
@@ -205,6 +204,14 @@ class _EarlierLines:
 
     def rest(self) -> list[bytes]:
         return [line[:-1] for line in self._file]
+
+
+def _lines_of(batch: Batch, width: int) -> bytes:
+    """Return the records of a batch as TSV."""
+    if batch.block is not None:
+        return batch.block
+    rows = zip(*batch.cut(range(width))[0].columns.values(), strict=True)
+    return encode("".join(["\t".join(map(escape, row)) + "\n" for row in rows]))
 
 
 def _from_record(batch: Batch, first: int, width: int) -> Batch:
