@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
-from mrcore.model.importer import SHARED_OPTIONS
-
 Component = TypeVar("Component")
 
 # Stands for the name of a format where that is not known.
@@ -27,6 +25,8 @@ class Command(NamedTuple):
     parent: str
     name: str
     flags: frozenset[str]
+    # The options that every format has. A message may name one by its flag under `mr import`.
+    format_options: frozenset[str] = frozenset()
 
 
 _running: ContextVar[Command | None] = ContextVar("command", default=None)
@@ -90,7 +90,7 @@ def _without_format_flags(line: str, command: Command) -> str:
     if "--" not in line or "mr import" in line:
         return line
     replaced = []
-    for name in sorted(SHARED_OPTIONS):
+    for name in sorted(command.format_options):
         flag = "--" + name.replace("_", "-")
         if flag not in command.flags:
             line, count = re.subn(rf"(?<!\S){flag}(?![\w-])", name, line)

@@ -12,6 +12,7 @@ from mrcore import wording
 from mrcore.cli.flags import add_plugin_options
 from mrcore.cli.terminal import Console
 from mrcore.errors import UsageError
+from mrcore.model.importer import SHARED_OPTIONS
 from mrcore.run.settings import GROUPS
 
 _OWN_SECTION = "Options"
@@ -39,7 +40,7 @@ class _Command(click.Command):
         if not ctx.resilient_parsing:
             flags = frozenset(f for p in self.params for f in (*p.opts, *p.secondary_opts))
             parent = ctx.parent.command_path if ctx.parent else ""
-            command = wording.Command(parent, self.name or "", flags)
+            command = wording.Command(parent, self.name or "", flags, SHARED_OPTIONS)
             # Until the root closes, since errors are printed after this context has closed.
             ctx.find_root().with_resource(wording.worded_for(command))
             self._refuse_two_values(ctx, args)

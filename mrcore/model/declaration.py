@@ -50,7 +50,7 @@ class Stage(_Components):
         self.reducers = reducers
         return self
 
-    def _replace(self, **changes: Any) -> "Stage":  # type: ignore[misc]
+    def _replace(self, **changes: Any) -> "Stage":
         return Stage(**{**self._asdict(), "reducers": self.reducers, **changes})
 
 

@@ -82,7 +82,7 @@ def test_a_stage_has_its_own_count_of_reducers(tmp_path):
 
 
 IMPORT_CSV = Command("mr import", "csv", frozenset({"--delimiter", "--no-header", "--timezone"}))
-SUMMARIZE = Command("mr", "summarize", frozenset({"--format"}))
+SUMMARIZE = Command("mr", "summarize", frozenset({"--format"}), frozenset({"timezone"}))
 
 
 @pytest.mark.parametrize(
