@@ -246,7 +246,7 @@ class CommandBuilder:
             os.symlink(os.path.abspath(path), plain)
             self.archives[plain] = link
             python = python or f"{link}/bin/python"
-        self.python = python
+        self.python = os.fspath(python) if python else None
 
     def command(
         self, spec: StageSpec, name: str, inputs: Sequence[str], output: str, failures: str
