@@ -3,15 +3,16 @@
 import contextlib
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from mrcore.errors import MRError, UnknownField, UsageError, unknown, user_traceback
 from mrcore.model.components import Component, Mapper, Reducer, is_combinable, is_passthrough
 from mrcore.model.conditions import Condition
 from mrcore.model.declaration import Stage, Unchanged, instance_of
-from mrcore.model.derived import TIME
+from mrcore.model.derived import TIME, Derived
 from mrcore.model.field_types import type_names
 from mrcore.model.records import Names, Schema, checked_names, unique_names
+from mrcore.run.absent_fields import ABSENT
 from mrcore.run.catalog import Catalog
 from mrcore.run.sources import Source
 from mrcore.shipping.serializing import copy_of
@@ -42,16 +43,18 @@ def bind_job(
         stage: Stage | None = declared
         while stage is not None:
             by_input = _has_distinct_inputs(stage, sources)
+            catalogs = [catalog(source, first=not steps) for source in sources]
             mappers = tuple(
                 _bind_mapper(
                     source.mapper or stage.mapper or Unchanged,
-                    catalog(source, first=not steps),
+                    own,
+                    _peers(own, catalogs),
                     conditions,
                     emitted_types(steps[-1]) if steps else source.types,
                     len(steps) + 1,
                     by_input,
                 )
-                for source in sources
+                for source, own in zip(sources, catalogs, strict=True)
             )
             partitions = (declared.reducers or reducers) if stage is declared else 1
             steps.append(step := _bind_stage(len(steps) + 1, stage, mappers, partitions))
@@ -59,6 +62,34 @@ def bind_job(
             final = step.reduction.reducer.final if step.reduction else None
             stage = None if final is None else Stage(None, final)
     return tuple(steps)
+
+
+def named_fields(
+    mappers: Sequence[Mapper | type[Mapper] | None],
+    conditions: Sequence[Condition],
+    derived: Sequence[Derived],
+) -> set[str]:
+    """Return the fields that a job asks of its input by name, before that input is known."""
+    named = {condition.field for condition in conditions}
+    named.update(need for field in derived for need in field.needs if isinstance(need, str))
+    for declared in {id(mapper): mapper for mapper in mappers if mapper}.values():
+        # Any name may be picked from an empty input. A mistake is for the real binding to report.
+        mapper, names = copy_of(instance_of(Mapper, declared)), Names(named=False)
+        with contextlib.suppress(MRError):
+            fields = _call_bind(mapper, names)[0]
+            # A mapper that names no field gets field0 all the same.
+            named.update(field for field in fields if field != "field0")
+        named.update(names._picked)
+        for attribute in ("conditions", "watched"):
+            named.update(condition.field for condition in _conditions(mapper, attribute))
+    return named
+
+
+def _peers(own: Catalog, catalogs: Sequence[Catalog]) -> list[Catalog]:
+    """Return the catalogs of the sources that are matched by name, this one among them."""
+    if not own.source.union_by_name:
+        return [own]
+    return [each for each in catalogs if each.source.input == own.source.input]
 
 
 def _has_distinct_inputs(stage: Stage, sources: Sequence[Source]) -> bool:
@@ -138,17 +169,25 @@ def _call_bind(
 def _bind_mapper(
     declared: Mapper | type[Mapper],
     catalog: Catalog,
+    peers: Sequence[Catalog],
     conditions: Sequence[Condition],
     upstream_types: Mapping[str, str],
     stage: int,
     by_input: bool,
 ) -> BoundMapper:
     mapper, layout = copy_of(instance_of(Mapper, declared)), catalog.source.layout
-    names = Names(layout.names, layout.named, cache(catalog.names))
+    all_stored = dict.fromkeys(name for peer in peers for name in peer.source.layout.names)
+    named = any(peer.source.layout.named for peer in peers)
+    names = Names(all_stored, named, cache(partial(_derived_names, peers)))
     names.hidden = layout.hidden
     derivations: dict[str, Derivation] = {}
 
     def key_of(field: str, prefers_stored: bool = True) -> Key:
+        if len(peers) > 1 and any(peer.resolve(field, {}) is not None for peer in peers):
+            key = catalog.resolve(field, derivations)
+            if key is None:
+                derivations[field] = ABSENT
+            return field if key is None else key
         if catalog.defines(field) or not (field in names and prefers_stored):
             key = catalog.resolve(field, derivations)
             if key is not None:
@@ -170,7 +209,7 @@ def _bind_mapper(
         fields, emits, declared_types = _call_bind(mapper, names)
         # On plain TSV, a declared `file` is a column like any other; a picked one is derived.
         unpicked = [f for f in fields if f not in names._picked and not catalog.defines(f)]
-        by_name = layout.named or all(re.fullmatch("field[0-9]+", field) for field in unpicked)
+        by_name = named or all(re.fullmatch("field[0-9]+", field) for field in unpicked)
         keys = tuple(map(key_of, fields) if by_name else range(len(fields)))
         tests = [(c, True) for c in (*conditions, *_conditions(mapper, "conditions"))]
         tests += [(c, False) for c in _conditions(mapper, "watched")]
@@ -206,6 +245,13 @@ def _bind_mapper(
         declared_types,
         types,
     )
+
+
+def _derived_names(catalogs: Sequence[Catalog]) -> list[str]:
+    """Return the fields that any of the sources derives, and that none stores."""
+    stored = {name for catalog in catalogs for name in catalog.source.layout.names}
+    derived = dict.fromkeys(name for catalog in catalogs for name in catalog.names())
+    return [name for name in derived if name not in stored]
 
 
 def _suggestion(condition: Condition, catalog: Catalog) -> str | None:

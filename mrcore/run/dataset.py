@@ -55,11 +55,13 @@ class Dataset:
         with explaining(self._run):
             self._tally, self._plan = Tally(), self._run.plan
         bound = self._plan[0].mappers
-        if len({each.layout.names for each in bound}) > 1:
+        # Under detection, each source is bound to the fields of all of them.
+        stored = {tuple(vars(each.mapper)["offered"]) for each in bound}
+        if len(stored) > 1:
             shown = ", ".join(self._run.paths)
             raise MRError(f"{shown} holds datasets with different fields; name one of them")
         layout = bound[0].layout
-        self.fields: tuple[str, ...] = layout.names
+        self.fields: tuple[str, ...] = stored.pop()
         # The names of the types that were declared, by field.
         self.types = {
             name: kind
@@ -69,8 +71,9 @@ class Dataset:
         }
         # Whether the fields have names of their own, and not `field0`, `field1`, ...
         self.named = layout.named
-        # The SPEC of the importer that reads raw logs.
-        self.format = str(layout.format) if layout.format else None
+        # The SPEC of the importer that reads raw logs, or those of several with commas between.
+        specs = dict.fromkeys(str(each.layout.format) for each in bound if each.layout.format)
+        self.format = ", ".join(specs) or None
 
     @property
     def importer(self) -> Importer | None:

@@ -1,8 +1,11 @@
-"""From what a user or a dataset calls a log format to the importer, and back."""
+"""Turn the name of a log format, as a user or a dataset gives it, into an importer, and back."""
 
 import contextlib
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any
+
+import attrs
 
 from mrcore.errors import MRError, UsageError, WrongFormat, unknown
 from mrcore.model.declaration import instance_of
@@ -11,10 +14,12 @@ from mrcore.registry.loading import Entry, Registry
 from mrcore.streaming.tally import UNPARSABLE, TaskFailure
 
 _LONGEST_TRIED = 100_000
+# These say how to read a record's time from its fields, so they apply to stored records too.
+_TIME_OPTIONS = ("time_field", "time_format", "timezone")
 
 
 def resolve(declared: object, encoding: str | None, registry: Registry) -> Format:
-    """`declared` is a SPEC, an importer or an importer class."""
+    """Return the format of a SPEC, an importer or an importer class, with its wrapper."""
     if isinstance(declared, str):
         from mrcore.registry.specs import parse_spec
 
@@ -22,7 +27,8 @@ def resolve(declared: object, encoding: str | None, registry: Registry) -> Forma
     format = Format.of(instance_of(Importer, declared))
     if encoding:
         format = Format.of(format.importer(**{**format.options, "encoding": encoding}))
-    if not (name := format.unwraps):
+    name = format.unwraps
+    if not name:
         return format
     wrappers = [entry.name for entry in registry.entries("importer") if entry.component.payload]
     if name.rpartition(":")[2] not in wrappers:
@@ -31,6 +37,7 @@ def resolve(declared: object, encoding: str | None, registry: Registry) -> Forma
 
 
 def to_schema(format: Format, registry: Registry) -> dict[str, Any]:
+    """Return a format as a dataset's manifest stores it."""
     entry = next(e for e in registry.entries("importer") if e.component is format.importer)
     # An option that is not in use is left out, so that an earlier release can make the importer.
     options = {k: v for k, v in format.options.items() if v != "" or k not in SHARED_OPTIONS}
@@ -38,6 +45,9 @@ def to_schema(format: Format, registry: Registry) -> dict[str, Any]:
 
 
 def from_schema(registry: Registry, stored: dict[str, Any]) -> Format | None:
+    """Return the format that a manifest names, or None if it is not installed."""
+    if not stored["name"]:
+        return Format.of(Importer(**stored["options"]))
     name = ":".join(filter(None, (stored.get("distribution"), stored["name"])))
     try:
         importer = registry.find(name, "importer").component
@@ -47,6 +57,31 @@ def from_schema(registry: Registry, stored: dict[str, Any]) -> Format | None:
             f"note: the dataset's importer, {name}, is not installed, nor are its derived fields"
         )
         return None
+
+
+def apply_options(
+    format: Format, stored: dict[str, Any] | None
+) -> tuple[dict[str, Any] | None, list[str]]:
+    """Lay the options that the user gave over those of the importer that wrote a dataset.
+
+    Return that importer as a manifest would store it, and the options that come too late to apply.
+    """
+    kept = (stored or {}).get("options") or {}
+    declared = {field.alias: field for field in attrs.fields(format.importer)}
+    changed = {
+        name: value
+        for name, value in format.options.items()
+        if value != declared[name].default and json.dumps(value) != json.dumps(kept.get(name))
+    }
+    applicable = set(_TIME_OPTIONS)
+    if stored and stored["name"] == format.importer.name:
+        applicable.update(n for n in changed if declared[n].metadata.get("applies_to_datasets"))
+    applied = {name: value for name, value in changed.items() if name in applicable}
+    ignored = [f"{name}={value!r}" for name, value in changed.items() if name not in applied]
+    if not applied:
+        return stored, ignored
+    # A job's output has no importer, and gets the nameless base class.
+    return {"name": "", **(stored or {}), "options": kept | applied}, ignored
 
 
 @contextlib.contextmanager
@@ -65,12 +100,13 @@ def suggesting_others(registry: Registry) -> Iterator[None]:
         raise MRError(f"{error}{_suggestion([s.text for s in alike], registry)}") from None
 
 
-def forgotten(lines: Sequence[str], registry: Registry) -> Iterator[str]:
-    """A warning, if lines that are read as one field each look like a log."""
+def log_format_of(line: str, registry: Registry) -> str | None:
+    """Return the name of a format that reads a line which was taken for one field, if any does."""
+    if " " not in line:
+        return None
     # Importers that take their fields from the file would read nearly any text.
-    entries = registry.entries("importer") if lines else ()
-    if names := [e.name for e in entries if _reads(e, lines, fixed_fields=True)]:
-        yield f"the input has no TABs, so each line is one field. Did you mean --format {names[0]}?"
+    entries = registry.entries("importer")
+    return next((e.name for e in entries if _reads(e, [line], fixed_fields=True)), None)
 
 
 def _suggestion(lines: Sequence[str], registry: Registry) -> str:
@@ -80,6 +116,7 @@ def _suggestion(lines: Sequence[str], registry: Registry) -> str:
 
 
 def _reads(entry: Entry, lines: Sequence[str], fixed_fields: bool = False) -> bool:
+    """Whether an importer, with no options, reads nearly all the lines into several fields."""
     try:
         format = Format.of(entry.component())
         names = tuple(format.build().field_names(iter(() if fixed_fields else lines)))

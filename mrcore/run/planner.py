@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import shlex
 import time
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -14,12 +16,13 @@ from mrcore.model.wire import Write
 from mrcore.model.zones import time_zone
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Reporter
-from mrcore.run import formats
-from mrcore.run.binding import bind_job
+from mrcore.run import absent_fields, formats
+from mrcore.run.binding import bind_job, named_fields
 from mrcore.run.catalog import Catalog
+from mrcore.run.detection import Detector
 from mrcore.run.inputs import inputs_of, output_directory, side_files_of
 from mrcore.run.settings import Settings
-from mrcore.run.sources import Listed, Source, resolve_sources
+from mrcore.run.sources import Listed, Source, Unformatted, resolve_sources
 from mrcore.run.time_bounds import range_conditions
 from mrcore.shipping import jobfile
 from mrcore.shipping.tasks import Tasks, job_config, ship
@@ -85,36 +88,70 @@ class Run:
 
     @cached_property
     def _bound(self) -> tuple[Plan, list[Source], list[Split]]:
-        try:
-            bound = self._bind(*self._resolve_sources(self.listed))
-        except UnknownField as lack:
-            plain = [each for each in self.listed if not each.format and _has_plain(each)]
-            if not (plain and self.settings.detect):
-                raise
-            auto = self._format("auto")
-            try:
-                found = self._resolve_sources(
-                    [e._replace(format=auto) if e in plain else e for e in self.listed]
-                )
-            except MRError as error:
-                raise UsageError(f"{lack}\n{error}") from None
-            bound = self._bind(*found)
-        for split in bound[2]:
+        """The plan, with the sources and the splits that it was bound to."""
+        plan, sources, splits = self._bind_input()
+        for split in splits:
             if isinstance(split.store, PipeStore):
                 split.store.buffering = False
-        bare = [source.bare_line for source in bound[1] if source.bare_line]
-        for warning in formats.forgotten(bare, self.registry):
-            self.reporter.warn(warning)
-        return bound
+        if any(source.union_by_name or len(source.files) > 1 for source in sources):
+            absent_fields.warn(plan[0], sources, self._named_fields, self.reporter)
+        return plan, sources, splits
 
-    def _resolve_sources(self, listed: list[Listed]) -> tuple[list[Source], list[Split]]:
+    def _bind_input(self) -> tuple[Plan, list[Source], list[Split]]:
+        """Read files that have no format as plain TSV, unless the setting `detect` finds one."""
+        detect = self.settings.detect and any(map(_has_plain, self.listed))
+        sources, splits = self._resolve_sources("plain")
+        try:
+            plan = self._plan(self.job.stages, sources)
+        except UnknownField as unknown:
+            if not detect:
+                raise
+            try:
+                sources, splits = self._resolve_sources("detect")
+            except MRError as error:
+                raise UsageError(f"{error}\nAs plain TSV: {unknown}") from None
+            return self._plan(self.job.stages, sources), sources, splits
+
+        if detect and self.settings.detect == "always" and not _by_position(self._named_fields):
+            sources, splits = self._resolve_sources("detect_or_plain")
+            plan = self._plan(self.job.stages, sources)
+        self._suggest_format(sources, splits)
+        return plan, sources, splits
+
+    def _suggest_format(self, sources: list[Source], splits: list[Split]) -> None:
+        """Say so if input that is read as plain TSV seems to have a format."""
+        for split in splits:
+            layout, line = sources[split.source].layout, sources[split.source].bare_line
+            if layout.named or layout.format or not (split.size or split.is_pipe):
+                continue
+            name = formats.log_format_of(line, self.registry) if line else None
+            if name:
+                self.reporter.warn(
+                    "the input has no TABs, so each line is one field. "
+                    f"Did you mean --format {name}?"
+                )
+            elif self.settings.detect and not split.is_pipe:
+                format = self._detector.guess(split)
+                if format:
+                    self.reporter.note(
+                        "the input was read as plain lines, any header among them. "
+                        f"For its records, add --format {shlex.quote(str(format))}"
+                    )
+            return
+
+    @cached_property
+    def _named_fields(self) -> set[str]:
+        mappers = [entry.mapper or self.job.stages[0].mapper for entry in self.inputs]
+        return named_fields(mappers, self.conditions, [*self.job.derived(), *self.settings.derived])
+
+    @property
+    def _detector(self) -> Detector:
+        encoding, skip = self.settings.encoding, self.settings.skip_unknown
+        return Detector(self.registry, self.reporter, encoding, skip, lambda: self._named_fields)
+
+    def _resolve_sources(self, unformatted: Unformatted) -> tuple[list[Source], list[Split]]:
         tagged = getattr(self.job.stages[0].reducer, "tagged", False)
-        return resolve_sources(listed, self.registry, tagged, self.job.raw_names)
-
-    def _bind(
-        self, sources: list[Source], splits: list[Split]
-    ) -> tuple[Plan, list[Source], list[Split]]:
-        return self._plan(self.job.stages, sources), sources, splits
+        return resolve_sources(self.listed, self._detector, unformatted, tagged, self.job.raw_names)
 
     def _plan(self, stages: Sequence[Stage], sources: list[Source]) -> Plan:
         own = [self.job.derived, partial(tuple, self.settings.derived)]
@@ -196,8 +233,14 @@ def option_files(plan: Plan) -> dict[str, str]:
     return {path: side_files_of([path], [])[path] for path in paths}
 
 
+def _by_position(fields: set[str]) -> bool:
+    """Whether any of the fields is a column of plain TSV."""
+    return any(re.fullmatch("field[0-9]+", field) for field in fields)
+
+
 def _has_plain(listed: Listed) -> bool:
-    return any(split.manifest is None for split in listed.splits)
+    """Whether an input has files that are neither a dataset's nor in a named format."""
+    return not listed.format and any(split.manifest is None for split in listed.splits)
 
 
 def _conditions(settings: Settings) -> list[Condition]:

@@ -7,7 +7,7 @@ Its flag, its help and its checks follow from the field's type, default and meta
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import attrs
 
@@ -111,8 +111,12 @@ class Settings:
     encoding: str | None = attrs.field(
         default=None, metadata=_flag(INPUT, None, "The encoding of raw logs.  [default: utf-8]")
     )
-    # Whether to detect the format, if the job needs a field that plain TSV lacks.
-    detect: bool = False
+    # True detects the format if the job needs a field that plain TSV lacks. "always" also detects
+    # it for a job that names no field, unless the input is plain TSV or no format reads it.
+    detect: bool | Literal["always"] = False
+    skip_unknown: bool = attrs.field(
+        default=False, metadata=_flag(INPUT, None, "Pass over files whose format is not detected.")
+    )
     # Fields to compute from those of the input, after the job's own.
     derived: Sequence[Derived] = attrs.field(default=())
     where: "str | Condition | Sequence[str | Condition]" = attrs.field(

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     "--limit", type=click.IntRange(1), metavar="N", default=1000, show_default=True,
     help="Look at the first N records.",
 )  # fmt: skip
-@options("format", "encoding", "since", "until", "tz", "engine", "hadoop_options")
+@options("format", "encoding", "skip_unknown")
+@options("since", "until", "tz", "engine", "hadoop_options")
 def peek(paths: Sequence[str], limit: int, **given: Any) -> None:
     """Show the format of a log or a dataset, its fields with examples, and its time range.
 

@@ -36,7 +36,8 @@ _TIMESTAMP_FIELDS = ("dt_tm", "timestamp", "@timestamp", "time", "ts")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Show the first N records.")
 @click.option("--chart", is_flag=True, help="Draw bars for the sorted or last numeric field.")
 @output_options
-@options("since", "until", "tz", "format", "encoding", "max_bad", "engine", "hadoop_options")
+@options("since", "until", "tz", "format", "encoding", "skip_unknown", "max_bad")
+@options("engine", "hadoop_options")
 def show(
     paths: Sequence[str],
     fields: Sequence[str],
@@ -66,7 +67,10 @@ def show(
         raise UsageError("--reverse needs --sort FIELD")
     wanted = _listed(fields)
     needs = [name for name in (*wanted, sort) if name and not name.isdecimal()]
-    given = settings(where=list(where), detect=True, **given)
+    # A script that reads plain lines from a pipe must go on getting them.
+    by_position = any(name and name.isdecimal() for name in (*wanted, sort))
+    detect = "always" if sys.stdout.isatty() and not by_position else True
+    given = settings(where=list(where), detect=detect, **given)
     with _holding_messages():
         dataset = open_dataset(list(paths), needs=needs, **given)
     picked = list(dict.fromkeys(_pick(dataset, name) for name in wanted))

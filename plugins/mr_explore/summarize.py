@@ -100,7 +100,9 @@ def summarize(
         present = Answer(question, output, chart, time.time()).present
     given["indir"] = paths or given["indir"]
     try:
-        result = execute(question.job(), table=not present, present=present, detect=True, **given)
+        result = execute(
+            question.job(), table=not present, present=present, detect="always", **given
+        )
     except UsageError as error:
         raise _in_terms_of_options(error, by, every) from None
     is_empty = result.outdir and not (result.records_out or given["dry_run"])

@@ -60,7 +60,7 @@ def _command_for(kind: Any) -> click.Command:
     @click.option("--salvage", is_flag=True, help="Take the whole lines of a damaged archive.")
     @options("parts", "partition_by", "since", "until", "tz")
     @options("force", "max_bad", "workers", "memory", "engine", "hadoop_options")
-    @options("stats", "quiet")
+    @options("skip_unknown", "stats", "quiet")
     @click.pass_context
     def command(ctx: click.Context, /, paths: tuple[str, ...], **given: Any) -> None:
         if not paths and sys.stdin.isatty():

@@ -11,7 +11,7 @@ from mr_ingest.dataset.existing import CopyAll
 from mr_ingest.dataset.revision import part_writer
 from mr_ingest.logs.ledger import Ledger, Log
 from mr_ingest.logs.watching import WatchedSplit, fingerprints_in
-from mrcore import Importer, Job, Result, UsageError, printable
+from mrcore import Importer, Job, MRError, Result, UsageError, printable
 from mrcore.cli import component_class, prepared, report, say
 from mrcore.seams import Clock, Driver, Engine, Manifest, Run, Tally, to_schema
 
@@ -113,6 +113,16 @@ def manifest_of(run: Run, announces: bool) -> Manifest:
             raise UsageError(f"{os.path.dirname(split.file.path)} is a dataset already, not a log")
     layout = step.mappers[0].layout
     assert layout.format is not None
+    if len(step.mappers) > 1:
+        first_files = {split.source: split.label for split in reversed(run.splits)}
+        formats = (
+            f"{printable(first_files[source])} is {bound.layout.format}"
+            for source, bound in enumerate(step.mappers)
+        )
+        raise MRError(
+            f"the files are in different formats: {', and '.join(formats)}. A dataset has one, so"
+            " import them apart, or name one format in place of auto."
+        )
     if layout.names and announces and not layout.format.build().field_names(iter(())):
         # A first row that only looks like a header is then seen.
         say(f"fields: {printable(', '.join(layout.names), 400)}")

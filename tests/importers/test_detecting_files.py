@@ -77,7 +77,8 @@ def test_a_named_field_is_evidence(command, write):
 def test_a_table_that_is_not_detected_is_described(command, write, text, seen):
     write({"t.csv": text})
     done = command("summarize", "t.csv", "--by", "day")
-    assert done.exit_code and seen in done.stderr.splitlines()[0]
+    assert done.exit_code
+    assert seen in done.stderr.splitlines()[0]
     assert seen in command("summarize", "t.csv").stderr
 
 
@@ -145,7 +146,8 @@ def test_each_member_of_an_archive_has_its_own_format(command, write, archive):
 def test_an_import_has_one_format(command, write):
     write({f"in/{n}.log": APP if n == 3 else WEB for n in range(1, 6)})
     done = command("import", "auto", "in", "-o", "out")
-    assert done.exit_code and "in/3.log is jsonl" in done.stderr
+    assert done.exit_code
+    assert "in/3.log is jsonl" in done.stderr
     assert not Path("out").exists()
 
 

@@ -13,10 +13,6 @@ _LINES = 200
 _FEW_LINES = 30
 _CHARACTERS = 100_000
 _HUGE_LINE = 300_000
-_ADVICE = (
-    "Name the format with --format, or in place of auto; mr list-importers shows them all. "
-    "regex reads lines of any shape, and text reads them whole."
-)
 
 
 class Auto(Importer):
@@ -69,13 +65,13 @@ class Auto(Importer):
                 raise MRError(
                     f"the files are in different formats: {printable(first_file)} is "
                     f"{rank(common)[0]}, and {printable(file)} is {rank(found)[0]}. "
-                    "Read them apart, or name one format with --format."
+                    f"Read them apart, or name one format {_where()}."
                 )
         if common:
             return self._build(_only_best(common, first_file))
         if unknown:
             raise _no_format(unknown[0])
-        raise MRError(f"cannot tell the format of an input with no lines. {_ADVICE}")
+        raise MRError(f"cannot tell the format of an input with no lines. {_advice()}")
 
     def parse(self, line: str) -> Sequence[str]:
         raise MRError("auto reads no lines itself: choose() gives the format that does")
@@ -213,7 +209,21 @@ def _only_best(trials: Trials, file: str) -> Candidate:
     )
     raise MRError(
         f"cannot tell the format of {printable(file)}, since these would read the lines "
-        f"differently:\n{choices}Name one with --format, or in place of auto."
+        f"differently:\n{choices}Name one {_where()}."
+    )
+
+
+def _where() -> str:
+    """Say where the running command takes the name of a format."""
+    from mrcore.cli import has_option
+
+    return "with --format" if has_option("--format") else "in place of auto"
+
+
+def _advice() -> str:
+    return (
+        f"Name the format {_where()}; mr list-importers shows them all. "
+        "regex reads lines of any shape, and text reads them whole."
     )
 
 
@@ -225,5 +235,5 @@ def _no_format(sample: Sample) -> MRError:
     example = next(line for line in sample.lines if line.strip())
     return MRError(
         f"{start}: none reads most of its first lines, such as:\n"
-        f"  {printable(example, 200)}\n{_ADVICE}"
+        f"  {printable(example, 200)}\n{_advice()}"
     )

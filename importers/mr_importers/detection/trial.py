@@ -166,7 +166,8 @@ def rank(trials: Trials) -> list[Candidate]:
 
     def merit(candidate: Candidate) -> tuple[int, ...]:
         trial = close[candidate]
-        return -trial.fields_with_values(), trial.rejected, len(trial.names), len(candidate.options)
+        filled, width = trial.fields_with_values(), len(trial.names)
+        return -filled, trial.rejected, trial.lossy, width, len(candidate.options)
 
     chosen: list[Candidate] = []
     for candidate in sorted((c for c in close if close[c].certainty == surest), key=merit):

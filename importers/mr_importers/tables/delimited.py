@@ -149,7 +149,8 @@ class Csv(Importer):
         if not self._first_rows or not set(self.names).isdisjoint(sample.fields):
             return self.certainty
         header, *body = self._first_rows
-        return self.certainty if is_surely_header(header, body) else 0
+        line = next(line for line in sample.lines if line.strip())
+        return self.certainty if is_surely_header(line, header, body) else 0
 
     def read(self, lines: Iterator[str]) -> Iterator[Row | None]:
         columns = None

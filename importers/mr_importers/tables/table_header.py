@@ -72,11 +72,11 @@ def header_problem(rows: list[tuple[int, list[str]]]) -> str | None:
     return None
 
 
-def is_surely_header(header: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+def is_surely_header(line: str, header: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     """Whether there is evidence that a first row names the columns, and is not their first record.
 
     No cell may look like data, and either some column's values are unlike its name, as numbers
-    are, or the names are common ones.
+    are, or the names are common ones. `line` is the first row as it stands in the file.
     """
     names = [cell.strip() for cell in header[: filled(header)]]
     rows = [row for row in body if row != header and len(row) >= len(names)]
@@ -86,8 +86,8 @@ def is_surely_header(header: Sequence[str], body: Sequence[Sequence[str]]) -> bo
         is_period = common[0] and re.fullmatch(_YEAR_OR_MONTH, name)
         if name and (name in column or (re.search(_DATA, name) and not is_period)):
             return False
-    # Sentences have a space after their commas, and several words between them.
-    if all(cell[:1] == " " for cell in header[1:]) and all(" " in name for name in names):
+    # A sentence has a space after its commas, and several words between them.
+    if ", ".join(names) in line and all(" " in name for name in names):
         return False
     if any(map(_is_unlike_its_name, names, columns)):
         return True

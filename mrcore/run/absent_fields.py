@@ -1,0 +1,70 @@
+"""Fields that some of an input's files lack. They are empty there, and one warning says so."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from mrcore.model.derived import HIDDEN, TIME, Derived
+from mrcore.reporter import Reporter
+from mrcore.run.detection import list_files
+from mrcore.run.sources import Source
+from mrcore.streaming.plan import Argument, BoundMapper, Derivation, Key, Step
+
+_MOST_LISTED = 5
+
+
+def _empty_field() -> list[Derived]:
+    return [Derived("", (), str)]
+
+
+# How a source computes a field that only the input's other sources have.
+ABSENT = Derivation(_empty_field, 0, (), ())
+
+
+def warn(step: Step, sources: Sequence[Source], named: Collection[str], reporter: Reporter) -> None:
+    """Name the files that lack a field which the first step uses, if there are any.
+
+    `named` has the fields that the job asks for by name.
+    """
+    files_by_field: dict[str, dict[str, None]] = {}
+    for bound, source in zip(step.mappers, sources, strict=True):
+        for field, files in _absent(bound, source, named):
+            files_by_field.setdefault(field, {}).update(dict.fromkeys(files))
+    fields_by_files: dict[str, list[str]] = {}
+    for field, lacking in files_by_field.items():
+        shown = "time" if field == TIME else field
+        fields_by_files.setdefault(list_files(lacking), []).append(repr(shown))
+    clauses = [f"{_joined(fields, ', ')} in {files}" for files, fields in fields_by_files.items()]
+    if clauses:
+        reporter.warn(f"a field is empty in a file that lacks it: {_joined(clauses, '; ')}")
+
+
+def _absent(
+    bound: BoundMapper, source: Source, named: Collection[str]
+) -> Iterator[tuple[str, Sequence[str]]]:
+    """Yield each field that a mapper uses, with files of its source that lack it."""
+    used = dict(zip(bound.fields, bound.keys, strict=True))
+    # A count reads a record's first field only because it must read one.
+    if len(used) == 1 and bound.fields[0] not in named:
+        used = {}
+    keys = [*used.values(), *(check.key for check in bound.checks)]
+    fields = dict.fromkeys(field for key in keys for field in _origins(key, bound))
+    for names, files in source.files.items():
+        present = set(names)
+        for field in fields:
+            if field not in present and not field.startswith(HIDDEN):
+                yield field, files
+
+
+def _origins(key: Key | Argument, bound: BoundMapper) -> Iterator[str]:
+    """Yield the stored or absent fields that a field is computed from."""
+    if isinstance(key, int):
+        yield from bound.layout.columns[key : key + 1]
+    elif isinstance(key, str) and key in bound.derivations:
+        if bound.derivations[key] is ABSENT:
+            yield key
+        for need in bound.derivations[key].needs:
+            yield from _origins(need, bound)
+
+
+def _joined(items: Sequence[str], separator: str) -> str:
+    more = len(items) - _MOST_LISTED
+    return separator.join(items[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
