@@ -16,6 +16,8 @@ class UsageError(MRError):
 
 
 class UnknownField(UsageError):
+    """A job names a field that its input does not have."""
+
     def __init__(self, message: str, field: str = "") -> None:
         super().__init__(message)
         self.field = field
@@ -30,7 +32,7 @@ class WrongFormat(MRError):
 
 
 def unknown(what: str, name: str, choices: Iterable[str]) -> str:
-    """Word the refusal of an unknown name, with the nearest one and those on offer."""
+    """Return the message for an unknown name, with the nearest choice and all the choices."""
     import difflib
 
     by_lower = {choice.lower(): choice for choice in choices}
@@ -40,6 +42,7 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> str:
 
 
 def headline(error: BaseException) -> str:
+    """Return an exception's message with no traceback, and with its class unless it is ours."""
     if isinstance(error, MRError):
         return str(error)
     return f"{type(error).__name__}: {error}{_hint(error)}"

@@ -18,8 +18,7 @@ def passthrough(method: Method) -> Method:
 
     The fields named in `emits` are then copied straight across. An override drops the promise.
     """
-    vars(method)["passthrough"] = True
-    return method
+    return _marked(method, "passthrough")
 
 
 def pure(method: Method) -> Method:
@@ -27,18 +26,25 @@ def pure(method: Method) -> Method:
 
     A task may then call it once for each distinct input. An override drops the promise.
     """
-    vars(method)["pure"] = True
-    return method
+    return _marked(method, "pure")
 
 
 def batched(method: Method) -> Method:
     """Mark a method that does for many records what `process` or `add` does for one.
 
-    A mapper's takes a dict from each name in `fields` to a list of texts, and returns what to emit.
-    If it raises, `process` gets those records. A reducer's takes `Groups`, and returns a list of
-    their states, or `Groups` of the rows that `add` must get. Overriding the plain one drops it.
+    In a mapper, it takes a dict from each name in `fields` to a list of texts, and returns what to
+    emit. If it raises, `process` gets those records.
+
+    In a reducer, it takes `Groups`. It returns a list of their states, or else `Groups` of the
+    rows that `add` must still get.
+
+    A subclass that overrides the plain method does not inherit the batched one.
     """
-    vars(method)["batched"] = True
+    return _marked(method, "batched")
+
+
+def _marked(method: Method, mark: str) -> Method:
+    setattr(method, mark, True)
     return method
 
 
@@ -53,7 +59,7 @@ class Groups(NamedTuple):
 
 
 class TaskContext(NamedTuple):
-    """What a running task lends to its components."""
+    """The parts of a running task that its components can reach."""
 
     output: type[Record]
     counters: Counter[str]
@@ -63,7 +69,7 @@ class TaskContext(NamedTuple):
 
 
 class Component:
-    """What mappers and reducers share."""
+    """The base of mappers and reducers: their fields, their life cycle and their counters."""
 
     fields: Fields | None = None
     emits: Fields | None = None
@@ -112,11 +118,11 @@ class Component:
         return files[name]
 
     def side_files(self) -> Mapping[str, str]:
-        """The paths, on this machine, of all the job's `files`, by name."""
+        """Return the paths, on this machine, of all the job's `files`, by name."""
         return self._mr_running().side_files
 
     def task_memory(self) -> int:
-        """The bytes of `--memory` that are this task's."""
+        """Return how many bytes of `--memory` are this task's."""
         return self._mr_running().memory
 
     def task_config(self) -> Mapping[str, str]:
@@ -167,6 +173,7 @@ class Foldable:
 
     @property
     def takes_times(self) -> bool:
+        """Whether `add` takes equal records in one call."""
         return "times" in inspect.signature(self.add).parameters
 
 
@@ -220,10 +227,12 @@ def name_of(component: object) -> str:
 
 
 def overrides(component: object, base: type, method: str) -> bool:
+    """Return whether a component's class replaces a method of `base`."""
     return getattr(type(component), method) is not getattr(base, method)
 
 
 def is_combinable(reducer: Reducer) -> bool:
+    """Return whether a reducer folds states, so that map tasks can combine its input."""
     return not overrides(reducer, Reducer, "reduce")
 
 
@@ -236,8 +245,9 @@ def is_pure(method: Callable[..., Any]) -> bool:
 
 
 def batch_method(component: Component, *plain: str) -> Callable[[Any], Any] | None:
-    """The method marked `@batched`, unless one of those that it stands for is newer."""
-    for members in map(vars, (component, *type(component).__mro__)):
+    """Return the method marked `@batched`, unless a subclass overrides one of the `plain` ones."""
+    for owner in (component, *type(component).__mro__):
+        members = vars(owner)
         for name, member in members.items():
             if inspect.isfunction(member) and hasattr(member, "batched"):
                 method: Callable[[Any], Any] = getattr(component, name)

@@ -13,7 +13,7 @@ _INT_DIGITS = 100
 
 
 def number(text: str) -> Number:
-    """The converter for ASCII decimals. It loses no digit, as `float` would."""
+    """Convert an ASCII decimal to an int or a Decimal. Unlike `float`, this loses no digit."""
     if text.isdigit() and text.isascii() and len(text) <= _INT_DIGITS:
         return int(text)
     if not _DECIMAL.fullmatch(text):
@@ -22,7 +22,7 @@ def number(text: str) -> Number:
 
 
 def add_numbers(total: Number, value: Number, times: int = 1) -> Number:
-    """`total + value * times`, with no rounding."""
+    """Return `total + value * times`, with no rounding."""
     if type(total) is int and type(value) is int:
         return total + value * times
     return _EXACT.fma(value, times, total)

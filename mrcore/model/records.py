@@ -20,10 +20,14 @@ MISSING = ("", "-")
 
 
 class Record:
-    """Fields by attribute, `record["any name"]` or `record[0]`. Equal to a tuple of its values."""
+    """One record. A field is `record.name`, `record["any name"]` or `record[0]`.
+
+    It equals the tuple of its values.
+    """
 
     # A reducer's records keep their whole line and their place in `order`, for `sort_key`.
     __slots__ = ("_mr_order", "_mr_row")
+    # The attribute of each field, by name and by position. The prefix keeps clear of fields' names.
     _mr_attributes: ClassVar[dict[str | int, str]]
     _mr_names: ClassVar[tuple[str, ...]]
 
@@ -41,7 +45,7 @@ class Record:
         raise IndexError(f"no field {field!r} in a record of {len(self)}")
 
     def keys(self) -> tuple[str, ...]:
-        """For `dict(record)`. A field of this name hides it; `as_dict` works whatever the names."""
+        """Return the names, for `dict(record)`. A field named `keys` hides this; see `as_dict`."""
         return self._mr_names
 
     def __len__(self) -> int:
@@ -72,7 +76,7 @@ def _empty_record(names: tuple[str, ...]) -> Record:
 
 
 def attribute_names(names: Sequence[str]) -> list[str]:
-    """The slot of each field. Only these go into generated code, never a user's raw text."""
+    """Return each field's attribute: its name if that is safe in source code, or a number."""
     return [name if _is_attribute(name) else f"_mr_{i}" for i, name in enumerate(names)]
 
 
@@ -89,17 +93,27 @@ def _is_attribute(name: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def record_class(names: tuple[str, ...]) -> type[Record]:
+    """Return the subclass of `Record` that has a slot for each of these fields."""
     slots = attribute_names(names)
     attributes: dict[str | int, str] = {}
     for position, (name, slot) in enumerate(zip(names, slots, strict=True)):
-        attributes[name] = attributes[position] = attributes[position - len(names)] = slot
+        for key in (name, position, position - len(names)):
+            attributes[key] = slot
     # attrs would give `time` and `_time` one alias.
     fields = {slot: attrs.field(alias=f"_{i}") for i, slot in enumerate(slots)}
     body = {"_mr_names": names, "_mr_attributes": attributes}
-    bare: dict[str, Any] = dict.fromkeys(
-        ["init", "eq", "repr", "getstate_setstate", "weakref_slot"], False
+    return attrs.make_class(
+        "Record",
+        fields,
+        (Record,),
+        body,
+        slots=True,
+        init=False,
+        eq=False,
+        repr=False,
+        getstate_setstate=False,
+        weakref_slot=False,
     )
-    return attrs.make_class("Record", fields, (Record,), body, slots=True, **bare)
 
 
 def make_record(names: tuple[str, ...], values: Iterable[object]) -> Record:
@@ -110,23 +124,24 @@ def make_record(names: tuple[str, ...], values: Iterable[object]) -> Record:
 
 
 def as_dict(record: Record) -> dict[str, Any]:
-    """The record's values by name."""
+    """Return a record's values by name."""
     return dict(zip(record._mr_names, record, strict=True))
 
 
 def texts(record: Record) -> tuple[str, ...]:
-    """Every field of a reducer's record as it was written, declared or not, with no conversion."""
+    """Return every field of a reducer's record, declared or not, as the text that was emitted."""
     if (row := getattr(record, "_mr_row", None)) is not None:
         return tuple(row)
     return tuple(map(wire.text_of, record))
 
 
 def sort_key(record: Record) -> bytes:
-    """What orders a record in its group: the lowest is the first, the highest is the last."""
+    """Return the bytes that order a record in its group: by `order`, and then by its line."""
     return wire.encode(getattr(record, "_mr_order", "") + "\t".join(texts(record)))
 
 
 def checked_names(names: object, owner: str) -> tuple[str, ...]:
+    """Return a declaration of field names as a tuple, or raise UsageError that names `owner`."""
     if isinstance(names, str):
         raise UsageError(f"{owner} is a string; write a tuple of names, as in ({names!r},)")
     if not isinstance(names, Sequence | Mapping) or not all(isinstance(n, str) for n in names):
@@ -138,9 +153,12 @@ def checked_names(names: object, owner: str) -> tuple[str, ...]:
 
 
 def unique_names(names: Iterable[str]) -> tuple[str, ...]:
-    """Keep the names, but for a repeated one, which gains the first free `_2`, `_3` and so on."""
+    """Return the names with each repeat numbered, with the first free of `_2`, `_3` and so on."""
     wanted = list(names)
-    taken, copies, unique = set(wanted), dict[str, int](), list[str]()
+    taken = set(wanted)
+    # For each name so far, the highest number that it has been given.
+    copies: dict[str, int] = {}
+    unique = []
     for name in wanted:
         candidate = name
         while name in copies and candidate in taken:
@@ -157,8 +175,11 @@ class Schema:
 
     def __init__(self, fields: Fields, owner: str = "fields") -> None:
         self.names = checked_names(fields, owner)
-        declared = fields.items() if isinstance(fields, Mapping) else ()
-        self.converters = {name: reader_of(kind) for name, kind in declared if kind is not str}
+        self.converters: dict[str, Converter] = {}
+        if isinstance(fields, Mapping):
+            self.converters = {
+                name: reader_of(kind) for name, kind in fields.items() if kind is not str
+            }
         for name, convert in self.converters.items():
             if not callable(convert):
                 raise UsageError(f"{owner} gives {name!r} the converter {convert!r}; try int")
@@ -175,6 +196,7 @@ class Names(tuple[str, ...]):
     # Columns that follow the stored fields, and that only derived fields read.
     hidden: tuple[str, ...] = ()
     _find_derived: Callable[[], Iterable[str]]
+    # The derived fields that `pick` was asked for, which bind by name even where others do not.
     _picked: set[str]
 
     def __new__(
@@ -184,7 +206,9 @@ class Names(tuple[str, ...]):
         find_derived: Callable[[], Iterable[str]] = tuple,
     ) -> "Names":
         self = super().__new__(cls, stored)
-        self.named, self._find_derived, self._picked = named, find_derived, set()
+        self.named = named
+        self._find_derived = find_derived
+        self._picked = set()
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -192,7 +216,7 @@ class Names(tuple[str, ...]):
 
     @property
     def derived(self) -> tuple[str, ...]:
-        """The derived fields on offer. They are looked up late, as that loads the plugins."""
+        """The derived fields that can be picked. They are looked up late, as that loads plugins."""
         return tuple(name for name in self._find_derived() if not name.startswith("_"))
 
     @cached_property
@@ -203,7 +227,7 @@ class Names(tuple[str, ...]):
         return isinstance(name, str) and name in self._positions
 
     def position(self, field: int | str) -> int:
-        """The position of a stored field that is given by name or by number."""
+        """Return the position of a stored field that is given by name or by number."""
         if isinstance(field, int):
             if field < 0 or (self.named and field >= len(self)):
                 raise UsageError(
@@ -218,7 +242,7 @@ class Names(tuple[str, ...]):
         return self._positions[field]
 
     def pick(self, field: int | str) -> str:
-        """The name of a stored or derived field that is given by name or by number."""
+        """Return the name of a stored or derived field that is given by name or by number."""
         if (
             isinstance(field, str)
             and field not in self
@@ -230,6 +254,6 @@ class Names(tuple[str, ...]):
         return self[position] if self.named else f"field{position}"
 
     def span(self, start: int | str, count: int) -> tuple[str, ...]:
-        """The names of `count` neighbouring fields."""
+        """Return the names of `count` neighbouring fields, from `start` on."""
         first = self.position(start) if count else 0
         return tuple(self.pick(position) for position in range(first, first + count))

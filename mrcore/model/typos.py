@@ -1,8 +1,9 @@
-"""Names on a user's class that would be ignored: misspelt ones, and those of other toolkits."""
+"""Find names on a user's class that would be ignored: typos, and the names of other toolkits."""
 
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from types import CodeType
 from typing import Any
 
 from mrcore.errors import UsageError
@@ -40,75 +41,115 @@ _SETTINGS: dict[str, tuple[str, Any]] = {
     "parts": ("parts?_format", str),
     "partition_by": ("partition(ed_by)?", str),
 }
-
-
-def _unused(declared: type, base: type) -> Iterator[tuple[str, list[str]]]:
-    """Each name that neither we nor the class's code would read, and our names that are unset."""
-    members = [vars(cls) for cls in declared.__mro__ if cls not in base.__mro__]
-    functions = (getattr(v, "fget", v) for each in members for v in each.values())
-    codes = [function.__code__ for function in functions if hasattr(function, "__code__")]
-    for code in codes:
-        codes += [inner for inner in code.co_consts if hasattr(inner, "co_names")]
-    own = {name for each in members for name in each}
-    unset = [name for name in dir(base) if name[0] != "_" and name not in own and len(name) > 3]
-    used = {*dir(base), *(name for code in codes for name in code.co_names)}
-    return ((name, unset) for name in sorted(own - used) if name[0] != "_")
+# Jobs older than these settings may use names like theirs, so those get only a warning.
+_LATER_SETTINGS = {"parts", "partition_by"}
 
 
 def refuse_misspelt(declared: type, base: type) -> None:
-    """Refuse an attribute of a component that looks like one that is left unset."""
-    for name, unset in _unused(declared, base):
-        # One `field` is a likely argument; a collection of them is a misspelt `fields`.
-        if name != "field" or isinstance(getattr(declared, name), tuple | list | dict):
-            for meant in (known for known in unset if _is_slip(name, known)):
-                raise UsageError(_asking(declared, name, meant))
+    """Raise UsageError if a component has an attribute that is a typo for one it leaves unset."""
+    unset = _unset_names(declared, base)
+    for name in _unused_names(declared, base):
+        # One `field` is a likely argument; a collection of them is a misspelled `fields`.
+        if name == "field" and not isinstance(getattr(declared, name), tuple | list | dict):
+            continue
+        for known in unset:
+            if _is_typo(name, known):
+                raise UsageError(_did_you_mean(declared, name, known))
 
 
 def lint_warnings(declared: type, base: type) -> Iterator[str]:
-    """Warnings about a class. A name very like a job's setting is refused."""
-    for name, unset in _unused(declared, base):
-        settings = [known for known in _SETTINGS if known in unset and hasattr(base, "indir")]
-        meant = next((s for s in settings if _may_mean(name, getattr(declared, name), s)), None)
-        if meant in ("parts", "partition_by") or (meant and not _is_near(name, settings)):
-            yield _asking(declared, name, meant)
+    """Yield warnings about the ignored names of a job's or a component's class.
+
+    A name that is very like an unset setting of a job raises UsageError instead.
+    """
+    is_job = hasattr(base, "indir")
+    unset = _unset_names(declared, base)
+    settings = [setting for setting in _SETTINGS if is_job and setting in unset]
+    for name in _unused_names(declared, base):
+        value = getattr(declared, name)
+        meant = next((setting for setting in settings if _may_mean(name, value, setting)), None)
+        if meant and (meant in _LATER_SETTINGS or not _is_close(name, settings)):
+            yield _did_you_mean(declared, name, meant)
         elif meant and name != "fields":
-            raise UsageError(_asking(declared, name, meant))
+            raise UsageError(_did_you_mean(declared, name, meant))
         else:
-            ours = (ours for theirs, ours in _FOREIGN.items() if re.fullmatch(theirs, name))
-            yield from (f"{declared.__name__}.{name} is ignored; use {our}" for our in ours)
+            for pattern, ours in _FOREIGN.items():
+                if re.fullmatch(pattern, name):
+                    yield f"{declared.__name__}.{name} is ignored; use {ours}"
 
 
-def _asking(declared: type, name: str, meant: str) -> str:
+def _own_members(declared: type, base: type) -> list[tuple[str, Any]]:
+    """Return the names and values that the user's classes define."""
+    classes = [cls for cls in declared.__mro__ if cls not in base.__mro__]
+    return [member for cls in classes for member in vars(cls).items()]
+
+
+def _unset_names(declared: type, base: type) -> list[str]:
+    """Return the public names of our base class that the user's class leaves alone."""
+    own = {name for name, _ in _own_members(declared, base)}
+    return [name for name in dir(base) if name[0] != "_" and name not in own and len(name) > 3]
+
+
+def _unused_names(declared: type, base: type) -> list[str]:
+    """Return the public names of a user's class that neither we nor its own methods read."""
+    members = _own_members(declared, base)
+    used = set(dir(base))
+    for _, member in members:
+        function = getattr(member, "fget", member)  # That of a property.
+        if hasattr(function, "__code__"):
+            used.update(_names_in(function.__code__))
+    return sorted({name for name, _ in members if name not in used and name[0] != "_"})
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _did_you_mean(declared: type, name: str, meant: str) -> str:
     return f"{declared.__name__} defines {name!r}. Did you mean {meant!r}? If not, name it _{name}."
 
 
-def _likeness(name: str, known: str) -> float:
+def _similarity(name: str, known: str) -> float:
     import difflib
 
-    # Upper case is for the user's own constants.
-    return name.islower() * difflib.SequenceMatcher(None, name, known).ratio()
+    if not name.islower():
+        return 0  # Upper case is for the user's own constants.
+    return difflib.SequenceMatcher(None, name, known).ratio()
 
 
 def _may_mean(name: str, value: Any, setting: str) -> bool:
-    alias, fitting = _SETTINGS[setting]
-    alike = abs(len(name) - len(setting)) < 2 and _likeness(name, setting) >= 0.8
+    """Return whether both an attribute's name and its value suggest a setting of a job."""
+    other_names, fitting_types = _SETTINGS[setting]
+    is_similar = abs(len(name) - len(setting)) < 2 and _similarity(name, setting) >= 0.8
+    if not is_similar and not re.fullmatch(other_names, name):
+        return False
     if setting == "stages":
-        return bool(alike or name == alias) and "Stage(" in repr(value)
-    method = hasattr(value, "__code__") and setting not in ("mapper", "reducer")
-    return bool(alike or re.fullmatch(alias, name)) and isinstance(value, fitting) and not method
+        return "Stage(" in repr(value)
+    is_method = hasattr(value, "__code__") and setting not in ("mapper", "reducer")
+    return isinstance(value, fitting_types) and not is_method
 
 
-def _is_near(name: str, settings: list[str]) -> bool:
-    """Jobs with any other name have always run, and must go on running."""
-    older = set(settings) - {"parts", "partition_by"}
-    return name in ("input", "output") or any(_likeness(name, known) >= 0.66 for known in older)
+def _is_close(name: str, settings: list[str]) -> bool:
+    """Return whether a name is close enough to a setting to be refused, and not just warned of.
+
+    Jobs with any other name have always run, and must go on running.
+    """
+    if name in ("input", "output"):
+        return True
+    return any(_similarity(name, known) >= 0.66 for known in set(settings) - _LATER_SETTINGS)
 
 
-def _is_slip(name: str, known: str) -> bool:
-    # Only a dropped, doubled or swapped letter: `border` or `find` may well be the user's own.
-    slips = {known + "s", known.replace("_", "")}
+def _is_typo(name: str, known: str) -> bool:
+    """Return whether a name is a known one with a letter dropped, doubled or swapped.
+
+    A looser test would refuse names such as `border` or `find`, which may well be the user's own.
+    """
+    typos = {known + "s", known.replace("_", "")}
     for i in range(len(known)):
-        slips.add(known[:i] + known[i + 1 :])
-        slips.add(known[: i + 1] + known[i:])
-        slips.add(known[:i] + known[i : i + 2][::-1] + known[i + 2 :])
-    return len(name) > 3 and name in slips
+        typos.add(known[:i] + known[i + 1 :])
+        typos.add(known[: i + 1] + known[i:])
+        typos.add(known[:i] + known[i : i + 2][::-1] + known[i + 2 :])
+    return len(name) > 3 and name in typos

@@ -17,15 +17,19 @@ _ALL_BUT_SEPARATORS = bytes(set(range(256)) - set(b"\t\n\r"))
 
 
 class LineTooLong(MRError):
+    """An input has a line of more than `LINE_LIMIT` bytes."""
+
     def __init__(self) -> None:
         super().__init__(f"the record is longer than the limit of {LINE_LIMIT >> 20} MB")
 
 
 def decode(data: bytes) -> str:
+    """Decode UTF-8 so that `encode` gives back the same bytes, even invalid ones."""
     return data.decode("utf-8", "surrogateescape")
 
 
 def encode(text: str) -> bytes:
+    """Encode as UTF-8, and restore the invalid bytes that `decode` kept."""
     try:
         return text.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError:
@@ -38,7 +42,10 @@ def text_of(value: object) -> str:
 
 
 def escape(text: str) -> str:
-    """A value as a reader will find it: no TAB, LF or CR, and in the one spelling of its bytes."""
+    """Return a value as a reader will find it, with TAB, LF and CR escaped.
+
+    Texts that encode to the same bytes also become equal, so that they make one key.
+    """
     return text if text.isprintable() else decode(encode(text.translate(_ESCAPES)))
 
 
@@ -47,18 +54,19 @@ def count_separators(text: str) -> int:
 
 
 def join_rows(rows: Iterable[Sequence[str]]) -> str:
+    """Join rows into lines of TSV, each with its LF. Nothing is escaped."""
     return "\n".join([*map("\t".join, rows), ""])
 
 
 def count_rows(block: bytes, width: int) -> int | None:
-    """The number of lines in a block, provided that each has just `width` fields and no CR."""
+    """Return the number of lines in a block, or None unless each has `width` fields and no CR."""
     separators = block.translate(None, _ALL_BUT_SEPARATORS)
     count = len(separators) // width
     return count if separators == (b"\t" * (width - 1) + b"\n") * count else None
 
 
 def clean_block(rows: Sequence[Sequence[str]], width: int) -> bytes | None:
-    """The rows as a block, if reading it gives the same rows."""
+    """Return rows as a block, or None if reading it would not give the same rows."""
     text = join_rows(rows)
     block = encode(text)
     same = count_rows(block, width) == len(rows)
@@ -92,7 +100,8 @@ def input_blocks(chunks: Iterable[bytes], *, drop_bom: bool, drop_nuls: bool) ->
         if drop_nuls and b"\0" in chunk:
             chunk = re.sub(b"\n\0+", b"\n", chunk if pending else chunk.lstrip(b"\0"))
         end = chunk.rfind(b"\n") + 1
-        if len(pending) + (chunk.find(b"\n") if end else len(chunk)) > LINE_LIMIT:
+        first_line = chunk.find(b"\n") if end else len(chunk)
+        if len(pending) + first_line > LINE_LIMIT:
             raise LineTooLong
         if not end:
             pending += chunk
@@ -100,7 +109,11 @@ def input_blocks(chunks: Iterable[bytes], *, drop_bom: bool, drop_nuls: bool) ->
         block = b"".join((pending, memoryview(chunk)[:end]))
         pending = bytearray(chunk[end:])
         if drop_bom:
-            block, drop_bom = block.removeprefix(BOM), False
+            block = block.removeprefix(BOM)
+            drop_bom = False
         yield block.replace(b"\r\n", b"\n") if b"\r" in block else block
-    if last := bytes(pending).removeprefix(BOM if drop_bom else b"").removesuffix(b"\r"):
+    last = bytes(pending).removesuffix(b"\r")
+    if drop_bom:
+        last = last.removeprefix(BOM)
+    if last:
         yield last

@@ -5,50 +5,82 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mrcore.errors import UsageError, headline
 from mrcore.model.declaration import as_path
 from mrcore.reporter import Reporter
+from mrcore.wording import reworded
+
+if TYPE_CHECKING:
+    from mrcore.run.result import Result
 
 _TOTALS = ("records_in", "records_out", "bad_records", "unparsable_lines")
+# What every file of stats starts with.
+_START = b'{\n  "ok"'
 
 
 @contextlib.contextmanager
-def recording(reporter: Reporter, settings: dict[str, Any]) -> Iterator[Callable[[Any], None]]:
-    """Take these two out of the settings. Call what this gives with the result."""
-    given, reporter.quiet = settings.pop("stats", None), settings.pop("quiet", reporter.quiet)
-    path = None if given is None else Path(as_path("stats", given))
-    started, results = time.monotonic(), list[Any]()
+def recording(reporter: Reporter, settings: dict[str, Any]) -> Iterator[Callable[["Result"], None]]:
+    """Apply `quiet`, and write the `stats` file however the block ends.
 
-    def write(error: str | None) -> None:
-        result = results[0] if results else None
-        stats = {"ok": not error} | {total: getattr(result, total, None) for total in _TOTALS}
-        stats |= {"counters": getattr(result, "counters", {}), "warnings": reporter.warnings}
-        stats |= {"seconds": round(time.monotonic() - started, 3)}
-        for name in ("fast_paths", "fallbacks"):
-            if tasks := getattr(result, name, None):
-                stats[name] = tasks
-        if path:
-            path.write_text(
-                json.dumps(stats | ({"error": error} if error else {}), indent=2) + "\n"
-            )
-
+    Both are removed from `settings`. The block passes its result to the function that it gets.
+    """
+    reporter.quiet = settings.pop("quiet", reporter.quiet)
+    given = settings.pop("stats", None)
+    if given is None:
+        yield lambda result: None
+        return
     if given == "-":
         raise UsageError("--stats takes a file, since stdout is for the records")
+
+    stats = _StatsFile(Path(as_path("stats", given)), reporter)
+    stats.start()
     try:
-        if path and path.is_file() and path.suffix != ".json":
-            with path.open("rb") as file:
-                if file.read(8) not in (b"", b'{\n  "ok"'):
-                    raise UsageError(f"--stats would overwrite {path}; name a .json file")
-        # So that a run that is killed leaves no earlier success standing.
-        if path and (path.is_file() or path.is_dir() or not path.exists()):
-            write("the run has not finished")
-    except OSError as error:
-        raise UsageError(f"--stats cannot write {path}: {error.strerror}") from None
-    try:
-        yield results.append
+        yield stats.record
     except BaseException as error:
-        write("interrupted" if isinstance(error, KeyboardInterrupt) else headline(error))
+        stats.write("interrupted" if isinstance(error, KeyboardInterrupt) else headline(error))
         raise
-    write(None)
+    stats.write(None)
+
+
+class _StatsFile:
+    """The JSON file that tells a scheduler how one run went."""
+
+    def __init__(self, path: Path, reporter: Reporter) -> None:
+        self._path = path
+        self._reporter = reporter
+        self._started = time.monotonic()
+        self._result: Result | None = None
+
+    def start(self) -> None:
+        """Check the file and mark it as failed, so that a killed run leaves no earlier success."""
+        path = self._path
+        try:
+            if path.is_file() and path.suffix != ".json":
+                with path.open("rb") as file:
+                    if file.read(len(_START)) not in (b"", _START):
+                        raise UsageError(f"--stats would overwrite {path}; name a .json file")
+            # A pipe or a device gets only the final document.
+            if path.is_file() or path.is_dir() or not path.exists():
+                self.write("the run has not finished")
+        except OSError as error:
+            raise UsageError(f"--stats cannot write {path}: {error.strerror}") from None
+
+    def record(self, result: "Result") -> None:
+        self._result = result
+
+    def write(self, error: str | None) -> None:
+        result = self._result
+        stats: dict[str, object] = {"ok": error is None}
+        for total in _TOTALS:
+            stats[total] = getattr(result, total, None)
+        stats["counters"] = result.counters if result else {}
+        if result and (result.fast_paths or result.fallbacks):
+            stats["fast_paths"] = result.fast_paths
+            stats["fallbacks"] = result.fallbacks
+        stats["warnings"] = self._reporter.warnings
+        stats["seconds"] = round(time.monotonic() - self._started, 3)
+        if error is not None:
+            stats["error"] = reworded(error)
+        self._path.write_text(json.dumps(stats, indent=2) + "\n")

@@ -179,6 +179,7 @@ class Combiner:
         self._names = step.mapped
         self._reducer = step.reduction.reducer
         self._fold_batch = batch_method(self._reducer, "start", "add", "merge")
+        # What `begin` and `end` emit is output only in a reduce task.
         self._emitter = Emitter(step.reduction, task.tally)
         self._begun = False
         task.attach(self._reducer, step.reduction.emits)
@@ -222,7 +223,7 @@ class Combiner:
         self._flush()
         if self._begun:
             with fatal_errors(self._reducer, "in end()"):
-                self._discard(self._reducer.end())
+                self._emitter.discard(self._reducer.end())
 
     def _admit(self, unseen: list[Any], as_row: Callable[[Any], Row]) -> bool:
         """Keep new rows and return True, unless one needs escaping or fails conversion."""
@@ -253,7 +254,7 @@ class Combiner:
         with fatal_errors(self._reducer, "while combining"):
             if not self._begun:
                 self._begun = True
-                self._discard(self._reducer.begin())
+                self._emitter.discard(self._reducer.begin())
             folded = self._fold_batch(groups) if self._fold_batch else groups
             if type(folded) is Groups:
                 # States that are made one by one may be large, and are pickled one by one.
@@ -311,8 +312,3 @@ class Combiner:
                     for _ in range(times - 1):
                         state = add(state, read(row))
             yield state
-
-    def _discard(self, emitted: object) -> None:
-        """Run what `begin` or `end` returned to its end. Only in a reduce task is it output."""
-        for _ in self._emitter.rows(emitted):
-            pass

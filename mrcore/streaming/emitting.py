@@ -52,6 +52,11 @@ class Emitter:
             raise self._misuse(result)
         return filter(None, map(self._row, result))
 
+    def discard(self, result: Any) -> None:
+        """Check a result and drop it. A generator is run to its end, for its effects."""
+        for _ in self.rows(result):
+            pass
+
     def rows_or_errors(self, result: Any) -> list[Row | ValueError | None]:
         """Return an entry for each item of a result, as `rows` would but with nothing left out.
 

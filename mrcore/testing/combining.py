@@ -20,7 +20,7 @@ from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.reading import Lines
 from mrcore.streaming.reduce_task import run_reduce
 from mrcore.streaming.shuffle import Shuffle, read_states
-from mrcore.testing.tabulating import Records, tabulate
+from mrcore.testing.records import Records, tabulate
 
 _MOST_PARTS = 5
 _MOST_ROWS_SHOWN = 12
@@ -59,15 +59,15 @@ def check_combinable(
 
 
 def _check_step(
-    step: Step, lines: list[bytes], title: str, chance: random.Random, rounds: int
+    step: Step, lines: list[bytes], title: str, rng: random.Random, rounds: int
 ) -> list[bytes]:
     """Return the step's output, once every round agrees with a single pass."""
-    inputs = [lines, lines + chance.choices(lines, k=len(lines)) + [chance.choice(lines)] * 2]
+    inputs = [lines, lines + rng.choices(lines, k=len(lines)) + [rng.choice(lines)] * 2]
     expected = [_finish(step, _fold(step, each, singly=True)) for each in inputs]
     for round in range(rounds):
         records, wanted = inputs[round % 2], expected[round % 2]
-        parts = _split(records, chance)
-        tree = _merge_tree(len(parts), chance)
+        parts = _split(records, rng)
+        tree = _merge_tree(len(parts), rng)
         try:
             found = _finish(step, _merged(step, tree, [_fold(step, part) for part in parts]))
             if found == wanted:
@@ -88,30 +88,35 @@ def _check_step(
     return expected[0]
 
 
-def _split(lines: list[bytes], chance: random.Random) -> list[list[bytes]]:
-    lines = chance.sample(lines, len(lines))
-    cuts = sorted(
-        chance.sample(range(1, len(lines)), chance.randrange(min(len(lines), _MOST_PARTS)))
-    )
+def _split(lines: list[bytes], rng: random.Random) -> list[list[bytes]]:
+    """Shuffle the lines, and cut them into a few parts."""
+    lines = rng.sample(lines, len(lines))
+    cuts = sorted(rng.sample(range(1, len(lines)), rng.randrange(min(len(lines), _MOST_PARTS))))
     return [lines[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
 
 
 class _Merge(NamedTuple):
-    """Each side is a further merge, the number of a part, or None for the state of no records."""
+    """A call of `merge`. Each side is another, the number of a part, or None for `start()`."""
 
     a: "_Merge | int | None"
     b: "_Merge | int | None"
 
     def __str__(self) -> str:
-        sides = ("start()" if s is None else f"part{s}" if isinstance(s, int) else s for s in self)
-        return "merge({}, {})".format(*sides)
+        return f"merge({_side_text(self.a)}, {_side_text(self.b)})"
 
 
-def _merge_tree(parts: int, chance: random.Random) -> _Merge:
-    empties = chance.randrange(1 if parts == 1 else 0, 3)
+def _side_text(side: _Merge | int | None) -> str:
+    if side is None:
+        return "start()"
+    return f"part{side}" if isinstance(side, int) else str(side)
+
+
+def _merge_tree(parts: int, rng: random.Random) -> _Merge:
+    """Return a random way to merge the parts, with up to two empty states among them."""
+    empties = rng.randrange(1 if parts == 1 else 0, 3)
     nodes: list[Any] = [*range(parts), *[None] * empties]
     while len(nodes) > 1:
-        chance.shuffle(nodes)
+        rng.shuffle(nodes)
         nodes.append(_Merge(nodes.pop(), nodes.pop()))
     tree: _Merge = nodes[0]
     return tree
@@ -119,17 +124,20 @@ def _merge_tree(parts: int, chance: random.Random) -> _Merge:
 
 def _fold(step: Step, lines: list[bytes], singly: bool = False) -> list[str]:
     """Run a map task, and return the lines of pickled states that it writes."""
-    step, blocks = copy_of(step), list[bytes]()
+    step = copy_of(step)
+    blocks: list[bytes] = []
     if singly:
         assert step.reduction is not None
-        add = step.reduction.reducer.add
-        vars(step.reduction.reducer)["add"] = lambda state, record: add(state, record)
+        reducer: Any = step.reduction.reducer
+        add = reducer.add
+        # With no `times` in its signature, it is called once for each record.
+        reducer.add = lambda state, record: add(state, record)
     run_map(step, [Lines(Text("records", [b"".join(lines)]))], blocks.append, RecordReader().task)
     return wire.split_lines(b"".join(blocks))
 
 
 def _merged(step: Step, tree: _Merge, parts: list[list[str]]) -> list[str]:
-    """Merge each key's states along the tree. An engine may choose any; this makes it ours."""
+    """Merge each key's states in the order of the tree, and return the lines of the results."""
     step = copy_of(step)
     assert step.reduction is not None
     reducer, shuffle = step.reduction.reducer, Shuffle(step)
@@ -151,15 +159,16 @@ def _merged(step: Step, tree: _Merge, parts: list[list[str]]) -> list[str]:
     task.attach(reducer, step.emits)
     emitter = Emitter(step.reduction, task.tally)
     with fatal_errors(reducer, "while merging"):
-        list(emitter.rows(reducer.begin()))
+        emitter.discard(reducer.begin())
         merged = [key + state_of(key, tree) for key in groups]
-        list(emitter.rows(reducer.end()))
+        emitter.discard(reducer.end())
     return merged
 
 
 def _finish(step: Step, states: list[str]) -> list[bytes]:
     """Run a reduce task, and return the lines that it writes."""
-    shuffled, blocks = sorted(wire.encode(line + "\n") for line in states), list[bytes]()
+    shuffled = sorted(wire.encode(line + "\n") for line in states)
+    blocks: list[bytes] = []
     run_reduce(
         copy_of(step), [b"".join(shuffled)] if shuffled else [], blocks.append, RecordReader().task
     )
@@ -167,7 +176,7 @@ def _finish(step: Step, states: list[str]) -> list[bytes]:
 
 
 def _differing(lines: list[bytes], others: list[bytes]) -> list[bytes]:
-    """Of a long result, only the lines that the other lacks, so that they are shown."""
+    """Return the lines to show: of a long result, only those that the other lacks."""
     lacking = [line for line in lines if line not in others]
     return lacking if lacking and len(lines) > _MOST_ROWS_SHOWN else lines
 
@@ -201,7 +210,9 @@ class _Aggregation(Reducer):
         return self.aggregator.start()
 
     def add(self, state: Any, record: list[Record], times: int = 1) -> Any:
-        return self.aggregator.add(state, record[0], *([times] if times > 1 else []))
+        if times == 1:
+            return self.aggregator.add(state, record[0])
+        return self.aggregator.add(state, record[0], times)
 
     def merge(self, a: Any, b: Any) -> Any:
         return self.aggregator.merge(a, b)

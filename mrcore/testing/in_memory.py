@@ -12,16 +12,18 @@ from typing import Any
 
 from mrcore.errors import MRError
 from mrcore.model import wire
-from mrcore.model.components import Mapper, Reducer
+from mrcore.model.components import Mapper, Reducer, is_pure
 from mrcore.model.declaration import instance_of
 from mrcore.model.importer import Importer
 from mrcore.run.job import Job, job_spec
 from mrcore.run.result import Result
 from mrcore.shipping.serializing import copy_of
 from mrcore.storage.manifest import Manifest, part_name
-from mrcore.testing.tabulating import Records, tabulate
+from mrcore.testing.records import Records, tabulate
 
 Files = Sequence[str | os.PathLike[str]]
+
+_NO_LIMIT = 1 << 62
 
 
 def run_mapper(
@@ -46,7 +48,7 @@ def run_reducer(
 
 def run_importer(importer: Importer | type[Importer] | str, lines: Iterable[str | bytes]) -> Result:
     """Parse lines. Those refused are counted in `unparsable_lines`, and never fail the run."""
-    return run_job(Job(format=importer), lines, max_bad=1 << 62)
+    return run_job(Job(format=importer), lines, max_bad=_NO_LIMIT)
 
 
 def run_job(
@@ -61,7 +63,7 @@ def run_job(
     first = job_spec(job).stages[0]
     names, lines = tabulate(records, names, first.mapper or first.reducer)
     result = _run(job, names, lines, settings)
-    if first.mapper and hasattr(first.mapper.process, "pure"):
+    if first.mapper and is_pure(first.mapper.process):
         kept = {name: settings[name] for name in settings.keys() & {"format", "files", "tz"}}
         trial = partial(Job, format=job.format, files=job.files)
         with contextlib.suppress(MRError):  # Such as a format whose lines cannot be repeated.
@@ -70,10 +72,14 @@ def run_job(
 
 
 def _check_pure(mapper: Mapper, job: Any, names: Any, lines: list[bytes], settings: Any) -> None:
-    """Give each record twice, with other neighbours, and compare with a call for each."""
+    """Raise AssertionError if a mapper gives something else without its `@pure` mark.
+
+    Each record is given twice, with other neighbours.
+    """
     unmarked = copy_of(mapper)
-    vars(unmarked)["process"] = partial(_process, unmarked)
-    lines, settings = lines + lines[::-1], settings | {"max_bad": 1 << 62}
+    unmarked.process = partial(_process, unmarked)  # type: ignore[method-assign]
+    lines = lines + lines[::-1]
+    settings = settings | {"max_bad": _NO_LIMIT}
     with contextlib.redirect_stderr(io.StringIO()):
         results = [_run(job(mapper=each), names, lines, settings) for each in (mapper, unmarked)]
     seen = [[*map(tuple, r.records), r.counters, f"{r.bad_records} bad"] for r in results]
@@ -87,10 +93,12 @@ def _check_pure(mapper: Mapper, job: Any, names: Any, lines: list[bytes], settin
 
 
 def _process(mapper: Mapper, input: Any, output: Any) -> Any:
+    """Call a mapper's `process`, from a function that has none of its marks."""
     return type(mapper).process(mapper, input, output)
 
 
 def _run(job: Job, names: Any, lines: list[bytes], settings: dict[str, Any]) -> Result:
+    """Write the lines to a temporary directory, and run the job on that."""
     defaults: dict[str, Any] = {"outdir": "-", "debug": not settings.keys() & {"workers", "engine"}}
     with tempfile.TemporaryDirectory(prefix="mr-records-") as directory:
         data = b"".join(lines)

@@ -10,16 +10,26 @@ from mr_predefined.aggregating import (
     UniqueIndexedSumReduce,
     UniqueSumReduce,
 )
+from mr_predefined.aggregators import (
+    Count,
+    Distinct,
+    First,
+    Last,
+    Max,
+    Mean,
+    Min,
+    Quantile,
+    Sample,
+    Share,
+    Sum,
+    Top,
+)
 from mr_predefined.copying import CopyReduce, UniqueFirstReduce, UniqueReduce
-from mr_predefined.distinct import Distinct
-from mr_predefined.extremes import First, Last, Max, Min
-from mr_predefined.frequencies import Quantile, Sample, Top
 from mr_predefined.joins import JoinReduce, LookupMap
 from mr_predefined.mappers import CopyMap, FilterMap, PickMap, SelectMap
 from mr_predefined.ranking import MaxReduce, MinReduce
 from mr_predefined.sampling import SampleReduce
 from mr_predefined.sessions import SessionReduce
-from mr_predefined.totals import Count, Mean, Share, Sum
 
 __all__ = [
     "AggregateReduce",

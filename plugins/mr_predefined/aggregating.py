@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mr_predefined.aggregators import Count, Last, Sum, states_of
 from mr_predefined.arguments import field_or_position, whole_number
-from mr_predefined.extremes import Last
-from mr_predefined.folding import states_of
 from mr_predefined.ranking import MaxReduce
-from mr_predefined.totals import Count, Sum
 from mrcore import (
     Aggregator,
     Emitted,
@@ -23,13 +21,14 @@ from mrcore import (
     unique_names,
 )
 
-Columns = list[tuple[str, Aggregator]]
+NamedAggregators = list[tuple[str, Aggregator]]
 
 
 class _Aggregating(Reducer):
     """Emits the key, and then one value for each of `columns`."""
 
-    def columns(self, input_names: Names) -> Columns:
+    def columns(self, input_names: Names) -> NamedAggregators:
+        """Return the name and the aggregator of each output field after the key."""
         raise NotImplementedError
 
     def bind(self, input_names: Names) -> Sequence[str]:
@@ -99,22 +98,22 @@ class AggregateReduce(_Aggregating):
             self.key_fields = whole_number("key_fields", key_fields, 0)
         if not aggregators:
             raise UsageError("name at least one aggregator, as in hits=Count()")
-        self.named: Columns = []
+        self.named: NamedAggregators = []
         for name, given in aggregators.items():
             aggregator = given() if isinstance(given, type) else given
             if not isinstance(aggregator, Aggregator):
                 raise UsageError(f"{name} must be an aggregator, such as Count(), not {given!r}")
             self.named.append((name, aggregator))
 
-    def columns(self, input_names: Names) -> Columns:
+    def columns(self, input_names: Names) -> NamedAggregators:
         return self.named
 
 
-def _sums(names: Sequence[str]) -> Columns:
+def _sums(names: Sequence[str]) -> NamedAggregators:
     return [(name, Sum(name)) for name in names]
 
 
-def _extras(names: Sequence[str]) -> Columns:
+def _extras(names: Sequence[str]) -> NamedAggregators:
     return [(name, Last(name)) for name in names]
 
 
@@ -130,7 +129,7 @@ class SumReduce(_Aggregating):
         self.count = whole_number("count", count, 1)
         self.skip = field_or_position("skip", skip)
 
-    def columns(self, input_names: Names) -> Columns:
+    def columns(self, input_names: Names) -> NamedAggregators:
         return _sums(input_names.span(self.skip, self.count))
 
 
@@ -144,7 +143,7 @@ class UniqueSumReduce(_Aggregating):
         self.count = whole_number("count", count, 0)
         self.extra = whole_number("extra", extra, 0)
 
-    def columns(self, input_names: Names) -> Columns:
+    def columns(self, input_names: Names) -> NamedAggregators:
         names = input_names.span(self.key_fields, self.count + self.extra)
         return _sums(names[: self.count]) + _extras(names[self.count :])
 
@@ -158,7 +157,7 @@ class UniqueCountReduce(_Aggregating):
     def __init__(self, extra: int = 0) -> None:
         self.extra = whole_number("extra", extra, 0)
 
-    def columns(self, input_names: Names) -> Columns:
+    def columns(self, input_names: Names) -> NamedAggregators:
         return [("count", Count()), *_extras(input_names.span(self.key_fields, self.extra))]
 
 
@@ -188,6 +187,8 @@ class UniqueIndexedCountReduce(UniqueCountReduce):
 
 
 class _TopKeys(MaxReduce):
+    """Keeps the best totals, with ties in the order of their keys."""
+
     def tie_breaker(self, record: Record) -> bytes:
         return encode("\t".join(texts(record)[:-1]))
 

@@ -11,12 +11,14 @@ Where = str | Condition | Sequence[str | Condition]
 
 
 def whole_number(name: str, value: object, least: int) -> int:
+    """Return an argument that must be an integer of at least `least`, or raise UsageError."""
     if not isinstance(value, int) or isinstance(value, bool) or value < least:
         raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}")
     return value
 
 
 def field_or_position(name: str, value: object) -> int | str:
+    """Return an argument that names a field or gives its position, or raise UsageError."""
     return value if isinstance(value, str) else whole_number(f"{name}, if not a name,", value, 0)
 
 
@@ -39,6 +41,7 @@ def flag(name: str, value: object) -> bool:
 
 
 def conditions_of(where: Where) -> tuple[Condition, ...]:
+    """Parse one condition or several."""
     several = isinstance(where, Iterable) and not isinstance(where, str | Condition)
     given: Iterable[Any] = where if several else [where]
     return tuple(each if isinstance(each, Condition) else Condition.parse(each) for each in given)

@@ -8,7 +8,7 @@ _MOST_DIGITS = 20
 
 
 def numbers_in(column: Sequence[str]) -> Sequence[Number | None]:
-    """What the converter `number` makes of each text."""
+    """Return what the converter `number` makes of each text, or None where it is missing."""
     digits, sizes = "".join(column), set(map(len, column))
     if digits.isascii() and digits.isdigit() and min(sizes) and max(sizes) <= _MOST_DIGITS:
         return list(map(int, column))

@@ -49,7 +49,7 @@ class UniqueReduce(Reducer):
         return max(a, b) if a and b else a or b
 
     def finish(self, key: Any, state: Kept) -> Emitted:
-        return state and state[1]
+        return state[1] if state else None
 
 
 class UniqueFirstReduce(UniqueReduce):
@@ -70,4 +70,4 @@ class UniqueFirstReduce(UniqueReduce):
         return min(a, b) if a and b else a or b
 
     def finish(self, key: Any, state: Kept) -> Emitted:
-        return state and state[1][self.first : self.first + self.copy]
+        return state[1][self.first : self.first + self.copy] if state else None

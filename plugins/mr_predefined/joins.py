@@ -1,5 +1,6 @@
 """Joins: against a side file in the mapper, or between two large inputs in the reducer."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ class LookupMap(PickMap):
 
     def __init__(
         self,
-        file: str,
+        file: str | os.PathLike[str],
         *fields: int | str,
         adds: str | Sequence[str],
         how: str = "inner",
@@ -31,7 +32,8 @@ class LookupMap(PickMap):
         super().__init__(*fields)
         if not isinstance(delimiter, str) or len(delimiter) != 1:
             raise UsageError(f"delimiter must be one character, not {delimiter!r}")
-        self.file, self.delimiter = file, delimiter
+        self.file = os.fspath(file)
+        self.delimiter = delimiter
         self.adds = [field_name(name) for name in ([adds] if isinstance(adds, str) else adds)]
         self.keeps_unmatched = one_of("how", how, "inner", "left") == "left"
 
@@ -77,7 +79,9 @@ class JoinReduce(Reducer):
         return unique_names([*left, *right[self.key_fields :]])
 
     def reduce(self, key: Any, records: Iterator[Record]) -> Iterator[tuple[str, ...]]:
-        keys, (left_width, right_width) = self.key_fields, self.widths
+        keys = self.key_fields
+        left_width, right_width = self.widths
+        # By `order`, the second input's records come first. The tag follows the key.
         rights: list[tuple[str, ...]] = []
         unmatched = [("",) * (right_width - keys)] if self.keeps_unmatched else []
         lefts = 0

@@ -15,13 +15,15 @@ _LONGEST_CELL = 2**31 - 1
 
 
 class LookupTable(NamedTuple):
+    """A side file with a column `key` and the columns `adds`. `name` is for messages."""
+
     name: str
     delimiter: str
     key: str
     adds: Sequence[str]
 
     def read(self, path: str) -> dict[str, list[tuple[str, ...]]]:
-        """The columns `adds` of each key's rows."""
+        """Return the columns `adds` of all the rows, by their key."""
         with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
             rows = (row for row in self._rows(file.readlines()) if _filled(row[1]))
         head = list(islice(rows, _MOST_TITLE_ROWS))
@@ -42,6 +44,7 @@ class LookupTable(NamedTuple):
         return table
 
     def _rows(self, lines: list[str]) -> Iterator[Row]:
+        """Yield the rows of plain TSV, or of CSV with quotes."""
         import csv
 
         delimiter = self.delimiter
@@ -68,7 +71,7 @@ class LookupTable(NamedTuple):
             raise MRError(f"{self.name}, row {line}: not valid CSV ({error})") from None
 
     def _layout(self, head: list[Row]) -> tuple[int, list[int], list[str]]:
-        """How many rows are no data, the columns of the key and of `adds`, and the header."""
+        """Return how many rows are no data, the columns of the key and `adds`, and the header."""
         in_order = list(range(1 + len(self.adds)))
         lacking = None
         for count, (line, cells) in enumerate(head):
@@ -112,7 +115,7 @@ class LookupTable(NamedTuple):
 
 
 def _find(name: str, cells: list[str]) -> int | None:
-    """The column of this name: as it is spelt, or else as `Status Text` is to `status_text`."""
+    """Return the column of a name: an exact match, or one such as `Status Text` for status_text."""
     for spelling in (str.strip, _plain):
         if (wanted := spelling(name)) and wanted in (names := list(map(spelling, cells))):
             return names.index(wanted)
@@ -124,6 +127,7 @@ def _plain(name: str) -> str:
 
 
 def _filled(cells: list[str]) -> int:
+    """Return the number of cells that are not blank."""
     return sum(1 for cell in cells if cell.strip())
 
 

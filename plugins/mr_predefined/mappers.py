@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from mr_predefined.aggregators import test_of
 from mr_predefined.arguments import Where, conditions_of, field_or_position, regex, whole_number
-from mr_predefined.conditional import test_of
 from mrcore import Emitted, Mapper, Names, Record, UsageError, passthrough
 
 
@@ -58,7 +58,8 @@ class SelectMap(Mapper):
         self.copy = whole_number("copy", copy, 1)
 
     def bind(self, input_names: Names) -> Sequence[str]:
-        copied, self.field = input_names.span(0, self.copy), input_names.pick(self.field)
+        copied = input_names.span(0, self.copy)
+        self.field = input_names.pick(self.field)
         self.fields = tuple(dict.fromkeys([*copied, self.field]))
         return copied
 

@@ -31,10 +31,11 @@ class MaxReduce(Reducer):
             self.key_fields = 0
 
     def compare(self, x: Any, y: Any) -> Any:
-        """Negative when the number `x` ranks before `y`, positive when after, 0 for a tie."""
+        """Return less than 0 if the number `x` ranks before `y`, more if after, and 0 for a tie."""
         return (x < y) - (x > y)
 
     def tie_breaker(self, record: Record) -> bytes:
+        """Return what orders records whose numbers are equal."""
         return sort_key(record)
 
     def bind(self, input_names: Names) -> Sequence[str]:
@@ -46,14 +47,15 @@ class MaxReduce(Reducer):
         return []
 
     def add(self, state: Candidates, record: Record, times: int = 1) -> Candidates:
-        if (value := record[self.field]) is None:
+        value = record[self.field]
+        if value is None:
             return state
         candidate = value, self.tie_breaker(record), texts(record)
         return self.merge(state, [candidate] * min(times, self.count))
 
     @batched
     def _contenders(self, groups: Groups) -> Groups:
-        """Of a lone group, the rows that are no worse than the last that could be kept."""
+        """Drop the rows that cannot be among the best, if there is only one group."""
         compare = type(self).compare
         by_number = isinstance(self.fields, dict) and self.fields.get(self.field) is number
         usual = by_number and compare in (MaxReduce.compare, MinReduce.compare)
@@ -77,6 +79,7 @@ class MaxReduce(Reducer):
         return [row for _, _, row in self._best(state)]
 
     def _best(self, candidates: Candidates) -> Candidates:
+        """Return the best `count` candidates, in order."""
         candidates.sort(key=itemgetter(1))
         compare = type(self).compare
         if compare in (MaxReduce.compare, MinReduce.compare):

@@ -2,23 +2,18 @@
 
 import heapq
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from mr_predefined.arguments import whole_number
-from mr_predefined.hashing import hash64
+from mr_predefined.hashing import priorities
 from mr_predefined.ranking import Candidates, MinReduce
-from mrcore import Emitted, Names, Record, Reducer, encode, unique_names
-
-
-def priorities(seed: object, value: str, occurrences: int) -> Iterator[int]:
-    """A random-looking number for each occurrence of a value. A sample keeps the lowest."""
-    prefix = encode(f"{seed}\t{value}\t")
-    for occurrence in range(occurrences):
-        yield hash64(b"%s%d" % (prefix, occurrence))
+from mrcore import Emitted, Names, Record, Reducer, unique_names
 
 
 class _LowestPriorities(MinReduce):
+    """Keeps the records that drew the lowest priorities, and drops that field."""
+
     def bind(self, input_names: Names) -> Sequence[str]:
         return super().bind(input_names)[:1]
 

@@ -61,7 +61,8 @@ class SessionReduce(Reducer):
         return _FEWEST_JOINED, []
 
     def add(self, state: State, record: Record, times: int = 1) -> State:
-        if (time := record[-1]) is None:
+        time = record[-1]
+        if time is None:
             self.increment(_NO_TIME, times)
             return state
         return self.merge(state, (0, [(time, time, times)]))
@@ -94,17 +95,23 @@ class SessionReduce(Reducer):
             yield (*keys, format_number(start), format_number(end), hits)
 
     def _joined(self, stretches: list[Stretch]) -> list[Stretch]:
+        """Sort stretches, and join those with no more than `gap` between them."""
         if len(stretches) < 2:
             return stretches
         stretches.sort()
-        joined, gap = [], self.gap
-        first, last, total = *stretches[0][:2], 0
+        joined = []
+        gap = self.gap
+        first, last, _ = stretches[0]
+        total = 0
         for start, end, hits in stretches:
-            whole = type(start) is type(last) is int
-            if (start - last if whole else add_numbers(start, last, -1)) > gap:
+            are_ints = type(start) is type(last) is int
+            pause = start - last if are_ints else add_numbers(start, last, -1)
+            if pause > gap:
                 joined.append((first, last, total))
                 first, last, total = start, end, hits
             else:
-                last, total = end if end > last else last, total + hits
+                total += hits
+                if end > last:
+                    last = end
         joined.append((first, last, total))
         return joined

@@ -3,15 +3,16 @@
 import datetime
 import random
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mr_predefined import CopyMap, MaxReduce, UniqueFirstReduce
-from mrcore import MRError, Reducer, encode, number, sort_key
+from mr_predefined import CopyMap, MaxReduce, UniqueCountReduce, UniqueFirstReduce
+from mrcore import Mapper, MRError, Reducer, encode, number, sort_key
 from mrcore.streaming.shuffle import order_token
-from support import output, rows_of, run
+from support import output, rows_of, run, write
 
 
 def reducer(reduce, **members):
@@ -166,3 +167,28 @@ def test_final_gives_one_part_file_and_others_give_one_for_each_reducer(tmp_path
     run(CopyMap(2), reducer(passing), rows, reducers=4, outdir="all")
     assert output("top") == b"bbb\t3\ncc\t2\n"
     assert [len(list(tmp_path.glob(f"{name}/part-*"))) for name in ("top", "all")] == [1, 4]
+
+
+class CountByReduce(Reducer):
+    emits = ("key", "count")
+
+    def reduce(self, key, records):
+        return key, sum(1 for _ in records)
+
+
+def test_keys_with_bytes_below_tab_have_one_order_combined_or_not():
+    rows = [(key,) for key in ("a\x01", "a", "a\x0b", "a\x08b", "a\x0b1", "a b", "a\x01")]
+    expected = sorted((key, str(rows.count((key,)))) for (key,) in set(rows))
+    assert rows_of(run(CopyMap, CountByReduce, rows)) == expected
+    assert rows_of(run(CopyMap, UniqueCountReduce, rows)) == expected
+
+
+class SideFileByPath(Mapper):
+    def process(self, input, output):
+        return (Path(self.side_file(Path("./lists/stop.txt"))).read_text(),)
+
+
+@pytest.mark.parametrize("listed", ["./lists/stop.txt", Path("lists/stop.txt")])
+def test_a_side_file_can_be_named_by_a_path(listed):
+    write("lists/stop.txt", "the")
+    assert rows_of(run(SideFileByPath, None, [("a",)], files=[listed])) == [("the",)]

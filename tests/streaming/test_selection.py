@@ -145,3 +145,43 @@ def test_a_reject_on_stderr_keeps_its_own_tabs_apart(capsys):
     shown = capsys.readouterr().err
     assert shown.startswith("rejected input.tsv:2: the line has 2 of the 3 fields needed")
     assert shown.endswith(": a\\tb\n")
+
+
+class Numbering(Mapper):
+    fields = ("text",)
+    emits = ("text", "n", "line")
+    line = 0
+
+    def numbered(self, text):
+        self.line += 1
+        return text.replace("_", "\t"), "x" if text == "bad" else 1, self.line
+
+    def process(self, input, output):
+        return self.numbered(input.text)
+
+    @batched
+    def many(self, columns):
+        return [self.numbered(text) for text in columns["text"]]
+
+
+class TypedNumbering(Numbering):
+    emits = {"text": str, "n": int, "line": int}
+
+
+class Converting(Reducer):
+    fields = {"text": str, "n": int, "line": int}
+
+    def reduce(self, key, records):
+        return records
+
+
+def test_a_batched_method_runs_once_though_it_emits_a_tab():
+    result = run(Numbering, None, [("a",), ("b_c",), ("d",)])
+    assert rows_of(result) == [("a", "1", "1"), (r"b\tc", "1", "2"), ("d", "1", "3")]
+
+
+@pytest.mark.parametrize("components", [(Numbering, Converting), (TypedNumbering, None)])
+def test_a_batched_method_runs_once_though_a_row_is_bad(components):
+    result = run(*components, [("a",), ("bad",), ("d",)], max_bad=1)
+    assert rows_of(result) == [("a", "1", "1"), ("d", "1", "3")]
+    assert [(reject.line, reject.text) for reject in result.rejects] == [(2, "bad")]

@@ -5,7 +5,7 @@ from typing import Any
 
 from mrcore.errors import UsageError
 from mrcore.model import wire
-from mrcore.model.records import Record, Schema, checked_names, unique_names
+from mrcore.model.records import Record, Schema, as_dict, checked_names, unique_names
 
 Records = Iterable[Sequence[object] | Mapping[str, object] | Record]
 
@@ -13,10 +13,10 @@ Records = Iterable[Sequence[object] | Mapping[str, object] | Record]
 def tabulate(
     records: Records, names: Sequence[str] | None, component: object
 ) -> tuple[tuple[str, ...], list[bytes]]:
-    """The names of the records' fields, if they have any, and their lines."""
+    """Return the names of the records' fields, if they have any, and the records as lines."""
     if isinstance(records, str | bytes | Mapping):
         raise UsageError(f"expected a list of records or lines, not one {type(records).__name__}")
-    rows = [dict(zip(r._mr_names, r, strict=True)) if isinstance(r, Record) else r for r in records]
+    rows = [as_dict(row) if isinstance(row, Record) else row for row in records]
     for row in rows:
         if not isinstance(row, Sequence | Mapping):
             raise UsageError(f"a record is a tuple, a dict or a line, not {row!r}")
@@ -25,6 +25,7 @@ def tabulate(
 
 
 def _names_for(rows: Sequence[Any], component: object) -> tuple[str, ...]:
+    """Name the fields from the keys of dicts, or else from what the component declares."""
     if keys := dict.fromkeys(key for row in rows if isinstance(row, Mapping) for key in row):
         return checked_names(tuple(keys), "a record's keys")
     if rows and all(isinstance(row, str | bytes) for row in rows):

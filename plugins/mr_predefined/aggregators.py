@@ -1,0 +1,531 @@
+"""The predefined aggregators. Each folds the records of a group into one value."""
+
+import decimal
+import heapq
+import inspect
+import json
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from functools import cache, lru_cache
+from typing import Any
+
+from mr_predefined.arguments import Where, conditions_of, field_name, flag, one_of, whole_number
+from mr_predefined.columns import numbers_in
+from mr_predefined.hashing import REGISTERS, add_hashes, estimate_distinct, hash64, priorities
+from mrcore import (
+    Aggregator,
+    Condition,
+    Fields,
+    Groups,
+    Names,
+    Number,
+    Record,
+    UsageError,
+    add_numbers,
+    encode,
+    format_number,
+    number,
+    sort_key,
+    texts,
+)
+
+_MEAN_DIGITS = 15
+Frequencies = dict[Any, int]
+_THREE_DIGITS = decimal.Context(prec=3, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+# Up to here a set of hashes is smaller than the registers, and exact.
+_MOST_HASHES = 200
+# Values; or with approx=True their hashes, and then the registers.
+DistinctState = set[Any] | bytearray
+
+
+@cache
+def test_of(condition: Condition) -> Callable[[str], bool]:
+    """Return a condition's test. It is cached here, since a component with it would not pickle."""
+    return lru_cache(4096)(condition.test())
+
+
+class Conditional(Aggregator):
+    """An aggregator that may look only at the records that meet some conditions."""
+
+    # Its conditions, so that `mr summarize` can warn of any that no record met.
+    watched: tuple[Condition, ...] = ()
+
+    def bind(self, input_names: Names) -> None:
+        # By position in the whole line, since a field such as Sum's own arrives converted.
+        self._positions = [
+            input_names.position(c.field) if input_names else 0 for c in self.watched
+        ]
+
+    @property
+    def takes_times(self) -> bool:
+        return "times" in inspect.signature(type(self).add).parameters
+
+    def _watch(self, where: Where) -> None:
+        """Set the conditions, and add their fields to `fields`, which must be set already."""
+        self.watched = conditions_of(where)
+        own = self.fields if isinstance(self.fields, Mapping) else dict.fromkeys(self.fields, str)
+        self.fields = {**own, **{c.field: own.get(c.field, str) for c in self.watched}}
+
+    def _restrict(self, where: Where | None) -> None:
+        """Make `add` pass over the records that do not meet `where`, if that is given."""
+        if where is not None:
+            self._watch(where)
+            # In front of the class's `add`, so that a subclass with its own is restricted too.
+            self.add = self._add_if_met  # type: ignore[method-assign, assignment]
+
+    def _unmet(self, record: Record) -> list[Condition]:
+        """Return the conditions that a record does not meet."""
+        line = texts(record)
+        placed = zip(self.watched, self._positions, strict=True)
+        return [condition for condition, i in placed if not test_of(condition)(line[i])]
+
+    def _add_if_met(self, state: Any, record: Record, *times: int) -> Any:
+        return state if self._unmet(record) else type(self).add(self, state, record, *times)
+
+    def _column(self, groups: Groups) -> Sequence[str]:
+        """Return the texts of the aggregator's own field."""
+        return groups.columns[next(iter(self.fields))]
+
+
+def states_of(aggregators: Sequence[Any], groups: Groups) -> list[list[Any]] | None:
+    """Return each group's list of states, made from whole columns, or None if that cannot be done.
+
+    It is the fast path beside `add`. Every aggregator's own class must have `_fold_columns`, since
+    a subclass may have changed `add`, and it must have no conditions and be exact.
+    """
+    if not aggregators:
+        return None
+    for each in aggregators:
+        if (
+            "_fold_columns" not in vars(type(each))
+            or each.watched
+            or getattr(each, "approx", False)
+        ):
+            return None
+    states = [each._fold_columns(groups) for each in aggregators]
+    return list(map(list, zip(*states, strict=True)))
+
+
+def _counts(groups: Groups) -> list[int]:
+    """Return the number of records in each group."""
+    if groups.size == len(groups.times):
+        return list(groups.times)
+    counts = [0] * groups.size
+    for group, times in zip(groups.numbers, groups.times, strict=True):
+        counts[group] += times
+    return counts
+
+
+class Count(Conditional):
+    """The number of records.
+
+    Example: mr summarize -i logs --by status 'hits=Count()'
+    """
+
+    def __init__(self, *, where: Where | None = None) -> None:
+        self._restrict(where)
+
+    def start(self) -> int:
+        return 0
+
+    def add(self, state: int, record: Record, times: int = 1) -> int:
+        return state + times
+
+    def _fold_columns(self, groups: Groups) -> list[int]:
+        return _counts(groups)
+
+    def merge(self, a: int, b: int) -> int:
+        return a + b
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return "int"
+
+    def finish(self, key: Any, state: int) -> int:
+        return state
+
+
+class Sum(Conditional):
+    """The exact sum of a field. Missing values count as 0.
+
+    Example: mr summarize -i logs --by status 'bytes=Sum("result_size")'
+    """
+
+    def __init__(self, field: str, *, where: Where | None = None) -> None:
+        self.fields = {field_name(field): number}
+        self._restrict(where)
+
+    def start(self) -> Number:
+        return 0
+
+    def add(self, state: Number, record: Record, times: int = 1) -> Number:
+        return add_numbers(state, record[0] or 0, times)
+
+    def _fold_columns(self, groups: Groups) -> Sequence[Number]:
+        column = self._column(groups)
+        if column.count("1") == len(column):
+            return _counts(groups)
+        sums: list[Number] = [0] * groups.size
+        values = numbers_in(column)
+        for group, value, times in zip(groups.numbers, values, groups.times, strict=True):
+            if value:
+                sums[group] = add_numbers(sums[group], value, times)
+        return sums
+
+    def merge(self, a: Number, b: Number) -> Number:
+        return add_numbers(a, b)
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return exact_type(self.fields, input_types)
+
+    def finish(self, key: Any, state: Number) -> str:
+        return format_number(state)
+
+
+class Mean(Conditional):
+    """The mean of a field, without its missing values.
+
+    The sum is exact. The mean is rounded to 15 digits, or to a whole number if that has more.
+
+    Example: mr summarize -i logs --by status 'mean=Mean("result_size")'
+    """
+
+    def __init__(self, field: str, *, where: Where | None = None) -> None:
+        self.fields = {field_name(field): number}
+        self._restrict(where)
+
+    def start(self) -> tuple[Number, int]:
+        return 0, 0
+
+    def add(self, state: tuple[Number, int], record: Record, times: int = 1) -> tuple[Number, int]:
+        value = record[0]
+        return state if value is None else (add_numbers(state[0], value, times), state[1] + times)
+
+    def merge(self, a: tuple[Number, int], b: tuple[Number, int]) -> tuple[Number, int]:
+        return add_numbers(a[0], b[0]), a[1] + b[1]
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return "double"
+
+    def finish(self, key: Any, state: tuple[Number, int]) -> str | None:
+        return _quotient(*state)
+
+
+class Share(Conditional):
+    """The fraction of records that meet a condition, from 0 to 1 and rounded to 15 digits.
+
+    With `where`, it is the fraction of the records that meet that.
+
+    Example: mr summarize -i logs --by day 'errors=Share("status>=500")'
+    """
+
+    def __init__(self, condition: Where, *, where: Where | None = None) -> None:
+        self._among = () if where is None else conditions_of(where)
+        self._watch([*conditions_of(condition), *self._among])
+
+    def start(self) -> tuple[int, int]:
+        return 0, 0
+
+    def add(self, state: tuple[int, int], record: Record, times: int = 1) -> tuple[int, int]:
+        unmet = self._unmet(record)
+        if any(condition in self._among for condition in unmet):
+            return state
+        return state[0] + (0 if unmet else times), state[1] + times
+
+    def merge(self, a: tuple[int, int], b: tuple[int, int]) -> tuple[int, int]:
+        return a[0] + b[0], a[1] + b[1]
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return "double"
+
+    def finish(self, key: Any, state: tuple[int, int]) -> str | None:
+        return _quotient(*state)
+
+
+def exact_type(fields: Fields, input_types: Mapping[str, str]) -> str:
+    """Return the type of a sum of the first of `fields`, or of one of its numbers."""
+    return "int" if input_types.get(next(iter(fields))) == "int" else "decimal"
+
+
+def _quotient(total: Number, count: int) -> str | None:
+    """Return a mean as text, or None if there were no values."""
+    if not count:
+        return None
+    mean = decimal.Context(prec=_MEAN_DIGITS).divide(total, count)
+    if mean.adjusted() >= _MEAN_DIGITS:
+        mean = decimal.Context(prec=mean.adjusted() + 1).divide(total, count)
+    return format_number(mean)
+
+
+class _Extreme(Conditional):
+    """Keeps the lowest or highest candidate. The state is the best so far, or None."""
+
+    keeps_highest: bool
+
+    def candidate(self, record: Record) -> Any:
+        """Return what a record is ranked by, or None to leave it out."""
+        raise NotImplementedError
+
+    def start(self) -> Any:
+        return None
+
+    def add(self, state: Any, record: Record, times: int = 1) -> Any:
+        return self.merge(state, self.candidate(record))
+
+    def merge(self, a: Any, b: Any) -> Any:
+        if a is None or b is None:
+            return b if a is None else a
+        return max(a, b) if self.keeps_highest else min(a, b)
+
+
+class Min(_Extreme):
+    """The lowest number in a field.
+
+    Example: mr summarize -i logs --by section 'smallest=Min("result_size")'
+    """
+
+    keeps_highest = False
+
+    def __init__(self, field: str, *, where: Where | None = None) -> None:
+        self.fields = {field_name(field): number}
+        self._restrict(where)
+
+    def candidate(self, record: Record) -> Any:
+        return record[0]
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return exact_type(self.fields, input_types)
+
+    def finish(self, key: Any, state: Any) -> str | None:
+        return None if state is None else format_number(state)
+
+
+class Max(Min):
+    """The highest number in a field.
+
+    Example: mr summarize -i logs --by section 'largest=Max("result_size")'
+    """
+
+    keeps_highest = True
+
+
+class First(_Extreme):
+    """A field of the first record: in line order, or by the number in `by`.
+
+    Line order compares whole lines as bytes, and is not the order of the file. For time order,
+    pass by="time". Records that lack that number are left out, and ties go by line order.
+
+    Example: mr summarize -i logs --by ip 'landing=First("path", by="time")'
+    """
+
+    keeps_highest = False
+
+    def __init__(self, field: str, by: str | None = None, *, where: Where | None = None) -> None:
+        self.field = field_name(field)
+        self.by = by
+        self.fields = {field: str} if by is None else {field: str, field_name(by): number}
+        self._restrict(where)
+
+    def bind(self, input_names: Names) -> None:
+        super().bind(input_names)
+        # Read by position, as the field may be `by` itself, which arrives converted.
+        self.position = input_names.index(self.field) if self.field in input_names else 0
+
+    def candidate(self, record: Record) -> Any:
+        rank = 0 if self.by is None else record[self.by]
+        return None if rank is None else (rank, sort_key(record), texts(record)[self.position])
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return input_types.get(self.field)
+
+    def finish(self, key: Any, state: Any) -> str | None:
+        return None if state is None else str(state[-1])
+
+
+class Last(First):
+    """A field of the last record: in line order, or by the number in `by`.
+
+    Example: mr summarize -i logs --by ip 'exit=Last("path", by="time")'
+    """
+
+    keeps_highest = True
+
+
+class _Frequencies(Conditional):
+    """Counts how often each value occurs. The state is a dict from value to count."""
+
+    def value(self, record: Record) -> Any:
+        return record[0]
+
+    def start(self) -> Frequencies:
+        return {}
+
+    def add(self, state: Frequencies, record: Record, times: int = 1) -> Frequencies:
+        value = self.value(record)
+        if value is not None:
+            state[value] = state.get(value, 0) + times
+        return state
+
+    def merge(self, a: Frequencies, b: Frequencies) -> Frequencies:
+        larger, smaller = (a, b) if len(a) >= len(b) else (b, a)
+        for value, count in smaller.items():
+            larger[value] = larger.get(value, 0) + count
+        return larger
+
+
+class Quantile(_Frequencies):
+    """The number at rank ceil(q * n) among a field's n numbers.
+
+    With approx=True, numbers are rounded to three digits. The result is then within 0.5% of the
+    exact one, and a group holds at most 900 counts for each power of ten.
+
+    Example: mr summarize -i logs --by section 'p95=Quantile("result_size", 0.95)'
+    """
+
+    def __init__(
+        self, field: str, q: float, approx: bool = False, *, where: Where | None = None
+    ) -> None:
+        if not isinstance(q, int | float | Decimal) or not 0 <= q <= 1:
+            raise UsageError(f"q must be a number from 0 to 1, such as 0.95, not {q!r}")
+        self.fields = {field_name(field): number}
+        # Through its text, so that 0.07 of 100 is rank 7 and not a hair above.
+        self.q = Decimal(str(q)).as_integer_ratio()
+        self.approx = flag("approx", approx)
+        self._restrict(where)
+
+    def value(self, record: Record) -> Any:
+        value = record[0]
+        return _THREE_DIGITS.create_decimal(value) if self.approx and value else value
+
+    def _fold_columns(self, groups: Groups) -> list[Frequencies]:
+        states: list[Frequencies] = [{} for _ in range(groups.size)]
+        values = numbers_in(self._column(groups))
+        for group, value, times in zip(groups.numbers, values, groups.times, strict=True):
+            if value is not None:
+                state = states[group]
+                state[value] = state.get(value, 0) + times
+        return states
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return exact_type(self.fields, input_types)
+
+    def finish(self, key: Any, state: Frequencies) -> str | None:
+        numerator, denominator = self.q
+        remaining = -(-numerator * sum(state.values()) // denominator)  # Rounded up, exactly.
+        for value in sorted(state):
+            remaining -= state[value]
+            if remaining <= 0:
+                return format_number(value)
+        return None
+
+
+class Top(_Frequencies):
+    """The n most frequent values of a field, as a JSON list.
+
+    Ties go in byte order. With by="value", the list has the n highest numbers.
+
+    Example: mr summarize -i logs --by day 'popular=Top("path", 3)'
+    """
+
+    def __init__(
+        self, field: str, n: int, by: str = "count", *, where: Where | None = None
+    ) -> None:
+        self.n = whole_number("n", n, 1)
+        self.by_value = one_of("by", by, "count", "value") == "value"
+        self.fields = {field_name(field): number if self.by_value else str}
+        self._restrict(where)
+
+    def add(self, state: Frequencies, record: Record, times: int = 1) -> Frequencies:
+        return self._trimmed(super().add(state, record, times))
+
+    def merge(self, a: Frequencies, b: Frequencies) -> Frequencies:
+        return self._trimmed(super().merge(a, b))
+
+    def _trimmed(self, state: Frequencies) -> Frequencies:
+        """Drop the numbers that can no longer be among the n highest, once they are many."""
+        if self.by_value and len(state) > 2 * self.n:
+            return {value: state[value] for value in heapq.nlargest(self.n, state)}
+        return state
+
+    def finish(self, key: Any, state: Frequencies) -> str:
+        if not self.by_value:
+            return _as_list(heapq.nsmallest(self.n, state, key=lambda v: (-state[v], encode(v))))
+        highest: list[str] = []
+        for value in sorted(state, reverse=True):
+            highest += [format_number(value)] * min(state[value], self.n - len(highest))
+        return f"[{', '.join(highest)}]"
+
+
+class Sample(_Frequencies):
+    """A field of n records, each equally likely, as a JSON list.
+
+    One seed gives one sample, on every engine.
+
+    Example: mr summarize -i logs --by status 'examples=Sample("path", 3)'
+    """
+
+    def __init__(
+        self, field: str, n: int, seed: int | str = 0, *, where: Where | None = None
+    ) -> None:
+        self.fields = (field_name(field),)
+        self.n = whole_number("n", n, 1)
+        self.seed = seed
+        self._restrict(where)
+
+    def finish(self, key: Any, state: Frequencies) -> str:
+        # With the key in the seed, groups that hold the same values still draw on their own.
+        drawn = (
+            (priority, value)
+            for value, count in state.items()
+            for priority in priorities(f"{self.seed}\t{key!a}", value, count)
+        )
+        return _as_list([value for _, value in heapq.nsmallest(self.n, drawn)])
+
+
+def _as_list(values: list[str]) -> str:
+    return json.dumps(values, ensure_ascii=False)
+
+
+class Distinct(Conditional):
+    """The number of different values in a field.
+
+    With approx=True a group takes at most 16 KB, and the standard error is 0.8%.
+
+    Example: mr summarize -i logs --by day 'visitors=Distinct("ip")'
+    """
+
+    def __init__(self, field: str, approx: bool = False, *, where: Where | None = None) -> None:
+        self.fields = (field_name(field),)
+        self.approx = flag("approx", approx)
+        self._restrict(where)
+
+    def start(self) -> DistinctState:
+        return set()
+
+    def add(self, state: DistinctState, record: Record, times: int = 1) -> DistinctState:
+        value = record[0]
+        if self.approx:
+            value = hash64(encode(value))
+        return self.merge(state, {value})
+
+    def _fold_columns(self, groups: Groups) -> list[set[str]]:
+        sets: list[set[str]] = [set() for _ in range(groups.size)]
+        for group, text in zip(groups.numbers, self._column(groups), strict=True):
+            sets[group].add(text)
+        return sets
+
+    def merge(self, a: DistinctState, b: DistinctState) -> DistinctState:
+        if isinstance(a, bytearray):
+            return bytearray(map(max, a, b)) if isinstance(b, bytearray) else add_hashes(a, b)
+        if isinstance(b, bytearray):
+            return add_hashes(b, a)
+        larger, smaller = (a, b) if len(a) >= len(b) else (b, a)
+        larger |= smaller
+        if self.approx and len(larger) > _MOST_HASHES:
+            return add_hashes(bytearray(REGISTERS), larger)
+        return larger
+
+    def result_type(self, input_types: Mapping[str, str]) -> str | None:
+        return "int"
+
+    def finish(self, key: Any, state: DistinctState) -> int:
+        return len(state) if isinstance(state, set) else estimate_distinct(state)
