@@ -76,8 +76,9 @@ class _StatsFile:
         for total in _TOTALS:
             stats[total] = getattr(result, total, None)
         stats["counters"] = result.counters if result else {}
-        if result and (result.fast_paths or result.fallbacks):
+        if result and result.fast_paths:
             stats["fast_paths"] = result.fast_paths
+        if result and result.fallbacks:
             stats["fallbacks"] = result.fallbacks
         stats["warnings"] = self._reporter.warnings
         stats["seconds"] = round(time.monotonic() - self._started, 3)
