@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mrcore.run.engine import Engine, Output, Trial
     from mrcore.run.format_check import refuse_wrong_format
     from mrcore.run.formats import to_schema
+    from mrcore.run.job_loader import JobLoader
     from mrcore.run.planner import Run
     from mrcore.run.time_bounds import moment
     from mrcore.shipping.bundle import Bundle
@@ -50,6 +51,7 @@ __all__ = [
     "Engine",
     "ExternalFormat",
     "Finisher",
+    "JobLoader",
     "Layout",
     "Manifest",
     "Member",
@@ -100,6 +102,7 @@ _HOMES = {
     "mrcore.run.formats": "to_schema",
     "mrcore.run.format_check": "refuse_wrong_format",
     "mrcore.run.time_bounds": "moment",
+    "mrcore.run.job_loader": "JobLoader",
     "mrcore.run.planner": "Run",
     "mrcore.shipping.tasks": "Tasks",
     "mrcore.storage.external": "ExternalFormat",

@@ -60,6 +60,11 @@ def mr_engines() -> Iterable[type[Any]] | None:
 
 
 @_hookspec
+def mr_job_loaders() -> Iterable[type[Any]] | None:
+    """Return subclasses of `mrcore.seams.JobLoader`, which load job files of other kinds."""
+
+
+@_hookspec
 def mr_stores() -> Iterable[type[Any]] | None:
     """Return subclasses of `mrcore.seams.Store`, whose `name` is a URL scheme."""
 

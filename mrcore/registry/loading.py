@@ -24,6 +24,7 @@ COMMAND, FIELD = "command", "field"
 BASES = {
     **{kind: f"mrcore:{kind.capitalize()}" for kind in (*COMPONENTS, "exporter")},
     "engine": "mrcore.run.engine:Engine",
+    "job_loader": "mrcore.run.job_loader:JobLoader",
     "store": "mrcore.storage.stores:Store",
     "part_format": "mrcore.streaming.reading:PartFormat",
     "part_writer": "mrcore.storage.writing:PartWriter",
