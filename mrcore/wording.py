@@ -56,7 +56,7 @@ def unnamed(component: Component) -> Component:
 
 def about(component: object, problem: object) -> str:
     """Return a problem with its component's class before it, if the user knows that name."""
-    name = type(component).__name__
+    name = getattr(component, "display_name", None) or type(component).__name__
     if name.startswith("_") or getattr(component, "_mr_unnamed", False):
         return str(problem)
     return f"{name}: {problem}"

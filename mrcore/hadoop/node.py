@@ -27,7 +27,7 @@ from mrcore.storage import signatures, unpacking
 from mrcore.storage.manifest import REJECTED
 from mrcore.storage.splits import Split
 from mrcore.streaming.parsing import Text
-from mrcore.streaming.plan import Step
+from mrcore.streaming.plan import POSITION, Step, keys_used
 from mrcore.streaming.reading import Lines
 from mrcore.streaming.tally import WRITTEN, Tally, TaskFailure
 from mrcore.streaming.task import tune_collector
@@ -121,10 +121,15 @@ def _splits(step: Step, bundle: str) -> Iterator[Lines]:
     uri, offset = _setting("map_input_file"), int(_setting("map_input_start"))
     if step.number > 1:
         label = f"the output of stage {step.number - 1} ({uri.rpartition('/')[2]})"
-        yield Lines(Text(label, wire.whole_lines(_chunks(sys.stdin.buffer)), offset))
+        part_number = int(re.sub(r"\D", "", uri.rpartition("/")[2]) or 0)
+        yield Lines(
+            Text(label, wire.whole_lines(_chunks(sys.stdin.buffer)), offset), 0, part_number
+        )
         return
     with open(os.path.join(bundle, INPUTS), "rb") as file:
-        uri, modified, *sources = _input_of(uri, json.load(file), step)
+        inputs = json.load(file)
+    uri, modified, *sources = _input_of(uri, inputs, step)
+    rank = list(inputs).index(uri) if uri in inputs else 0
 
     def split(source: int, stream: IO[bytes]) -> Lines:
         first, layout = stream.read(wire.BLOCK_SIZE), step.mappers[source].layout
@@ -138,7 +143,7 @@ def _splits(step: Step, bundle: str) -> Iterator[Lines]:
         chunks = chain([first], _chunks(stream))
         # Hadoop has dropped any BOM.
         blocks = unpacking.clean(chunks, layout, uri, at_start=offset == 0, drop_bom=False)
-        return Lines(Text(uri, blocks, offset, modified=modified), source)
+        return Lines(Text(uri, blocks, offset, modified=modified), source, rank)
 
     if len(sources) == 1:
         yield split(sources[0], sys.stdin.buffer)
@@ -162,8 +167,7 @@ def _input_of(uri: str, inputs: Inputs, step: Step) -> list[Any]:
 
     alike = [known for known in inputs if ascii_path(known) == ascii_path(uri)] or list(inputs)
     first, mapper = inputs[alike[0]], step.mappers[inputs[alike[0]][1]]
-    needs = (need for derivation in mapper.derivations.values() for need in derivation.needs)
-    name_matters = FILE in (*mapper.keys, *needs, *(check.key for check in mapper.checks))
+    name_matters = not keys_used(mapper).isdisjoint((FILE, POSITION))
     if any(name_matters or inputs[other][1:] != first[1:] for other in alike[1:]):
         raise MRError(f"cannot tell which input {uri} is. Try -D mapreduce.map.env=LC_ALL=C.UTF-8")
     return [uri if alike[1:] else alike[0], *first]

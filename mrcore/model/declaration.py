@@ -17,7 +17,7 @@ from mrcore.model.components import (
 from mrcore.model.derived import Derived
 from mrcore.model.importer import Importer
 from mrcore.model.records import Record
-from mrcore.model.typos import refuse_misspelt
+from mrcore.model.typos import check_spelling
 
 Kind = TypeVar("Kind")
 _FOLD_METHODS = ("start", "add", "merge", "finish")
@@ -85,7 +85,7 @@ class JobSpec(NamedTuple):
 
 
 class Unchanged(Mapper):
-    """Stands in where a stage has no mapper."""
+    """The identity mapper, which stands in where a stage has none."""
 
     @passthrough
     def process(self, input: Record, output: Record) -> Emitted:
@@ -93,7 +93,10 @@ class Unchanged(Mapper):
 
 
 def instance_of(kind: type[Kind], component: object) -> Kind:
-    """Accept a class wherever an instance is, and check that it can do its work."""
+    """Return a component as an instance of `kind`, and check that it can do its work.
+
+    A class is instantiated with no arguments.
+    """
     role = kind.__name__.lower()
     if isinstance(component, type) and issubclass(component, kind):
         try:
@@ -114,9 +117,10 @@ def instance_of(kind: type[Kind], component: object) -> Kind:
 
 
 def _check_methods(component: object) -> None:
+    """Raise UsageError if a component lacks a method that it needs, or has a misspelled name."""
     name = type(component).__name__
     if isinstance(component, Mapper):
-        refuse_misspelt(type(component), Mapper)
+        check_spelling(type(component), Mapper)
         if not overrides(component, Mapper, "process"):
             raise UsageError(f"{name} needs a method process(self, input, output)")
     elif isinstance(component, Importer):
@@ -125,20 +129,21 @@ def _check_methods(component: object) -> None:
         ):
             raise UsageError(f"{name} needs a method parse(self, line) or read(self, lines)")
     elif isinstance(component, Reducer | Aggregator):
-        reducer = isinstance(component, Reducer)
-        refuse_misspelt(type(component), Reducer if reducer else Aggregator)
+        is_reducer = isinstance(component, Reducer)
+        check_spelling(type(component), Reducer if is_reducer else Aggregator)
         lacking = [method for method in _FOLD_METHODS if not overrides(component, Foldable, method)]
-        if lacking and not (reducer and overrides(component, Reducer, "reduce")):
-            other = "reduce(self, key, records), or " if reducer else ""
+        if lacking and not (is_reducer and overrides(component, Reducer, "reduce")):
+            other = "reduce(self, key, records), or " if is_reducer else ""
             raise UsageError(
                 f"{name} needs {other}start, add, merge and finish; it lacks {', '.join(lacking)}"
             )
         if isinstance(component, Reducer):
             check_count(f"{name}.key_fields", component.key_fields, 0)
-            _refuse_endless_finals(component)
+            _check_finals_end(component)
 
 
-def _refuse_endless_finals(reducer: Reducer) -> None:
+def _check_finals_end(reducer: Reducer) -> None:
+    """Raise UsageError if the chain of a reducer's `final` reducers is a loop."""
     chain: list[object] = [reducer]
     while (final := getattr(chain[-1], "final", None)) is not None:
         if any(final is earlier for earlier in chain):
@@ -147,6 +152,7 @@ def _refuse_endless_finals(reducer: Reducer) -> None:
 
 
 def check_count(name: str, value: object, least: int) -> None:
+    """Raise UsageError unless a setting is a whole number of at least `least`."""
     if not isinstance(value, int) or isinstance(value, bool) or value < least:
         raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}")
 
@@ -167,7 +173,7 @@ def as_paths(setting: str, values: object) -> tuple[str, ...]:
 
 
 def as_tuple(value: Any) -> tuple[Any, ...]:
-    """Accept one path or `Input` wherever several are."""
+    """Return a setting that takes one value or several, such as `indir`, as a tuple."""
     if value is None:
         return ()
     single = isinstance(value, str | os.PathLike | Input) or not isinstance(value, Iterable)

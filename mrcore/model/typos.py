@@ -45,7 +45,7 @@ _SETTINGS: dict[str, tuple[str, Any]] = {
 _LATER_SETTINGS = {"parts", "partition_by"}
 
 
-def refuse_misspelt(declared: type, base: type) -> None:
+def check_spelling(declared: type, base: type) -> None:
     """Raise UsageError if a component has an attribute that is a typo for one it leaves unset."""
     unset = _unset_names(declared, base)
     for name in _unused_names(declared, base):

@@ -6,7 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
 from mrcore.errors import MRError, UnknownField, UsageError, unknown, user_traceback
-from mrcore.model.components import Component, Mapper, Reducer, is_combinable, is_passthrough
+from mrcore.model.components import (
+    Component,
+    Mapper,
+    Reducer,
+    is_combinable,
+    is_passthrough,
+    name_of,
+)
 from mrcore.model.conditions import Condition
 from mrcore.model.declaration import Stage, Unchanged, instance_of
 from mrcore.model.derived import TIME, Derived
@@ -61,7 +68,17 @@ def bind_job(
             sources, conditions = [Source(Layout(step.emits))], ()
             final = step.reduction.reducer.final if step.reduction else None
             stage = None if final is None else Stage(None, final)
+    _check_emits_lines(steps)
     return tuple(steps)
+
+
+def _check_emits_lines(steps: Sequence[Step]) -> None:
+    """Refuse `emits_lines` on a component whose output is read again, or is not one field."""
+    for step in steps:
+        before_reducer = step.reduction and any(b.mapper.emits_lines is True for b in step.mappers)
+        is_last_field = step is steps[-1] and len(step.emits) == 1
+        if before_reducer or (step.emits_lines and not is_last_field):
+            raise UsageError("`emits_lines` is for a job's last component, with one field")
 
 
 def named_fields(
@@ -145,7 +162,7 @@ def _call_bind(
     component: Component, names: Names
 ) -> tuple[tuple[str, ...], tuple[str, ...], dict[str, str]]:
     """Run `bind`, and return the input names, the output names and the declared output types."""
-    owner = type(component).__name__
+    owner = name_of(component)
     try:
         emits = component.bind(names)
     except UnknownField as error:
@@ -305,7 +322,7 @@ def _common_names(mappers: Sequence[BoundMapper]) -> tuple[str, ...]:
 def _tagged_names(mappers: Sequence[BoundMapper], reducer: Reducer) -> tuple[str, ...]:
     keys = reducer.key_fields
     if any(len(bound.emits) < keys for bound in mappers):
-        raise UsageError(f"{type(reducer).__name__} needs {keys} key fields from every input")
+        raise UsageError(f"{name_of(reducer)} needs {keys} key fields from every input")
     widest = max((bound.emits for bound in mappers), key=len)
     tag, *rest = unique_names(("input", *reducer.upstream[0][:keys], *widest[keys:]))
     return (*rest[:keys], tag, *rest[keys:])
@@ -317,7 +334,7 @@ def _misplaced(names: Sequence[str], upstream: Sequence[str]) -> str | None:
 
 
 def _check_reducer(reducer: Reducer, fields: tuple[str, ...], mapped: tuple[str, ...]) -> None:
-    owner, offered = type(reducer).__name__, f"the mapper emits ({', '.join(mapped)})"
+    owner, offered = name_of(reducer), f"the mapper emits ({', '.join(mapped)})"
     if len(fields) > len(mapped):
         raise UsageError(f"{owner} declares {len(fields)} fields, but {offered}")
     if name := _misplaced(fields, mapped):

@@ -17,7 +17,7 @@ from mrcore.run import formats
 from mrcore.run.settings import Setting, Settings
 from mrcore.run.sources import Source
 from mrcore.storage import hive
-from mrcore.streaming.plan import Argument, Derivation, Key, hook_fields, own_fields
+from mrcore.streaming.plan import POSITION, Argument, Derivation, Key, hook_fields, own_fields
 from mrcore.wording import format_option
 
 # Returns some derived fields. A task calls it again, since their functions may not pickle.
@@ -74,7 +74,14 @@ class Catalog:
         """Return the names of all the fields that are not stored and that can be computed."""
         layout = self.source.layout
         own = [each.field.name for each in self._job_fields]
-        named = [*layout.hidden, *self._candidates(0), *self._candidates(len(own)), FILE, *own]
+        named = [
+            *layout.hidden,
+            *self._candidates(0),
+            *self._candidates(len(own)),
+            FILE,
+            POSITION,
+            *own,
+        ]
         return [
             name
             for name in dict.fromkeys(named)
@@ -171,7 +178,9 @@ class Catalog:
         for candidate in self._candidates(scope).get(name, ()):
             if _add(key, candidate, into, resolve_need):
                 return key
-        return FILE if name == FILE and self.first else stored
+        if name == POSITION or (name == FILE and self.first):
+            return name
+        return stored
 
     def _input_need(
         self, need: str | Option, into: Derivations, scope: int, path: tuple[str, ...]

@@ -33,12 +33,14 @@ def open_dataset(path: Paths, *, needs: Sequence[str] = (), **settings: Any) -> 
 
 
 class _Pick(Mapper):
+    """Copies the named fields, or all the stored ones."""
+
     def __init__(self, needs: Sequence[str]) -> None:
         self.needs = needs
 
     def bind(self, input_names: Names) -> Sequence[str]:
         self.fields = tuple(dict.fromkeys(map(input_names.pick, self.needs))) or None
-        self.offered = input_names
+        self.input_names = input_names
         return self.fields or input_names or ("field0",)
 
     @passthrough
@@ -47,13 +49,17 @@ class _Pick(Mapper):
 
 
 class Dataset:
-    """The files are listed when it is opened. It gives their records, or fails if they change."""
+    """Records to read in this process.
+
+    The files are listed when it is opened. It gives their records, or fails if they change.
+    """
 
     def __init__(self, path: Paths, needs: Sequence[str], settings: Settings) -> None:
         job = JobSpec((Stage(_Pick(needs)),), indir=path)
-        self._run: Run = prepare(job, settings, Reporter(), len, None)[0]
+        self._run: Run = prepare(job, settings, Reporter(), lambda block: None, None)[0]
         with explaining(self._run):
-            self._tally, self._plan = Tally(), self._run.plan
+            self._plan = self._run.plan
+        self._tally = Tally()
         bound = self._plan[0].mappers
         # Under detection, each source is bound to the fields of all of them.
         stored = {tuple(vars(each.mapper)["offered"]) for each in bound}
@@ -77,7 +83,7 @@ class Dataset:
 
     @property
     def importer(self) -> Importer | None:
-        """The one that reads raw logs, or that wrote the dataset."""
+        """The importer that reads the raw logs, or that wrote the dataset."""
         layout, splits = self._run.plan[0].mappers[0].layout, self._run.splits
         stored = splits and splits[0].manifest and splits[0].manifest.importer
         format = layout.format or (stored and formats.from_schema(self._run.registry, stored))
@@ -85,14 +91,16 @@ class Dataset:
 
     @property
     def derived(self) -> tuple[str, ...]:
-        names: Names = vars(self._run.plan[0].mappers[0].mapper)["offered"]
-        return names.derived
+        """The names of the derived fields that `rows` can give."""
+        mapper = self._run.plan[0].mappers[0].mapper
+        assert isinstance(mapper, _Pick)
+        return mapper.input_names.derived
 
     def __iter__(self) -> Iterator[Record]:
         return (make_record(self.fields, row) for row in self.rows())
 
     def rows(self, *fields: str) -> Iterator[list[str]]:
-        """The texts of stored or derived fields, lazily. With none named, of all stored ones."""
+        """Yield the texts of stored or derived fields. With none named, yield all stored ones."""
         run, layouts = self._run, [each.layout for each in self._run.plan[0].mappers]
         if not (fields or run.conditions or any(each.format or each.hidden for each in layouts)):
             return self._stored_rows()
@@ -100,17 +108,19 @@ class Dataset:
             self._plan = run.bind_again([Stage(_Pick(fields))])
         emits = self._plan[0].emits
         rows = self._mapped_rows()
-        return (
-            rows
-            if len(emits) >= len(fields)
-            else ([r[emits.index(f)] for f in fields] for r in rows)
-        )
+        if len(emits) >= len(fields):
+            return rows
+        # A field was named twice, and is read once.
+        positions = [emits.index(field) for field in fields]
+        return ([row[position] for position in positions] for row in rows)
 
     def _stored_rows(self) -> Iterator[list[str]]:
+        """Yield the lines of the files as rows, with no mapper in between."""
         layout, width = self._run.plan[0].mappers[0].layout, len(self.fields)
         for block in read_records(self._run.splits, self._run.registry.part_format):
             for line in wire.split_lines(block):
-                if len(row := line.split("\t")) == width and (line or layout.keeps_blank_lines):
+                row = line.split("\t")
+                if len(row) == width and (line or layout.keeps_blank_lines):
                     yield row
                 elif line:
                     raise MRError(
@@ -142,7 +152,7 @@ class Dataset:
 
     @property
     def rejects(self) -> list[Reject]:
-        """The first few that the latest reading met."""
+        """The first few bad records and unparsable lines of the latest reading."""
         return self._tally.samples
 
     def warnings(self) -> Iterator[str]:
@@ -158,5 +168,5 @@ class Dataset:
             yield Message(Level.WARNING, f"{rejected:,} rejected. The first is {first}")
 
     def to_pandas(self) -> Any:
-        """A DataFrame with typed columns."""
+        """Return the records as a DataFrame with typed columns."""
         return data_frame(self.fields, list(self.rows()), self.types)

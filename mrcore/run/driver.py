@@ -35,6 +35,9 @@ Vet = Callable[[Step, Tally], None]
 def drive(run: Run, engine: Engine) -> Tally:
     """Run the job, and replace its output directory or write its records."""
     manifest = Manifest(run.plan[-1].emits, types=emitted_types(run.plan[-1]))
+    if run.plan[-1].emits_lines:
+        _check_whole_lines(run)
+        manifest = manifest._replace(whole_lines=True)
     writer = _part_writer(run, manifest)
     with run.transaction() as transaction:
         driver = Driver(run, engine, transaction)
@@ -46,6 +49,18 @@ def drive(run: Run, engine: Engine) -> Tally:
             manifest.seal(transaction.directory)
             transaction.commit()
     return driver.tally
+
+
+def _check_whole_lines(run: Run) -> None:
+    """Refuse a job with `emits_lines` whose output could not be kept as lines."""
+    if not run.outdir:
+        return
+    if run.settings.partition_by or run.job.partition_by:
+        raise UsageError("this job writes whole lines, which have no field for --partition-by")
+    if run.settings.parts and not run.registry.part_format(run.settings.parts).is_text:
+        raise UsageError(
+            f"this job writes whole lines, which --parts {run.settings.parts} cannot hold"
+        )
 
 
 def _part_writer(run: Run, manifest: Manifest) -> PartWriter | None:
@@ -168,7 +183,7 @@ class Driver:
                 vet(step, self.tally)
             if step is run.plan[0] and not run.settings.limit:
                 self._check_count(splits)
-            splits = [self._split_of(step, directory, part) for part in parts]
+            splits = [self._split_of(step, directory, part, i) for i, part in enumerate(parts)]
         return parts, splits
 
     def _run_step(self, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
@@ -198,10 +213,10 @@ class Driver:
                     f" {suspect.label} is cut short or changed"
                 )
 
-    def _split_of(self, step: Step, directory: str, part: Part) -> Split:
+    def _split_of(self, step: Step, directory: str, part: Part, rank: int) -> Split:
         file = StoredFile(f"{directory}/{part.name}", part.size or 0)
         alias = f"the output of stage {step.number} ({part.name})"
-        return Split(self.run.store(None), file, alias=alias)
+        return Split(self.run.store(None), file, alias=alias, rank=rank)
 
     def _fetch(self, splits: Sequence[Split]) -> None:
         """Copy the last step's parts from the engine's store to `self.unfinished`."""

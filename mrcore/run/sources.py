@@ -74,7 +74,7 @@ def resolve_sources(
             paths = (s.file.path for s in splits if not (s.part and s.part.key is not None))
             for split in splits:
                 position = order[_identity(number, split)]
-                numbered.append((position, attrs.evolve(split, source=len(sources))))
+                numbered.append((position, attrs.evolve(split, source=len(sources), rank=position)))
             keys = hive.key_names(paths)
             sources.append(source._replace(mapper=listed.mapper, input=number, keys=keys))
     return sources, [split for _, split in sorted(numbered, key=lambda each: each[0])]
@@ -137,6 +137,8 @@ def _sources_of(
 
 
 def _is_dataset(split: Split, format: Format | None) -> bool:
+    if split.manifest and split.manifest.whole_lines:
+        return False
     if split.manifest is None or format is None:
         return split.manifest is not None
     # A dataset of one field may hold whole log lines, for another format to parse.

@@ -37,6 +37,7 @@ class Split(Readable):
     records: int | None = None
     # What messages call a file that this run wrote itself, and which needs no cleaning.
     alias: str | None = None
+    rank: int = 0
     # The members of an archive that are left out, by name: another split reads them, or none does.
     skipped_members: frozenset[str] = frozenset()
 

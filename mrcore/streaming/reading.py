@@ -15,6 +15,8 @@ class Readable:
 
     # The number of the step's mapper that takes it.
     source: int
+    # The place of its file among those of the step's input.
+    rank: int = 0
 
     def texts(self, layout: Layout, task: Task) -> Iterator[Text]:
         """Yield the lines of the file, or of each member of an archive."""
@@ -32,8 +34,10 @@ class Readable:
 class Lines(Readable):
     """Blocks of clean lines that an engine already has."""
 
-    def __init__(self, text: Text, source: int = 0) -> None:
-        self.text, self.source = text, source
+    def __init__(self, text: Text, source: int = 0, rank: int = 0) -> None:
+        self.text = text
+        self.source = source
+        self.rank = rank
 
     def texts(self, layout: Layout, task: Task) -> Iterator[Text]:
         yield self.text

@@ -13,7 +13,7 @@ from mrcore.model.derived import FILE, Noted
 from mrcore.model.numbers import is_number
 from mrcore.model.records import MISSING
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
-from mrcore.streaming.plan import Argument, BoundMapper, Derivation, Key, Predicate
+from mrcore.streaming.plan import POSITION, Argument, BoundMapper, Derivation, Key, Predicate
 from mrcore.streaming.tally import BAD, UNEVEN_LINES, Reject, TaskFailure, met_key
 from mrcore.streaming.task import Task
 
@@ -113,6 +113,8 @@ class Selector:
             assert isinstance(key, str)
             if key == FILE and key not in self._derived:
                 selected.columns[key] = [batch.file] * len(selected.indexes)
+            elif key == POSITION and key not in self._derived:
+                selected.columns[key] = [f"{batch.position}{i:08x}" for i in selected.indexes]
             else:
                 selected.columns[key] = self._derive(key, selected, batch, errors)
         return selected.columns[key]
