@@ -102,18 +102,15 @@ def record_class(names: tuple[str, ...]) -> type[Record]:
     # attrs would give `time` and `_time` one alias.
     fields = {slot: attrs.field(alias=f"_{i}") for i, slot in enumerate(slots)}
     body = {"_mr_names": names, "_mr_attributes": attributes}
-    return attrs.make_class(
-        "Record",
-        fields,
-        (Record,),
-        body,
-        slots=True,
-        init=False,
-        eq=False,
-        repr=False,
-        getstate_setstate=False,
-        weakref_slot=False,
-    )
+    # `Record` has its own equality, repr and pickling, and a record starts with no field set.
+    options: dict[str, Any] = {
+        "init": False,
+        "eq": False,
+        "repr": False,
+        "getstate_setstate": False,
+        "weakref_slot": False,
+    }
+    return attrs.make_class("Record", fields, (Record,), body, slots=True, **options)
 
 
 def make_record(names: tuple[str, ...], values: Iterable[object]) -> Record:

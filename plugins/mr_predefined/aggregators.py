@@ -71,7 +71,7 @@ class Conditional(Aggregator):
         if where is not None:
             self._watch(where)
             # In front of the class's `add`, so that a subclass with its own is restricted too.
-            self.add = self._add_if_met  # type: ignore[method-assign, assignment]
+            self.add = self._add_if_met  # type: ignore[method-assign]
 
     def _unmet(self, record: Record) -> list[Condition]:
         """Return the conditions that a record does not meet."""
