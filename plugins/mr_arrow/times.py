@@ -31,7 +31,7 @@ from mrcore.model.derived import TIME
 from mrcore.model.periods import window_size
 from mrcore.model.timestamps import Clock, HourStart, TimestampParser, find_clock, seconds_into_hour
 from mrcore.seams import Argument, BoundMapper, Step, Task
-from mrcore.streaming.codegen import copied_fields, schema_of
+from mrcore.streaming.codegen import copied_fields
 
 Fields = Mapping[str, BoundField]
 
@@ -208,9 +208,7 @@ class SessionThinner:
         if gap is None or len(aliases) != 1 or not fields[aliases[0]].field.alias:
             return None
         field = aliases[0]
-        schema = schema_of(bound.mapper, bound.fields)
-        positions = copied_fields(bound.mapper.process, schema, bound.emits) or ()
-        copied = [bound.keys[position] for position in positions]
+        copied = [bound.keys[position] for position in copied_fields(bound) or ()]
         if copied != list(bound.keys) or copied[reducer.key_fields :] != [field]:
             return None
         if field in copied[: reducer.key_fields] or TIME in copied or _dependents(bound, field):

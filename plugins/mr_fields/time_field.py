@@ -14,7 +14,7 @@ from mr_fields.timestamps import (
     fraction_digits,
     timestamp_seconds,
 )
-from mrcore import TZ, Derived, Importer, Noted, UsageError, format_option, time_zone
+from mrcore import TZ, Derived, Importer, Noted, UsageError, time_zone
 from mrcore.model.derived import FILE_DATE, FRACTION, TIME
 
 # In the order of preference.
@@ -33,13 +33,13 @@ _EPOCH_DECIMALS = {"epoch": 0, "epoch_ms": 3, "epoch_us": 6}
 # The years 2 to 9998, so that every zone has a date for it.
 _EARLIEST, _LATEST = -62_104_060_800, 253_370_764_799
 
-_TIMEZONE = format_option(timezone=...)
-_FORMAT_OR_FIELD = f"give {format_option(time_format=...)} or {format_option(time_field=...)}"
+# A command that lacks these flags words them as options of the format.
+_FORMAT_OR_FIELD = "give the format a --time-format, or another --time-field"
 _UNREADABLE = f"the time could not be read, and is empty: {_FORMAT_OR_FIELD}"
 _NO_ZONE = (
-    f"timestamps name no zone, so they were taken to be in that of --tz: {_TIMEZONE} sets theirs"
+    "timestamps name no zone, so they were taken to be in that of --tz: --timezone sets theirs"
 )
-_ABBREVIATED = f"the time is empty, since a zone's short name is ambiguous: give {_TIMEZONE}"
+_ABBREVIATED = "the time is empty, since a zone's short name is ambiguous: give --timezone"
 _OTHER_ZONE = "timestamps name another zone than the format's timezone, which was used"
 _EITHER_ORDER = "; a date such as 03/04/2024 may have its day or its month first"
 _NO_YEAR = "timestamps have no year, so each got the latest that is not after its file's date"
@@ -140,7 +140,7 @@ def _advice(importer: Importer | None) -> str:
     if importer is None:
         return "emit it as ISO 8601, or as a count since the epoch"
     if importer.time_format:
-        return f"it does not fit the time format {importer.time_format!r}"
+        return f"it does not fit --time-format {importer.time_format!r}"
     return _FORMAT_OR_FIELD
 
 

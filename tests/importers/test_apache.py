@@ -205,7 +205,7 @@ def test_a_zone_name_needs_the_option(imported):
     log_format, lines = "%{%FT%T %Z}t %h", ["2024-03-03T23:00:00 EST 192.0.2.1"]
     result = imported(Apache(log_format), lines)
     assert result.column("day") == [""]
-    assert ["timezone" in warning for warning in result.warnings] == [True]
+    assert ["--timezone" in warning for warning in result.warnings] == [True]
     result = imported(Apache(log_format, timezone="America/New_York"), lines)
     assert (result.column("day"), list(result.warnings)) == (["2024-03-04"], [])
 

@@ -72,7 +72,7 @@ def test_an_unreadable_stamp_is_empty_with_one_warning(imported, stamp):
     result = imported(JsonLines(), lines(stamp, stamp, MOMENT))
     assert result.values("time", *CALENDAR)[:2] == [("",) * 7] * 2
     ((warning, count),) = result.warnings.items()
-    assert ("time_format" in warning, "'timestamp'" in warning, count) == (True, True, 2)
+    assert ("--time-format" in warning, "'timestamp'" in warning, count) == (True, True, 2)
 
 
 @pytest.mark.parametrize("key", ["timestamp", "@timestamp", "TimeStamp", "TS", "Time", "epoch"])
@@ -129,7 +129,7 @@ def test_a_stamp_with_no_zone_is_in_that_of_the_answer(imported):
     result = imported(JsonLines(), stamps, tz="Asia/Tokyo")
     assert result.values("time", "hour") == [(MOMENT, "19")] * 2
     ((note, count),) = result.warnings.items()
-    assert ("timezone" in note, count) == (True, 1)
+    assert ("--timezone" in note, count) == (True, 1)
     result = imported(JsonLines(timezone="Asia/Tokyo"), stamps)
     assert (result.values("time", "hour"), result.warnings) == ([(MOMENT, "10")] * 2, {})
 
@@ -138,7 +138,7 @@ def test_a_zones_short_name_needs_the_zone_and_tells_the_repeated_hour(imported)
     stamps = lines("2024-11-03T01:30:00 EDT", "2024-11-03T01:30:00 EST")
     result = imported(JsonLines(), stamps)
     assert result.column("time") == ["", ""]
-    assert "timezone" in next(iter(result.warnings))
+    assert "--timezone" in next(iter(result.warnings))
     result = imported(JsonLines(timezone="America/New_York"), stamps)
     assert (result.column("hour"), result.warnings) == (["05", "06"], {})
     assert "another zone" in next(iter(imported(JsonLines(timezone="Asia/Tokyo"), stamps).warnings))
@@ -207,7 +207,7 @@ def test_what_strftime_writes_is_read_back(format):
 def test_a_time_format_that_does_not_fit_is_named(imported):
     result = imported(JsonLines(time_format="%d/%m/%Y"), lines("13/03/2024", "03/13/2024"))
     assert result.column("day") == ["2024-03-13", ""]
-    assert any("time format '%d/%m/%Y'" in warning for warning in result.warnings)
+    assert any("--time-format '%d/%m/%Y'" in warning for warning in result.warnings)
 
 
 @pytest.mark.parametrize(
