@@ -124,7 +124,7 @@ def _check_methods(component: object) -> None:
         if not overrides(component, Mapper, "process"):
             raise UsageError(f"{name} needs a method process(self, input, output)")
     elif isinstance(component, Importer):
-        if not any(
+        if component.line_pattern is None and not any(
             overrides(component, Importer, method) for method in ("parse", "read", "choose")
         ):
             raise UsageError(f"{name} needs a method parse(self, line) or read(self, lines)")

@@ -217,11 +217,15 @@ def _whole_seconds(time: object) -> int | None:
 
 
 def find_clock_column(columns: Columns) -> tuple[int, Clock] | None:
-    """Return the first column that starts with a time of day, and where its clock is."""
+    """Return the first column that starts with a time of day, and where its clock is.
+
+    Return None if there is none, or if the other columns vary so much that no hour would repeat.
+    """
     for field, column in enumerate(columns):
         clock = find_clock(column[0]) if column else None
         if clock:
-            return field, clock
+            others = zip(*columns[:field], *columns[field + 1 :], strict=True)
+            return (field, clock) if len(set(others)) <= 1 + len(column) // 4 else None
     return None
 
 

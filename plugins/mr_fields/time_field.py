@@ -16,6 +16,7 @@ from mr_fields.timestamps import (
 )
 from mrcore import TZ, Derived, Importer, Noted, UsageError, time_zone
 from mrcore.model.derived import FILE_DATE, FRACTION, TIME
+from mrcore.model.timestamps import TimestampParser
 
 # In the order of preference.
 _USUAL_NAMES = (
@@ -110,7 +111,7 @@ def fraction_of(time: Derived) -> Derived:
         except (ValueError, OverflowError):
             return ""  # The time is empty too, and has its own note.
 
-    return Derived(FRACTION, tuple(need for need in time.needs if isinstance(need, str)), fraction)
+    return Derived(FRACTION, _fields_of(time), fraction)
 
 
 def find_time(stored: Sequence[str], importer: Importer | None) -> Derived | None:
@@ -123,17 +124,14 @@ def find_time(stored: Sequence[str], importer: Importer | None) -> Derived | Non
         choices = _usual_fields(stored, own)
     if not choices:
         return None
+    unreadable = f"the time in {','.join(choices[0])!r} could not be read: {_advice(importer)}"
     readers = [_reader(fields, options, stored) for fields in choices]
-    reader = readers[0] if len(readers) == 1 else _first_readable(readers, options.time_format)
-    named = ",".join(choices[0])
-    time = record_time(
-        reader.needs,
-        reader.seconds,
-        options.timezone,
-        fraction=reader.fraction,
-        unreadable=f"the time in {named!r} could not be read: {_advice(importer)}",
-    )
-    return _noting_the_year(time) if FILE_DATE in reader.needs else time
+    times = [
+        record_time(needs, seconds, options.timezone, fraction=fraction, unreadable=unreadable)
+        for needs, seconds, fraction in readers
+    ]
+    time = times[0] if len(times) == 1 else _first_readable(times, options.time_format)
+    return _noting_the_year(time) if FILE_DATE in time.needs else time
 
 
 def _advice(importer: Importer | None) -> str:
@@ -145,7 +143,7 @@ def _advice(importer: Importer | None) -> str:
 
 
 def _is_computable(field: Derived, stored: Sequence[str]) -> bool:
-    return all(need in stored for need in field.needs if isinstance(need, str))
+    return all(need in stored for need in _fields_of(field))
 
 
 def _in_any_case(name: str, names: Sequence[str]) -> str:
@@ -224,34 +222,44 @@ def _reader(fields: Sequence[str], options: Importer, stored: Sequence[str]) -> 
     )
 
 
-def _first_readable(readers: Sequence[_Reader], time_format: str) -> _Reader:
-    """Combine the readers of a field `time` and its rivals, to choose among them for each record.
+def _first_readable(choices: Sequence[RecordTime], time_format: str) -> RecordTime:
+    """Combine the times in a field `time` and in its rivals, to choose among them for each record.
 
     A bare number in `time` may be a duration, so it is the last resort. It is never joined with a
     date, where 1250 ms would pass for 12:50.
     """
-    needs = list(dict.fromkeys(need for reader in readers for need in reader.needs))
-    time = next(need for need in needs if need.lower() == "time")
-    rivals_first = [reader for reader in readers if time not in reader.needs]
-    rivals_first += [reader for reader in readers if list(reader.needs) == [time]]
+    needs = list(dict.fromkeys(need for choice in choices for need in _fields_of(choice)))
+    time = next(position for position, need in enumerate(needs) if need.lower() == "time")
+    in_order = [
+        (TimestampParser(choice.function), choice, list(map(needs.index, _fields_of(choice))))
+        for choice in choices
+    ]
+    rivals_first = [each for each in in_order if time not in each[2]]
+    rivals_first += [each for each in in_order if each[2] == [time]]
 
-    def choose(texts: Sequence[str]) -> tuple[int, _Reader, list[str]]:
-        record = dict(zip(needs, texts, strict=True))
-        is_number = not time_format and re.fullmatch(r" *[0-9.eE+]+ *", record[time])
-        errors = []
-        for reader in rivals_first if is_number else readers:
-            own = [record[need] for need in reader.needs]
-            try:
-                return reader.seconds(*own), reader, own
-            except ValueError as error:
-                errors.append(error)
-        raise errors[0]
+    def choose(texts: Sequence[str], tz: str) -> tuple[object, RecordTime, list[str]]:
+        is_number = not time_format and not texts[time].strip("0123456789.eE+ ")
+        failures = []
+        for parser, choice, positions in rivals_first if is_number else in_order:
+            own = [texts[position] for position in positions]
+            result = parser.parse(*own, tz)
+            if not isinstance(result, Noted) or result.value != "" or result.note == _ABBREVIATED:
+                return result, choice, own
+            failures.append((result, choice, own))
+        return failures[0]
 
     def fraction(*texts: str) -> str:
-        _, reader, own = choose(texts)
-        return reader.fraction(*own)
+        _, choice, own = choose(texts, "UTC")
+        return choice.fraction(*own)
 
-    return _Reader(needs, lambda *texts: choose(texts)[0], fraction)
+    field = RecordTime(TIME, (*needs, TZ), lambda *given: choose(given, given[-1])[0])
+    field.fraction = fraction
+    return field
+
+
+def _fields_of(field: Derived) -> tuple[str, ...]:
+    """Return the needs of a field that are not options."""
+    return tuple(need for need in field.needs if isinstance(need, str))
 
 
 def _count_seconds(decimals: int, count: str) -> int:

@@ -87,9 +87,9 @@ def test_the_reference_is_asked_three_times_for_an_hour():
     ],
 )
 def test_instant_keeps_the_fraction_and_time_drops_it(record, format):
-    assert rows_of(run([record], "instant", "time", format=format)) == [
-        ("2024-03-03T10:15:30.250000+00:00", str(MOMENT))
-    ]
+    time = "_time" if "time" in record else "time"
+    result = run([record], "instant", time, format=format)
+    assert rows_of(result) == [("2024-03-03T10:15:30.250000+00:00", str(MOMENT))]
 
 
 def test_instant_is_in_the_zone_of_the_answer_and_empty_with_no_time():
