@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from mr_importers.apps.regex import Regex
     from mr_importers.apps.text import Text
     from mr_importers.detection.auto import Auto
+    from mr_importers.escapes import unescape
     from mr_importers.system.containers import Compose, Cri, Docker
     from mr_importers.system.syslog import Syslog
     from mr_importers.tables.delimited import Csv, Tsv
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from mr_importers.web.caddy import Caddy
     from mr_importers.web.envoy import Envoy
     from mr_importers.web.error_logs import ApacheError, NginxError
-    from mr_importers.web.escapes import unescape
     from mr_importers.web.haproxy import HAProxy
     from mr_importers.web.load_balancers import AwsAlb, AwsElb
     from mr_importers.web.nginx import IngressNginx, Nginx
@@ -82,7 +82,7 @@ _MODULES = {
     "AwsS3": "web.aws_s3",
     "Caddy": "web.caddy",
     "Envoy": "web.envoy",
-    "unescape": "web.escapes",
+    "unescape": "escapes",
     "HAProxy": "web.haproxy",
     "IngressNginx": "web.nginx",
     "Nginx": "web.nginx",
@@ -95,7 +95,7 @@ _MODULES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Every command loads this plugin, and most of them need no format."""
+        """Import a format when it is first asked for, since most commands need none."""
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -49,7 +49,7 @@ class Multiline(Importer):
         return self._read_joined if self.multiline else super().read
 
     def _read_joined(self, lines: Iterator[str]) -> Iterator[Item]:
-        """Each item is yielded once the first line of the next has been taken."""
+        """Yield each record with its further lines, once the next one's first line is read."""
         items = self._items(lines)
         for _, held in items:
             more: list[str] = []
@@ -73,8 +73,10 @@ class Multiline(Importer):
                 yield line, reason
 
     def _joined(self, item: Item, more: list[str]) -> Item:
+        """Return a record with further lines added to its last visible field."""
         # Blank lines at the end only set records apart.
-        if not isinstance(item, Sequence) or not (text := "\n".join(more).rstrip("\n")):
+        text = "\n".join(more).rstrip("\n")
+        if not isinstance(item, Sequence) or not text:
             return item
         last = sum(not name.startswith("_mr_") for name in self.names) - 1
         return [*item[:last], f"{item[last]}\n{text}", *item[last + 1 :]]

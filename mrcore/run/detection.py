@@ -81,7 +81,7 @@ class Detector:
         return [FormatGroup(format, splits)]
 
     def groups_unless_plain(self, splits: list[Split]) -> list[FormatGroup]:
-        """Like `groups`, but return none for plain TSV, and for text that no format reads."""
+        """Return the same as `groups`, but none for plain TSV, or for text that no format reads."""
         detector = self._installed_detector()
         if not all(_has_tabs(sample.lines) for sample in _samples(both_ends(splits), detector)):
             verdicts = self._verdicts(splits, detector)
@@ -132,6 +132,7 @@ class Detector:
         return self._judge(splits, detector)
 
     def _judge(self, splits: list[Split], detector: Format) -> list[_Verdict]:
+        """Sample the files, and ask the detector for the format of each."""
         verdicts: list[_Verdict] = []
 
         def readable() -> Iterator[tuple[str, list[str]]]:
@@ -154,6 +155,7 @@ class Detector:
     def _grouped(
         self, splits: list[Split], detector: Format, verdicts: list[_Verdict]
     ) -> list[FormatGroup]:
+        """Turn the verdicts into groups, and refuse or skip the files that have no format."""
         known: dict[str, list[_Verdict]] = {}
         errors: dict[str, MRError] = {}
         for verdict in verdicts:

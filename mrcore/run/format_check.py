@@ -21,7 +21,7 @@ _BLOCKS_AT_A_START = 400
 
 
 def refuse_wrong_format(step: Step, tally: Tally, earlier_lines: int = 0) -> None:
-    """With no --max-bad, an input may have up to half of its lines unparsable."""
+    """Raise if over half of a source's lines were unparsable, which only --max-bad allows."""
     for number, bound in enumerate(step.mappers):
         failed, parsed = tally.counts[UNPARSABLE, number], tally.counts[PARSED, number]
         if failed > parsed + earlier_lines and bound.layout.format:
@@ -30,35 +30,39 @@ def refuse_wrong_format(step: Step, tally: Tally, earlier_lines: int = 0) -> Non
 
 
 def check_sample(step: Step, splits: Sequence[Split]) -> None:
-    """Look for one line that parses, all over each large input."""
+    """Refuse a large source before the job if no line parses in samples from all over it."""
     for number, bound in enumerate(step.mappers):
-        own, layout = [split for split in splits if split.source == number], bound.layout
-        large = sum(
-            split.size * (10 if split.size < _SMALLEST_SAMPLED // 2 else 1) for split in own
-        )
-        cheap = all(split.store.seekable for split in own)
-        if not layout.format or not cheap or large < _SMALLEST_SAMPLED:
+        layout = bound.layout
+        own = [split for split in splits if split.source == number]
+        is_cheap = all(split.store.seekable for split in own)
+        if not layout.format or not is_cheap or _likely_size(own) < _SMALLEST_SAMPLED:
             continue
         reader = RecordReader(limit=1)
         try:
-            samples = (reader.parser(text, layout, number) for text in _samples(own, layout))
-            hopeless = not any(next(parser.batches(), None) for parser in samples)
+            parsers = (reader.parser(text, layout, number) for text in _samples(own, layout))
+            any_parses = any(next(parser.batches(), None) for parser in parsers)
         except MRError:
             continue  # The task will meet it, and tell its place.
-        if hopeless and (failed := reader.tally.counts[UNPARSABLE, number]):
+        failed = reader.tally.counts[UNPARSABLE, number]
+        if failed and not any_parses:
             sampled = f"a sample of {failed:,} lines from all over the input has none that is"
             raise _refusal(sampled, layout, reader.tally, number)
 
 
+def _likely_size(splits: Sequence[Split]) -> int:
+    """Return the size of the files, with small ones counted as if they were compressed."""
+    return sum(split.size * (10 if split.size < _SMALLEST_SAMPLED // 2 else 1) for split in splits)
+
+
 def _samples(splits: Sequence[Split], layout: Layout) -> Iterator[Text]:
+    """Yield a few blocks from each file's start, and from further places if it can be split."""
     for split in splits:
-        cuttable = layout.splittable and not split.is_packed()
-        for text in split.peek(layout):
-            blocks = _BLOCKS_AT_A_PLACE if cuttable else _BLOCKS_AT_A_START
-            yield text._replace(blocks=islice(text.blocks, blocks))
-        for place in range(1, _PLACES) if cuttable else ():
-            for text in attrs.evolve(split, start=split.size * place // _PLACES).peek(layout):
-                yield text._replace(blocks=islice(text.blocks, _BLOCKS_AT_A_PLACE))
+        splittable = layout.splittable and not split.is_packed()
+        blocks = _BLOCKS_AT_A_PLACE if splittable else _BLOCKS_AT_A_START
+        for place in range(_PLACES if splittable else 1):
+            piece = attrs.evolve(split, start=split.size * place // _PLACES) if place else split
+            for text in piece.peek(layout):
+                yield text._replace(blocks=islice(text.blocks, blocks))
 
 
 def _refusal(lead: str, layout: Layout, tally: Tally, source: int) -> WrongFormat:

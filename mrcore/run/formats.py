@@ -86,7 +86,7 @@ def apply_options(
 
 @contextlib.contextmanager
 def suggesting_others(registry: Registry) -> Iterator[None]:
-    """Add, to an error about unparsable lines, the formats that do read them."""
+    """Add the formats that do read the lines to any error about unparsable ones."""
     try:
         yield
     except WrongFormat as error:

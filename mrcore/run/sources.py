@@ -227,6 +227,7 @@ def _fields_in(split: Split, format: Format) -> Iterator[tuple[str, tuple[str, .
 
 
 def _field_names(format: Format, lines: Iterator[str], path: str) -> tuple[str, ...]:
+    """Ask a new importer for the fields in a file's lines, and name the file in any error."""
     owner = format.importer.__name__
     try:
         return checked_names(format.build().field_names(lines), f"{owner}.fields")

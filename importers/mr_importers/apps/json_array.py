@@ -10,8 +10,8 @@ import attrs
 
 from mr_importers.apps.json_values import decode
 from mr_importers.apps.objects import SAMPLE_RECORDS, Objects
-from mr_importers.detection.trial import Sample
-from mr_importers.web.escapes import hide_escaped_quotes
+from mr_importers.escapes import hide_escaped_quotes
+from mr_importers.sampling import Sample
 from mrcore import Unparsable, WrongFormat, format_option
 
 # Bounded, since a pattern needs memory for each repeat of a group.
@@ -72,6 +72,7 @@ class Json(Objects):
         return data
 
     def _sample(self, lines: Iterator[str]) -> Iterator[dict[str, Any]]:
+        """Yield the first objects of the array, and refuse a file that has none."""
         top = list(islice(lines, 20))
         elements = self._sampled = Elements(self.array)
         problems: list[Unparsable] = []
@@ -141,7 +142,7 @@ class Elements:
         return bool(self._open)
 
     def of(self, line: str) -> Iterator[str | Unparsable]:
-        """The elements that end on this line."""
+        """Yield the text of each element that ends on this line, or what is wrong there."""
         plain, position = hide_escaped_quotes(line), 0
         while True:
             if self._depth:
@@ -195,6 +196,7 @@ class Elements:
         return None
 
     def _enter(self, bracket: str) -> None:
+        """Follow the opening of an object or an array outside the elements."""
         if len(self._open) > _DEEPEST:
             raise WrongFormat("the JSON is nested too deeply")
         if not self._open:
@@ -207,6 +209,7 @@ class Elements:
                 self._in_array = self._is_the_array()
 
     def _leave(self) -> str | None:
+        """Follow a closing bracket, and say so if a document ends with no array."""
         if self._in_array or (self._previous == "[" and self.path in (None, self._here())):
             self._has_array = True
         self._open.pop()
@@ -216,11 +219,12 @@ class Elements:
         return f"the document has no array {repr(self.path) if self.path else 'of objects'}"
 
     def _here(self) -> str | None:
-        """The keys that lead to the innermost array, unless it is inside another."""
+        """Return the keys that lead to the innermost array, or None if it is inside another."""
         keys = self._open[:-1]
         return None if None in keys else ".".join(map(str, keys))
 
     def _is_the_array(self) -> bool:
+        """Whether the innermost array holds the records. The first that may is chosen."""
         here = self._here()
         if here is None or (self._chosen and here != self.path):
             return False

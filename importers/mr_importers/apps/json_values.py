@@ -23,6 +23,8 @@ class _Written(str):
 
 
 class _Array(_Written):
+    """An array of a long line, kept as its text to save memory."""
+
     __slots__ = ()
 
 
@@ -33,7 +35,7 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def decode(text: str) -> Any:
-    """Raises JSONDecodeError or RecursionError."""
+    """Decode JSON with its numbers as written, or raise JSONDecodeError or RecursionError."""
     if len(text) < _LONG_LINE:
         return _decoder.decode(text)
     scanner = _Scanner(text)
@@ -68,6 +70,7 @@ def json_text(value: Any) -> str:
 
 
 def _write(value: Any, write: Callable[[str], object]) -> None:
+    """Write a decoded value as compact JSON."""
     if isinstance(value, dict):
         write("{")
         for index, (key, item) in enumerate(value.items()):
@@ -114,6 +117,7 @@ class _Scanner:
         return (self.value() for _ in self._members("]"))
 
     def _array(self) -> _Array:
+        """Read an array into compact text, with no Python object for each item."""
         written = io.BytesIO()
 
         def write(text: str) -> None:

@@ -9,13 +9,13 @@ import attrs
 
 from mr_importers.apps.json_values import decode
 from mr_importers.apps.objects import Objects
+from mr_importers.columns import CR_HINT
 from mr_importers.system.syslog_header import (
     STRIP_HELP,
     STRIP_HINT,
     has_syslog_tag,
     without_syslog_header,
 )
-from mr_importers.tables.columns import CR_HINT
 from mrcore import Unparsable, format_option
 from mrcore.model.block_parsing import BlockParser
 
@@ -85,6 +85,7 @@ class _LateBlockParser:
 
 
 def _reason(line: str, error: json.JSONDecodeError) -> str:
+    """Say why a line is not JSON, with advice for the usual causes."""
     if "\\x" in line[max(error.pos - 1, 0) : error.pos + 2]:
         return (
             r"\xHH is not JSON: add escape=json to nginx's log_format, "

@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any
 
 from mr_importers.apps.objects import SAMPLE_RECORDS, Objects
+from mr_importers.escapes import unescape
+from mr_importers.sampling import first_lines
 from mr_importers.system.syslog_header import has_syslog_tag
-from mr_importers.tables.columns import first_lines
-from mr_importers.web.escapes import unescape
 from mrcore import Unparsable, format_option
 
 # Stand-ins for an escaped backslash and quote. No decoded file holds these surrogates.
@@ -25,7 +25,7 @@ _BARE_WORDS = (
 
 @cache
 def _pairs() -> re.Pattern[str]:
-    """A key, its sign, and its value with quotes or without. Failing that, the rest of the line."""
+    """Return the pattern of a key, its sign and its value, or else of the rest of the line."""
     return re.compile(
         r'([^\s="]+)(?:(=)(?:"([^"]*)"|(?!")(\S*)))?(?!\S)|(\S.*)', re.ASCII | re.DOTALL
     )

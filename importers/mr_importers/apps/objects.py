@@ -9,7 +9,8 @@ from typing import Any
 import attrs
 
 from mr_importers.apps.json_values import ABSENT, json_text, look_up
-from mr_importers.tables.columns import field_list, first_lines, listed
+from mr_importers.columns import field_list, listed
+from mr_importers.sampling import first_lines
 from mrcore import Importer, Unparsable, WrongFormat, format_option
 
 SAMPLE_RECORDS = 1000
@@ -52,9 +53,11 @@ class Objects(Importer):
         return texts
 
     def _load(self, line: str) -> dict[str, Any]:
+        """Return the keys and values of one record, or raise `Unparsable`."""
         raise NotImplementedError
 
     def _sample(self, lines: Iterator[str]) -> Iterator[dict[str, Any]]:
+        """Yield the objects in a file's first lines, and refuse a file that has none."""
         sample = [line for line in first_lines(lines, SAMPLE_RECORDS) if line.strip()]
         reasons = []
         for line in sample:
@@ -66,7 +69,7 @@ class Objects(Importer):
             raise WrongFormat(reasons[0] + self._advice(sample), sample)
 
     def _advice(self, sample: list[str]) -> str:
-        """What to add to the refusal of a file."""
+        """Return what to add to the refusal of a file."""
         return ""
 
     def _text(self, data: dict[str, Any], name: str) -> str:
@@ -95,6 +98,7 @@ class Objects(Importer):
 
 
 def _keys(sample: Iterable[dict[str, Any]]) -> list[str]:
+    """Return the dotted names of the values in some objects, in order of appearance."""
     has_value: dict[str, bool] = {}
     for data in sample:
         for name, value in _leaves(data):

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import attrs
 
-from mr_importers.detection.trial import Candidate, Sample, Search, Trial, Trials, rank
+from mr_importers.detection.trial import Candidate, Search, Trial, Trials, rank
+from mr_importers.sampling import Sample
 from mr_importers.tables.delimited import why_not_a_table
 from mrcore import Importer, MRError, WrongFormat, printable
 
@@ -33,6 +34,7 @@ class Auto(Importer):
         installed: Sequence[type[Importer]],
         fields: Collection[str] = (),
     ) -> dict[str, Importer | MRError]:
+        """Return the importer of each file that has lines, or the reason why it has none."""
         detector = _Detector(Search(installed, self.unwrap))
         for file, lines in samples:
             if first := _first_lines(lines, _LINES):
@@ -104,6 +106,7 @@ class _Detector:
         self._unknown: list[Sample] = []
 
     def add(self, sample: Sample) -> None:
+        """Put a file in the group of its format, or keep the reason why it has none."""
         short = sample._replace(lines=_first_lines(sample.lines, _FEW_LINES))
         if self._join_a_group(short):
             return
@@ -145,6 +148,7 @@ class _Detector:
         return False
 
     def _is_like(self, group: _Group, trial: Trial, sample: Sample) -> bool:
+        """Whether a group's format reads a sample as well as it read the group's first file."""
         if trial.rejected or (trial.records and not trial.notes <= group.trial.notes):
             return False
         known = group.names.intersection(trial.names)

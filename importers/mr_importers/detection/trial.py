@@ -1,9 +1,10 @@
 """Try importers on the first lines of a file, and rank those that read them."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from mr_importers.sampling import Sample, StatusMessage
 from mrcore import MISSING, Importer, Unparsable
 
 # Identifies a record: the lines that had been read when it came, and its number among the records
@@ -12,22 +13,6 @@ Position = tuple[int, int]
 
 _MOST_RECORDS = 200
 _NONSENSE = ("Nothing to see here", "x", "? ? ?")
-
-
-class StatusMessage(Unparsable):
-    """A line that is no record, but that a format's program writes among its records.
-
-    It is rejected like any other, but detection does not hold it against the format.
-    """
-
-
-class Sample(NamedTuple):
-    """The first lines of a file, with the clues that settle a close call."""
-
-    lines: Sequence[str]
-    file: str = ""
-    # The fields that the question names.
-    fields: Collection[str] = ()
 
 
 class Candidate(NamedTuple):

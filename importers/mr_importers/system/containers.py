@@ -9,7 +9,7 @@ from io import StringIO
 from itertools import islice
 from typing import NamedTuple
 
-from mr_fields import ISO_STAMP
+from mr_fields import ISO_TIMESTAMP
 from mrcore import Importer, Unparsable, WrongFormat
 
 _LONGEST_LINE = 16 << 20
@@ -24,6 +24,8 @@ _COMPOSE_STATUS = rf"Attaching to |{_COLOUR}\w[\w.-]{{0,254}} exited with code \
 
 
 class _Part(NamedTuple):
+    """A piece of a container's line, as the runtime logged it."""
+
     timestamp: str
     stream: str
     text: str
@@ -68,6 +70,7 @@ class _Runtime(Importer):
         raise NotImplementedError
 
     def _unfinished(self, record: Sequence[str]) -> Sequence[str] | Unparsable:
+        """Return what becomes of a line whose last piece never came."""
         return Unparsable("the file ends inside a partial line")
 
 
@@ -96,7 +99,7 @@ class Docker(_Runtime):
         return _Part(timestamp, stream, text.removesuffix("\n"), text.endswith("\n"))
 
     def _unfinished(self, record: Sequence[str]) -> Sequence[str]:
-        """This is also how Docker logs a container's last line, if it has no line end."""
+        """Keep it: this is also how Docker logs a container's last line, if that has no end."""
         return record
 
 
@@ -113,7 +116,7 @@ class Cri(_Runtime):
     @cached_property
     def _header(self) -> re.Pattern[str]:
         # More tags may follow the first, after colons.
-        return re.compile(rf"({ISO_STAMP}) (stdout|stderr) ([PF])(?::[^ ]*)?(?: |$)", re.ASCII)
+        return re.compile(rf"({ISO_TIMESTAMP}) (stdout|stderr) ([PF])(?::[^ ]*)?(?: |$)", re.ASCII)
 
     def _part(self, line: str) -> _Part:
         if not (header := self._header.match(line)):

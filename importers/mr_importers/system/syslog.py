@@ -9,6 +9,7 @@ import attrs
 
 from mr_fields import iso_seconds, record_time
 from mr_importers.multiline import MULTILINE_HINT, Multiline
+from mr_importers.sampling import first_lines
 from mr_importers.system.syslog_header import CRI_HINT, FIELDS, is_cri, split_syslog
 from mr_importers.system.syslog_years import (
     YEAR_OPTION,
@@ -17,7 +18,6 @@ from mr_importers.system.syslog_years import (
     lacks_year,
     wall_clock,
 )
-from mr_importers.tables.columns import first_lines
 from mrcore import Derived, Noted, Unparsable, UsageError, format_option, time_zone
 
 _YEAR = "_mr_year"
@@ -131,7 +131,8 @@ class Syslog(Multiline):
         values = split_syslog(line)
         if values is None:
             raise Unparsable(CRI_HINT if is_cri(line) else _NO_HEADER)
-        timestamp, calendar = values[1], self._calendar
+        timestamp = values[1]
+        calendar = self._calendar
         if not self._marks_years:
             if (
                 self.year
@@ -146,7 +147,7 @@ class Syslog(Multiline):
         return values + (mark,)  # noqa: RUF005 (quicker)
 
     def unwrapped(self, payload: str) -> str:
-        """Some senders put a second space before the message."""
+        """Return the message without the second space that some senders put before it."""
         return payload.lstrip(" ")
 
     @cached_property
@@ -161,7 +162,7 @@ class Syslog(Multiline):
         return Calendar(int(self.year) if self.year else None, modified, after)
 
     def _times(self) -> list[Derived]:
-        """With the years that were marked, or else with `--year` for every line."""
+        """Return the ways to compute the time: from the marked years, or else from `year` alone."""
         marked = record_time(("timestamp", _YEAR), _seconds, self.timezone, unreadable=_NO_DATE)
         unmarked = record_time(
             ("timestamp",),
@@ -179,7 +180,7 @@ def _seconds(timestamp: str, mark: str) -> int:
 
 
 def _saying_whose_year(field: Derived) -> Derived:
-    """A copy of a log may have another date than the log had."""
+    """Make a time field warn that its year is from the file's date, which copying may change."""
 
     def function(timestamp: str, mark: str, tz: str) -> object:
         time = field.function(timestamp, mark, tz)
@@ -193,7 +194,7 @@ def _saying_whose_year(field: Derived) -> Derived:
 
 
 def _is_surely_syslog(header: Sequence[str]) -> bool:
-    """Many programs start their own lines with a timestamp and a level."""
+    """Whether a header is syslog's, and not an application's own timestamp and level."""
     priority, timestamp, host, program = header[:4]
     if host.upper() in _LEVELS:
         return False

@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from mr_fields import ISO_STAMP, MONTHS
-from mr_importers.web.escapes import hide_escaped_quotes
+from mr_fields import ISO_TIMESTAMP, MONTHS
+from mr_importers.escapes import hide_escaped_quotes
 from mrcore import format_option
 
 FIELDS = ("priority", "timestamp", "host", "program", "pid", "msgid", "structured_data", "message")
@@ -40,10 +40,11 @@ _PROGRAM = (
 
 @cache
 def _traditional() -> re.Pattern[str]:
+    """Return the pattern of RFC 3164 and rsyslog's file formats, with a group for each field."""
     # A word that ends in a colon is the tag: local senders leave the host out.
     # `(?:x|)` is quicker than `(?:x)?`. The empty groups are for what only RFC 5424 has.
     return re.compile(
-        rf"(?:{_PRIORITY}|)({_BSD_TIMESTAMP}|{ISO_STAMP}(?!{_STREAM}))(?= [^ ])"
+        rf"(?:{_PRIORITY}|)({_BSD_TIMESTAMP}|{ISO_TIMESTAMP}(?!{_STREAM}))(?= [^ ])"
         rf"(?:(?= {_REPEATED})| ([\w.:%@/-]{{1,255}})(?:(?<!:)|(?<=::))(?![^ ])"
         r"|(?= [^ ]{1,255}:(?![^ ])| \{))"
         rf"(?: ({_PROGRAM})(?:\[([^ \]]{{0,128}})\]:?|:(?!//))|) ?()()(.*)",
@@ -56,7 +57,7 @@ def _rfc5424() -> re.Pattern[str]:
     # Some relays drop the priority, and some the version too. Then a process id must follow.
     return re.compile(
         rf"(?:{_PRIORITY}1 |1 (?=\d)|(?=\d[^ ]* [^ ]+ [^ :]+ (?:\d+|-) ))"
-        rf"({ISO_STAMP}|-) ([^ ]+) ([^ ]+) ([^ ]+) ([^ ]+) ",
+        rf"({ISO_TIMESTAMP}|-) ([^ ]+) ([^ ]+) ([^ ]+) ([^ ]+) ",
         re.ASCII,
     )
 
@@ -77,6 +78,7 @@ def split_syslog(line: str) -> tuple[str, ...] | None:
 
 
 def _split_rfc5424(line: str) -> tuple[str, ...] | None:
+    """Return the texts of `FIELDS` in an RFC 5424 line, or None for any other line."""
     header = _rfc5424().match(line)
     if not header:
         return None
@@ -89,6 +91,7 @@ def _split_rfc5424(line: str) -> tuple[str, ...] | None:
 
 
 def _end_of_structured_data(line: str, start: int) -> int:
+    """Return where the elements in brackets end, which is `start` if there is no whole one."""
     plain = hide_escaped_quotes(line)
     end = position = start
     while token := _data_token().match(plain, position):
@@ -107,10 +110,10 @@ def without_syslog_header(line: str) -> str:
 
 
 def has_syslog_tag(line: str) -> bool:
-    """Stricter than `split_syslog`: a timestamp and a word start lines of other logs too."""
+    """Whether a line has a syslog header with a program. Other logs start with a time too."""
     parts = split_syslog(line)
     return bool(parts and parts[FIELDS.index("program")])
 
 
 def is_cri(line: str) -> bool:
-    return bool(re.match(ISO_STAMP + _STREAM, line))
+    return bool(re.match(ISO_TIMESTAMP + _STREAM, line))

@@ -37,7 +37,7 @@ _A_YEAR_EARLY = (
 
 
 def lacks_year(timestamp: str) -> bool:
-    """Of the timestamps that a header can have, only traditional ones start with a letter."""
+    """Whether a header's timestamp has no year. Only traditional ones start with a letter."""
     return timestamp > "A" and (len(timestamp) < 20 or not re.search(r" \d{4}", timestamp))
 
 
@@ -81,7 +81,9 @@ class Calendar:
         self.year = 0
         self._moved_on = False
         # The last line that was in order, and its timestamp up to the hour, with the year's mark.
-        self._timestamp, self._hour, self._mark = "", "none", ""
+        self._timestamp = ""
+        self._hour = "none"
+        self._mark = ""
         # Where the clock was put back from, if this hour is passing again.
         self._put_back_from = 0
         # The timestamp and year before a leap into the next year, which one wrong clock can cause.
@@ -90,6 +92,7 @@ class Calendar:
         self.warning = ""
 
     def mark(self, timestamp: str) -> str:
+        """Return the mark of the file's next line, which has this timestamp."""
         if timestamp >= self._timestamp and timestamp.startswith(self._hour):
             if not self._put_back_from:
                 self._timestamp = timestamp
@@ -101,6 +104,7 @@ class Calendar:
             return self._mark
 
     def _in_repeated_hour(self, timestamp: str) -> str:
+        """Return the mark of a line in an hour that is passing again, as summer time ends."""
         now, last = _place(timestamp, self.year), _place(self._timestamp, self.year)
         if now - last > 3600 - 60 and abs(now - self._put_back_from) <= 60:
             return str(self.year)
@@ -108,6 +112,7 @@ class Calendar:
         return self._mark
 
     def _after_a_change(self, timestamp: str) -> str:
+        """Return the mark of a line that is in another hour than the last, or earlier than it."""
         year = self._next_year(timestamp) if self.year else self._first_year(timestamp)
         now = _place(timestamp, year)
         last = _place(self._timestamp, self.year) if self.year else now
@@ -123,14 +128,18 @@ class Calendar:
         elif now < last:
             self._put_back_from = last
         self.warning = self._warning_for(timestamp, year)
-        self.year, self._timestamp, self._hour = year, timestamp, timestamp[: timestamp.index(":")]
+        self.year = year
+        self._timestamp = timestamp
+        self._hour = timestamp[: timestamp.index(":")]
         self._mark = f"{year}+" if self._put_back_from else str(year)
         return self._mark
 
     def _first_year(self, timestamp: str) -> int:
+        """Return the year of the file's first line."""
         if self._given is None:
             year = (_EPOCH + timedelta(seconds=self._latest)).year
-            year -= _place(timestamp, year) > self._latest
+            if _place(timestamp, year) > self._latest:
+                year -= 1
             while re.match("Feb +29", timestamp) and not isleap(year):
                 year -= 1
             return year
@@ -145,6 +154,7 @@ class Calendar:
         return year
 
     def _next_year(self, timestamp: str) -> int:
+        """Return the year of a later line. A long step back in time is a New Year."""
         last = _place(self._timestamp, self.year)
         step = _place(timestamp, self.year) - last
         if abs(step) <= _STEP_BACK_A_YEAR:
@@ -160,9 +170,11 @@ class Calendar:
             return self.year + 1
         in_the_future = self._given is None and last + step > self._latest
         limit = _STEP_BACK_A_YEAR * (4 if in_the_future else 1)
-        return self.year - (last - _place(timestamp, self.year - 1) <= limit)
+        is_of_last_year = last - _place(timestamp, self.year - 1) <= limit
+        return self.year - 1 if is_of_last_year else self.year
 
     def _warning_for(self, timestamp: str, year: int) -> str:
+        """Return why a line's year may be wrong, or nothing."""
         if self._given is None:
             return _PAST_THE_FILE if _place(timestamp, year) > self._latest else ""
         if self._moved_on:
@@ -171,7 +183,7 @@ class Calendar:
 
 
 def _place(timestamp: str, year: int) -> int:
-    """Like `wall_clock`, but 29 February has a place in any year."""
+    """Return the same as `wall_clock`, but give 29 February a place in any year."""
     if not isleap(year) and re.match("Feb +29", timestamp):
         return wall_clock(timestamp.replace("29", "28", 1), f"{year:04}") + _DAY
     return wall_clock(timestamp, f"{year:04}")

@@ -1,4 +1,4 @@
-"""Tables: CSV and TSV."""
+"""The formats `csv` and `tsv`."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -9,14 +9,15 @@ from typing import ClassVar
 
 import attrs
 
-from mr_importers.detection.trial import Sample
-from mr_importers.tables.columns import (
-    CR_HINT,
-    Columns,
-    column_names,
-    field_list,
-    first_lines,
-    listed,
+from mr_importers.columns import CR_HINT, Columns, column_names, field_list, listed
+from mr_importers.sampling import Sample, first_lines
+from mr_importers.tables.header import (
+    filled,
+    header_problem,
+    is_number,
+    is_surely_header,
+    other_delimiter,
+    usual_delimiter,
 )
 from mr_importers.tables.rows import (
     Header,
@@ -27,21 +28,35 @@ from mr_importers.tables.rows import (
     quoted_rows,
     zeek_rows,
 )
-from mr_importers.tables.table_header import (
-    filled,
-    header_problem,
-    is_number,
-    is_surely_header,
-    other_delimiter,
-    usual_delimiter,
-)
-from mr_importers.tables.thousands import plain_numbers, separator
 from mrcore import Importer, Unparsable, UsageError, WrongFormat, format_option
 
 _SAMPLE_LINES = 50
 _MOST_COLUMNS = 20_000
 _QUOTES_HINT = "for quoted cells, use the format csv: " + format_option("csv", delimiter=r"\t")
 _DELIMITER_HELP = r"The character between columns; \t is TAB."
+
+# For each separator: the characters that stand for it, and the decimal marks that go with it.
+_STYLES = {",": (",", "."), ".": (".", ","), " ": (" \xa0\u202f", ",."), "'": ("'\u2019", ".")}
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]\d?)"
+
+
+def separator(value: str) -> str:
+    if value not in ("", *_STYLES):
+        raise UsageError(f"thousands must be a comma, a point, a space or ', not {value!r}")
+    return value
+
+
+def plain_numbers(thousands: str) -> Callable[[str], str]:
+    """Give a function that rewrites a cell such as `1,200.5` as `1200.5`, and leaves all others."""
+    separators, marks = _STYLES[thousands]
+    # India groups by two, above the last three digits.
+    digits = "2,3" if thousands == "," else "3"
+    grouped = rf"[1-9]\d{{0,2}}(?:[{separators}]\d{{{digits}}}){{0,9}}[{separators}]\d{{3}}"
+    number = re.compile(
+        rf"(?!{_OCTET}(?:\.{_OCTET}){{3}}$)[+-]?(?:{grouped}|\d+)(?:[{marks}]\d+)?", re.ASCII
+    ).fullmatch
+    table = str.maketrans(marks, "." * len(marks), separators)
+    return lambda cell: cell.strip().translate(table) if number(cell.strip()) else cell
 
 
 def _delimiter(value: str) -> str:
@@ -108,6 +123,7 @@ class Csv(Importer):
         return self.delimiter if is_plain else ""
 
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
+        """Return the names in a file's header, or refuse a file whose first row cannot be one."""
         if self.fields:
             return self.fields
         sample = [*islice(lines, self.skip_lines), *first_lines(lines, _SAMPLE_LINES)]
@@ -135,11 +151,8 @@ class Csv(Importer):
             self.certainty = 0
         table = sample[rows[0][0] if rows else above :]
         width = max((len(row) for _, row in rows[:1]), default=0)
-        if (
-            problem := other_delimiter(table, self._in_use, width)
-            or problem
-            or header_problem(rows)
-        ):
+        problem = other_delimiter(table, self._in_use, width) or problem or header_problem(rows)
+        if problem:
             raise WrongFormat(problem, sample)
         self._first_rows = [row for _, row in rows]
         return _names(rows[0][1])
@@ -208,6 +221,7 @@ class Csv(Importer):
             yield from plain_rows(lines, delimiter)
 
     def _is_header(self, names: Sequence[str]) -> bool:
+        """Whether a file's first row is its header. With `fields`, it is if it has them all."""
         if not self.fields:
             if numbers := [name for name in names if is_number(name)]:
                 advice = format_option(self.name, fields=...)
@@ -220,6 +234,7 @@ class Csv(Importer):
         return not lacking
 
     def _record(self, row: list[str], columns: Columns) -> Row:
+        """Return a row with its cells in the dataset's order, or the reason to reject it."""
         if len(row) != columns.width:
             if len(row) < columns.width or filled(row) > columns.width:
                 return self._wrong_width(row, columns.width)

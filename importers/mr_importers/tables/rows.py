@@ -65,7 +65,7 @@ def is_zeek(first: str, delimiter: str) -> bool:
 
 
 def zeek_rows(lines: Iterator[str], delimiter: str) -> Iterator[Row]:
-    """Zeek's directives start with `#`, and it escapes one at the start of a value."""
+    """Yield the rows of a Zeek log, with `#fields` as a header and other directives as blank."""
     for line in lines:
         row = line.split(delimiter, _MOST_CELLS)
         if row[0] == "#fields":
@@ -75,6 +75,7 @@ def zeek_rows(lines: Iterator[str], delimiter: str) -> Iterator[Row]:
 
 
 def _rejection(error: str, lines: int) -> Unparsable:
+    """Turn an error of the csv module into a reason that a user can act on."""
     never_closed = "end of data" in error
     if lines > 1:
         return RunawayQuote(lines, never_closed)

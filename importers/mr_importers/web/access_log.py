@@ -6,16 +6,15 @@ from functools import cached_property
 
 import attrs
 
-from mr_fields import CLF_STAMP
+from mr_fields import CLF_TIMESTAMP
+from mr_importers.escapes import single_spaced
 from mr_importers.system.syslog_header import (
     STRIP_HELP,
     STRIP_HINT,
     has_syslog_tag,
     without_syslog_header,
 )
-from mr_importers.web.escapes import single_spaced
-from mr_importers.web.slots import repairs
-from mr_importers.web.template import Template, are_whole_fields
+from mr_importers.web.template import Template, are_whole_fields, repairs
 from mrcore import Importer, LinePattern, Unparsable, format_option
 
 _HOST_AND_PORT = r"(?:\[[^ ]*\]|[^ :]*):\d+"
@@ -71,7 +70,7 @@ class AccessLog(Importer):
         return LinePattern(self.template.pattern, re.ASCII, unless="\\")
 
     def _unpadded(self, line: str) -> Sequence[str]:
-        """The fields of a line that has runs of spaces between or after them, or nothing."""
+        """Return the fields of a line that has runs of spaces between or after them, or nothing."""
         if line.endswith(" ") and (values := reads_exactly(self.template, line.rstrip(" "))):
             return values
         if "  " not in line or '\\"' in line:
@@ -93,6 +92,7 @@ class AccessLog(Importer):
         return [*values, "-", "-"]
 
     def _parse_unusual(self, line: str) -> Sequence[str]:
+        """Read a line that has escapes, or fewer or more fields than the template."""
         shorter = self.shorter_template
         # A Common line ends in its size; this spares it a scan that is bound to fail.
         if shorter and line[-1:] != '"' and (values := reads_exactly(shorter, line)):
@@ -101,7 +101,7 @@ class AccessLog(Importer):
         if rest:
             if not are_whole_fields(rest):
                 raise Unparsable(f"stray text or an unescaped quote after {self.fields[-1]}")
-            if '] "' in rest and re.search(rf'\[{CLF_STAMP}\] "', rest):
+            if '] "' in rest and re.search(rf'\[{CLF_TIMESTAMP}\] "', rest):
                 raise Unparsable("the line holds a second request; a line end was lost")
             advice = f"{format_option(self._configurable_name, log_format=...)} can name them"
             if re.search(_TRAEFIK_END, line):
@@ -110,7 +110,7 @@ class AccessLog(Importer):
         return values
 
     def hint(self, line: str) -> str | None:
-        """Advice for a line that was refused, if it looks like one of another format."""
+        """Return advice for a line that was refused, if it looks like one of another format."""
         if not self.strip_syslog and has_syslog_tag(line):
             return STRIP_HINT
         if line.startswith("{") and not self.template.lead.startswith("{"):
@@ -130,6 +130,7 @@ def reads_exactly(template: Template, line: str) -> Sequence[str] | None:
 
 
 def _scan(template: Template, line: str) -> tuple[Sequence[str], str]:
+    """Return a line's fields and the text after them, or raise `Unparsable`."""
     if "\\" not in line and (match := template.ordinary.match(line)):
         rest = line[match.end() :]
         if not rest or (not template.raw and template.slots[-1].literal == '"'):
@@ -150,7 +151,7 @@ def _scan(template: Template, line: str) -> tuple[Sequence[str], str]:
 def _is_shifted(record: dict[str, str]) -> bool:
     """Whether a user name has spaces only because words of other fields slid into it."""
     user, ident, ip = record["user_id"], record.get("client_id", "-"), record.get("ip", "")
-    # Basic authentication allows no colon in a name, so this is the stamp of a cut line.
+    # Basic authentication allows no colon in a name, so this is the timestamp of a cut line.
     if re.search(r"\[\d\d/\w\w\w/\d{4}:", user):
         return True
     holds_ident = user.startswith("- ") or " - " in user

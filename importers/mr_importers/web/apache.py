@@ -8,10 +8,19 @@ from typing import NamedTuple
 import attrs
 
 from mr_fields import CLF_TIMESTAMP, TimeFormat, epoch_seconds, record_time
+from mr_importers.escapes import unescape_setting
 from mr_importers.web.access_log import AccessLog
-from mr_importers.web.escapes import unescape_setting
-from mr_importers.web.slots import build_template
-from mr_importers.web.template import INTEGER, LIST, PORT, STATUS, TEXT, WORD, Slot, Template
+from mr_importers.web.template import (
+    INTEGER,
+    LIST,
+    PORT,
+    STATUS,
+    TEXT,
+    WORD,
+    Slot,
+    Template,
+    build_template,
+)
 from mr_importers.web.vocabulary import identifier, request_header_field
 from mrcore import Derived, Importer, UsageError
 
@@ -174,6 +183,8 @@ class Apache(AccessLog):
 
 
 class _Timestamp(NamedTuple):
+    """A timestamp in the user's own format, which may take several directives."""
+
     format: str
     reader: TimeFormat
     slot: Slot
@@ -205,11 +216,11 @@ class Directives:
             )
 
     def strftime(self, argument: str) -> str:
-        """The strftime format that the argument of `%{...}t` stands for."""
+        """Return the strftime format that the argument of `%{...}t` stands for."""
         return "Z" if argument == "'Z'" else argument
 
     def own_time(self, importer: Importer) -> list[Derived]:
-        """`_time`, if a `timestamp` in the user's own format would be taken for a usual one."""
+        """Return `_time`, if a `timestamp` in the user's format would be taken for a usual one."""
         if importer.time_field or importer.time_format or "dt_tm" in importer.fields:
             return []
         epochs = [name for name in _EPOCHS if name in importer.fields]
@@ -227,6 +238,7 @@ class Directives:
         ]
 
     def _add(self, directive: re.Match[str]) -> None:
+        """Add the slot or the literal text that one directive stands for."""
         argument, letter = directive[2] or "", directive[4]
         conditional = bool((directive[1] + directive[3]).strip("<>"))
         dashed = conditional or letter in self.dashed
@@ -280,7 +292,7 @@ def _without_brackets(timestamp: str) -> str:
 
 
 def _format_string(pasted: str) -> str:
-    """The format in a whole configuration line, a quoted string or bare text."""
+    """Return the format in a whole configuration line, a quoted string or bare text."""
     text = re.sub(r"\\\r?\n", "", pasted).strip("\r\n")
     setting = re.match(_CONFIG_LINE, text.lstrip())
     if setting:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from mr_fields import CLF_STAMP
+from mr_fields import CLF_TIMESTAMP
 from mrcore import Importer, Unparsable
 
 _FIRST_FIELDS = (
@@ -17,7 +17,9 @@ _LATER_FIELDS = (
     *("version_id", "host_id", "signature_version", "ssl_cipher", "authentication_type", "host"),
     *("ssl_protocol", "access_point_arn", "acl_required", "source_region"),
 )
-_BEFORE_REQUEST = rf'([^ ]+) ([^ ]+) \[({CLF_STAMP})\] ([^ ]+) ([^ ]+) ([^ ]+) ([^ "]+) ([^ ]+) '
+_BEFORE_REQUEST = (
+    rf'([^ ]+) ([^ ]+) \[({CLF_TIMESTAMP})\] ([^ ]+) ([^ ]+) ([^ ]+) ([^ "]+) ([^ ]+) '
+)
 _NUMBERS = r" (\d{1,3}|-) ([\w.-]+)" + r" (\d+|-)" * 4 + " "
 
 
@@ -50,7 +52,7 @@ class AwsS3(Importer):
         else:
             raise Unparsable("expected a request, then a status, an error code, sizes and timings")
         rest = line[numbers.end() :]
-        if after_request.search(rest) or re.search(rf" \[{CLF_STAMP}\] ", rest):
+        if after_request.search(rest) or re.search(rf" \[{CLF_TIMESTAMP}\] ", rest):
             raise Unparsable(
                 "the line holds a second request: unescaped quotes, or a lost line end"
             )
@@ -58,7 +60,8 @@ class AwsS3(Importer):
         return [*head.groups(), request, *numbers.groups(), referer, agent, *self._later(later)]
 
     def _later(self, text: str) -> list[str]:
-        if not text.startswith(" ") or not (values := text.split(None, len(_LATER_FIELDS))):
+        values = text.split(None, len(_LATER_FIELDS))
+        if not text.startswith(" ") or not values:
             raise Unparsable("expected a version id after the agent")
         if values[len(_LATER_FIELDS) :]:
             self.note(f"fields after {_LATER_FIELDS[-1]} were dropped")

@@ -6,11 +6,19 @@ from functools import cache, cached_property
 
 import attrs
 
-from mr_fields import ISO_STAMP
+from mr_fields import ISO_TIMESTAMP
+from mr_importers.escapes import unescape_setting
 from mr_importers.web.access_log import AccessLog, reads_exactly
-from mr_importers.web.escapes import unescape_setting
-from mr_importers.web.slots import build_template
-from mr_importers.web.template import INTEGER, LIST, PORT, TEXT, WORD, Slot, Template
+from mr_importers.web.template import (
+    INTEGER,
+    LIST,
+    PORT,
+    TEXT,
+    WORD,
+    Slot,
+    Template,
+    build_template,
+)
 from mr_importers.web.vocabulary import identifier, request_header_field
 from mrcore import Unparsable, UsageError, format_option
 
@@ -45,7 +53,7 @@ _FIELDS = {
     "REQUEST_LINE": ("request", TEXT),
     "RESP(X-ENVOY-UPSTREAM-SERVICE-TIME)": ("upstream_duration_ms", INTEGER),
     "RESPONSE_CODE": ("status", r"\d{1,3}|-"),
-    "START_TIME": ("timestamp", ISO_STAMP),
+    "START_TIME": ("timestamp", ISO_TIMESTAMP),
     "UPSTREAM_HOST": ("upstream_addr", WORD),
 }
 _ADDRESS = "%DOWNSTREAM_REMOTE_ADDRESS%"
@@ -79,6 +87,7 @@ class Envoy(AccessLog):
         self.template = build_template(parts, raw=True)
 
     def _parse_unusual(self, line: str) -> Sequence[str]:
+        """Also read a line whose client address has no port."""
         try:
             return super()._parse_unusual(line)
         except Unparsable:
@@ -109,6 +118,7 @@ def _istio() -> Template:
 
 
 def _parts(format: str) -> Iterator[str | Slot]:
+    """Yield the literal texts and the slots of a format string, in order."""
     first, *pieces = re.split(_OPERATOR, format)
     yield first
     for operator, argument, literal in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
@@ -121,6 +131,7 @@ def _parts(format: str) -> Iterator[str | Slot]:
 
 
 def _slot(operator: str, argument: str | None) -> Slot:
+    """Return the slot of a command operator, such as REQ with the argument USER-AGENT."""
     key = f"{operator}({argument.upper()})" if argument else operator
     if key in _FIELDS:
         return Slot(*_FIELDS[key])

@@ -120,7 +120,7 @@ class NginxError(Multiline):
 
 
 def _quoted(text: str) -> list[str]:
-    """nginx escapes nothing here, so a key that is out of order is part of a value."""
+    """Return the quoted values after a message. A key that is out of order is part of a value."""
     values = [""] * len(_QUOTED)
     index, start = -1, 0
     for key in re.finditer(f'(?:^|"), ({"|".join(_QUOTED)}): (?=")', text):

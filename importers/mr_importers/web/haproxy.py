@@ -10,10 +10,10 @@ from functools import cached_property
 
 import attrs
 
-from mr_importers.detection.trial import Sample, StatusMessage
+from mr_importers.columns import field_list
+from mr_importers.sampling import Sample, StatusMessage
 from mr_importers.system.syslog_header import FIELDS as SYSLOG_FIELDS
 from mr_importers.system.syslog_header import without_syslog_header
-from mr_importers.tables.columns import field_list
 from mr_importers.web.vocabulary import identifier, request_header_field
 from mrcore import Importer, Unparsable, UsageError, format_option, unique_names
 
@@ -176,6 +176,7 @@ class HAProxy(Importer):
         return list(match.groups("-"))
 
     def _from_option(self, line: str) -> list[str]:
+        """Read a line of option httplog, httpslog or tcplog."""
         http, tcp = self._patterns
         if match := http.match(line):
             values = list(match.groups("-"))
@@ -232,7 +233,7 @@ def read_log_format(pasted: str) -> tuple[list[str], str]:
 
 
 def _variables(format: str) -> tuple[str, list[tuple[str, bool, str]]]:
-    """A pattern for the first text; then each variable, whether it has +Q, and the text after."""
+    """Return a pattern for the first text, and each variable with its +Q and the text after it."""
     first, *pieces = re.split(_VARIABLE, format)
     literals, variables = [first], []
     by_default = False
@@ -254,6 +255,7 @@ def _variables(format: str) -> tuple[str, list[tuple[str, bool, str]]]:
 
 
 def _field(variable: str, quoted: bool, stop: str) -> tuple[str, str]:
+    """Return a variable's field name, and its pattern when the character `stop` follows it."""
     if variable in _NUMBERS:
         return _NUMBERS[variable], _N
     if variable in _TIMESTAMP_VARIABLES:
@@ -276,7 +278,7 @@ def _field(variable: str, quoted: bool, stop: str) -> tuple[str, str]:
 
 
 def _format_string(pasted: str) -> str:
-    """The format in a whole configuration line, a quoted string or bare text."""
+    """Return the format in a whole configuration line, a quoted string or bare text."""
     text = pasted.strip()
     if re.match(r"log-format\s", text) or re.fullmatch(r""""(?:[^"\\]|\\.)*"|'[^']*'""", text):
         try:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from mr_fields import ISO_STAMP
-from mr_importers.tables.columns import first_lines
-from mr_importers.web.escapes import hide_escaped_quotes
+from mr_fields import ISO_TIMESTAMP
+from mr_importers.escapes import hide_escaped_quotes
+from mr_importers.sampling import first_lines
 from mr_importers.web.template import are_whole_fields
 from mr_importers.web.vocabulary import address_and_port
 from mrcore import Importer, Unparsable
@@ -37,7 +37,7 @@ TEST_MESSAGE = "Enable AccessLog for ELB: "
 
 _SECONDS = r"(-?\d+(?:\.\d+)?|-)"
 _BEFORE_REQUEST = (
-    rf"({ISO_STAMP}) ([^ ]+) ([^ ]+) ([^ ]+) {_SECONDS} {_SECONDS} {_SECONDS} "
+    rf"({ISO_TIMESTAMP}) ([^ ]+) ([^ ]+) ([^ ]+) {_SECONDS} {_SECONDS} {_SECONDS} "
     r'(\d{1,3}|-) (\d{1,3}|-) (\d+|-) (\d+|-) "'
 )
 _NO_ANSWER = (
@@ -157,6 +157,7 @@ class AwsAlb(LoadBalancer):
         ]
 
     def _later_fields(self, text: str) -> list[str]:
+        """Return the fields after the target group, with "-" for those that an older line lacks."""
         plain = hide_escaped_quotes(text)
         match = self._patterns[2].match(plain)
         assert match, "every part of the pattern is optional"

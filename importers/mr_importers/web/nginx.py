@@ -6,9 +6,8 @@ from functools import cached_property
 import attrs
 
 from mr_fields import CLF_TIMESTAMP, ISO_TIMESTAMP
+from mr_importers.escapes import unescape_setting
 from mr_importers.web.access_log import AccessLog
-from mr_importers.web.escapes import unescape_setting
-from mr_importers.web.slots import build_template
 from mr_importers.web.template import (
     DECIMAL,
     INTEGER,
@@ -19,6 +18,7 @@ from mr_importers.web.template import (
     WORD,
     Slot,
     Template,
+    build_template,
 )
 from mr_importers.web.vocabulary import request_header_field
 from mrcore import UsageError
@@ -140,6 +140,7 @@ def read_log_format(pasted: str) -> tuple[list[str | Slot], str]:
 
 
 def _slot(variable: str) -> Slot:
+    """Return the slot of an nginx variable, under the web formats' name for it."""
     if variable in _FIELDS:
         return Slot(*_FIELDS[variable])
     if variable.startswith("http_"):
@@ -151,7 +152,7 @@ def _slot(variable: str) -> Slot:
 
 
 def _format_string(pasted: str) -> tuple[str, str]:
-    """The format and escaping in a whole directive, its quoted strings or bare text."""
+    """Return the format and escaping in a whole directive, its quoted strings or bare text."""
     if pasted == "combined":
         return COMBINED, "default"
     setting = re.fullmatch(_SETTING, pasted)

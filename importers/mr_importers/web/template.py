@@ -5,12 +5,14 @@ read a slot at a time, and a slot that has been read is never tried again.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from mr_importers.web.escapes import hide_escaped_quotes
-from mrcore import Unparsable
+from mr_importers.columns import column_names
+from mr_importers.escapes import hide_escaped_quotes
+from mr_importers.web.vocabulary import with_stand_ins
+from mrcore import Unparsable, UsageError
 
 # A slot's shape is one of these three, or a pattern of bounded length with no group.
 WORD = "word"
@@ -28,6 +30,13 @@ _FLAGS = re.ASCII | re.DOTALL
 _LIST_HEAD = r"(?:[^ ]*, |[^ ]+ : ){0,1000}"
 _WORD_END = r"(?![^ ])"
 
+_JOINED_NAMES = {
+    "uri_path_query_string": "uri",
+    "uri_path_is_args_query_string": "uri",
+    "http_host_uri": "host_uri",
+    "vhost_uri": "host_uri",
+}
+
 
 class Slot(NamedTuple):
     """A field of a template, and the literal text that follows it."""
@@ -42,6 +51,8 @@ class Slot(NamedTuple):
 
 
 class _Step(NamedTuple):
+    """How `scan` reads one slot."""
+
     match: Callable[[str, int], re.Match[str] | None]
     # What ends the text before this one. Found a second time, it makes the line ambiguous.
     rival_end: re.Pattern[str] | None
@@ -119,6 +130,7 @@ class Template:
         ]
 
     def _step_pattern(self, index: int) -> str:
+        """Return the pattern that reads one slot and its literal, from where the slot starts."""
         name, shape, literal, *_ = self.slots[index]
         after = re.escape(literal) or _WORD_END
         if shape not in _OPEN_SHAPES:
@@ -142,16 +154,18 @@ class Template:
         return f"({body})(?={anchor}){re.escape(literal)}"
 
     def _ending(self, index: int) -> str:
-        """A pattern for a slot's literal that does not match between the items of a list."""
+        """Return a pattern for a slot's literal that does not match between the items of a list."""
         _, shape, literal, *_ = self.slots[index]
         if shape != LIST:
             return re.escape(literal)
         if literal in (",", ":"):
             return f"{literal}(?! )"
-        return "(?<!,)(?! : )" * literal.startswith(" ") + re.escape(literal)
+        if literal.startswith(" "):
+            return "(?<!,)(?! : )" + re.escape(literal)
+        return re.escape(literal)
 
     def _anchor(self, index: int) -> tuple[str, int]:
-        """A pattern for the typed neighbours that end a slot, and the first slot past them.
+        """Return a pattern for the typed neighbours that end a slot, and the first slot past them.
 
         It is tried wherever the slot's literal might start, so it takes in only shapes that are
         bounded or cannot run over that place.
@@ -169,7 +183,7 @@ class Template:
         return anchor, len(self.slots)
 
     def _rivals(self) -> dict[int, int]:
-        """For each text that the one before it might run into, the index of that one."""
+        """Map each text slot that the one before it might run into to the index of that one."""
         rivals = {}
         safe_stops = ("", " ") if self.raw else ("", " ", '"', "\t")
         for index, slot in enumerate(self.slots):
@@ -183,3 +197,53 @@ class Template:
 def are_whole_fields(rest: str) -> bool:
     """Whether the end of a line is more fields, and not the remains of a damaged one."""
     return rest[0] in " \t" and '"' not in re.sub(r'(?<=[ \t=:])"[^"]*"(?![^ \t,;])', "", rest)
+
+
+def build_template(parts: Iterable[str | Slot], raw: bool = False) -> Template:
+    """Make a template from the literal texts and the fields of a log format, in their order."""
+    lead = ""
+    slots: list[Slot] = []
+    for part in parts:
+        if isinstance(part, Slot):
+            if slots and not slots[-1].literal:
+                # Nothing says where one ends and the other starts, so they are one field.
+                tidy = _without_dash if part.dashed and part.name == "query_string" else None
+                part = Slot(f"{slots.pop().name}_{part.name}", TEXT, part.literal, tidy=tidy)
+            slots.append(part)
+        elif "\n" in part:
+            raise UsageError("the log format holds a line break; a record must be one line")
+        elif slots:
+            slots[-1] = slots[-1]._replace(literal=slots[-1].literal + part)
+        else:
+            lead += part
+    names = column_names(with_stand_ins([_JOINED_NAMES.get(s.name, s.name) for s in slots]))
+    return Template(lead, (s._replace(name=n) for s, n in zip(slots, names, strict=True)), raw)
+
+
+def _without_dash(uri: str) -> str:
+    """Drop the dash in `/a-`, which stands for the query that the request did not have."""
+    return uri if "?" in uri else uri.removesuffix("-")
+
+
+def repairs(template: Template) -> Callable[[Sequence[str]], Sequence[str]] | None:
+    """Return the function that turns the slots' texts into a record, or None if they are one."""
+    slots = template.slots
+    tidied = [(index, slot.tidy) for index, slot in enumerate(slots) if slot.tidy]
+    # In `%400r %r`, the field `request` is whichever of the two was logged.
+    spares = [
+        (index, spare)
+        for index, slot in enumerate(slots)
+        for spare, other in enumerate(slots)
+        if slot.dashed and re.fullmatch(rf"{slot.name}_\d+", other.name)
+    ]
+
+    def repair(texts: Sequence[str]) -> Sequence[str]:
+        values = list(texts)
+        for index, tidy in tidied:
+            values[index] = tidy(values[index])
+        for index, spare in spares:
+            if values[index] == "-":
+                values[index] = values[spare]
+        return values
+
+    return repair if tidied or spares else None

@@ -9,8 +9,7 @@ import attrs
 
 from mr_importers.web.access_log import AccessLog
 from mr_importers.web.apache import Directives
-from mr_importers.web.slots import build_template
-from mr_importers.web.template import DECIMAL, INTEGER, STATUS, TEXT, WORD
+from mr_importers.web.template import DECIMAL, INTEGER, STATUS, TEXT, WORD, build_template
 from mr_importers.web.vocabulary import DURATION_HELP, duration_unit_option, seconds
 from mrcore import Derived, Noted, UsageError, format_option
 
@@ -74,6 +73,8 @@ class _TomcatDirectives(Directives):
         super().__init__(re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), pasted))
 
     def strftime(self, argument: str) -> str:
+        """Translate a SimpleDateFormat pattern into a strftime format."""
+
         def translate(piece: re.Match[str]) -> str:
             if piece[1] is None:
                 return (piece[0].strip("'") or "'").replace("%", "%%")

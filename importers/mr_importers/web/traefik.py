@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from mr_fields import CLF_STAMP
+from mr_fields import CLF_TIMESTAMP
 from mr_importers.apps.jsonl import JsonLines
 from mr_importers.web.template import INTEGER, LIST, TEXT, Slot, Template
 from mr_importers.web.vocabulary import seconds
@@ -16,7 +16,7 @@ _COMMON = (
     Slot("ip", LIST, " "),
     Slot("client_id", "-", " "),
     Slot("user_id", TEXT, " ["),
-    Slot("dt_tm", CLF_STAMP, '] "'),
+    Slot("dt_tm", CLF_TIMESTAMP, '] "'),
     Slot("request", TEXT, '" '),
     Slot("status", r"\d{1,3}|-", " "),
     Slot("result_size", INTEGER, ' "'),
@@ -67,6 +67,7 @@ class Traefik(Importer):
         return [*values, router.strip('"'), url.strip('"'), seconds(duration, "ms"), *lacking]
 
     def _scan(self, line: str) -> list[str]:
+        """Read a line that the quick pattern does not match, as one with quotes in a value."""
         line = line.rstrip(" ")
         try:
             values, rest = self.template.scan(line)
@@ -77,6 +78,7 @@ class Traefik(Importer):
         return values
 
     def _from_json(self, line: str) -> list[str]:
+        """Read a JSON entry into the common fields, and those that only JSON has."""
         entry = dict(zip(_KEYS, self._json.parse(line), strict=True))
         if not (entry["DownstreamStatus"] or entry["RequestMethod"]):
             raise Unparsable("expected an access entry, with a RequestMethod or a DownstreamStatus")

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import attrs
 
-from mr_fields import StampFormat, iso_seconds, month_number, record_time
-from mr_importers.tables.columns import CR_HINT, Columns, column_names, field_list
+from mr_fields import TimeFormat, iso_seconds, month_number, record_time
+from mr_importers.columns import CR_HINT, Columns, column_names, field_list
+from mr_importers.escapes import single_spaced
 from mr_importers.tables.rows import quoted_rows
-from mr_importers.web.escapes import single_spaced
 from mr_importers.web.vocabulary import (
     DURATION_HELP,
     duration_unit_option,
@@ -59,7 +59,6 @@ _SECONDS = (
     "time-taken was taken for seconds, as the standard has it and #Software is not IIS: "
     f"{format_option('w3c', duration_unit='ms')} or s settles it"
 )
-_TIMING = {"time_taken", _UNIT}
 _MILLISECONDS = (
     "this dataset takes a whole time-taken for milliseconds, which may not suit this #Software: "
     "import such files apart"
@@ -67,7 +66,7 @@ _MILLISECONDS = (
 
 
 def header_names(columns: str | Sequence[str]) -> tuple[str, ...]:
-    """The web formats' names for what follows `#Fields:`, or for the option `fields`."""
+    """Return the web formats' names for what follows `#Fields:`, or for the option `fields`."""
     if isinstance(columns, str):
         columns = re.sub(r"(?i)^\s*#fields:", "", columns).replace(",", " ").split()
     else:
@@ -119,6 +118,7 @@ class Calendar:
                 self._first = date(int(found[3]), month_number(found[2]), int(found[1]))
 
     def date_of(self, time_of_day: str) -> str:
+        """Return the date of the file's next line, or nothing if that is not known."""
         time = re.match(r"([01]?\d|2[0-3]):([0-5]\d)", time_of_day)
         if not self._first or not time:
             return ""
@@ -175,6 +175,7 @@ class W3C(Importer):
         return fields
 
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
+        """Return the columns of a file's #Fields lines, and those that its directives fill."""
         names = dict.fromkeys(self.fields)
         seen: set[str] = set()
         undated = _is_undated(self.fields)
@@ -185,7 +186,8 @@ class W3C(Importer):
                     raise WrongFormat(CR_HINT)
                 directive, value = _directive(line)
                 if directive == "fields":
-                    names.update(dict.fromkeys(header := header_names(value)))
+                    header = header_names(value)
+                    names.update(dict.fromkeys(header))
                     undated = undated or _is_undated(header)
                 elif directive != "software" or _unit(value):
                     seen.add(directive)
@@ -194,8 +196,11 @@ class W3C(Importer):
         if strays and not names:
             advice = format_option("w3c", fields=...)
             raise WrongFormat(f"{_NO_HEADER}; {advice} can name the columns", strays)
-        dated = [_DATE] if undated and "date" in seen else []
-        return [*names, *dated, *([_UNIT] if "time_taken" in names and "software" in seen else [])]
+        if undated and "date" in seen:
+            names[_DATE] = None
+        if "time_taken" in names and "software" in seen:
+            names[_UNIT] = None
+        return list(names)
 
     def parse(self, line: str) -> Sequence[str] | None:
         if line.startswith("#"):
@@ -203,7 +208,8 @@ class W3C(Importer):
             return None
         if self._columns is None and self.fields:
             self._columns = Columns(self.fields, self.names)
-        if (columns := self._columns) is None:
+        columns = self._columns
+        if columns is None:
             raise Unparsable(_NO_HEADER)
         row = cells(line, columns.width)
         if len(row) != columns.width:
@@ -211,7 +217,8 @@ class W3C(Importer):
         if columns.dropped:
             self.note(columns.dropped_note)
         values = columns.arrange(row)
-        if places := self._places:
+        places = self._places
+        if places:
             if _DATE in places:
                 values[places[_DATE]] = self._calendar.date_of(values[places["time_of_day"]])
             if _UNIT in places:
@@ -225,13 +232,15 @@ class W3C(Importer):
         return places if _DATE in places or _UNIT in places else {}
 
     def _obey(self, directive: str, value: str) -> None:
+        """Take on a directive, which holds for the lines after it."""
         if directive == "fields":
             self._columns = Columns(header_names(value), self.names)
         elif directive == "date":
             self._calendar = Calendar(value)
         elif directive == "software":
             self._unit = _unit(value)
-            if self._unit and not self.duration_unit and {"time_taken"} == {*self.names} & _TIMING:
+            has_no_room = "time_taken" in self.names and _UNIT not in self.names
+            if self._unit and not self.duration_unit and has_no_room:
                 self.note(_MILLISECONDS)
 
     def _time(self, time_of_day: str, date: str, directive_date: str = "") -> int:
@@ -249,8 +258,8 @@ class W3C(Importer):
         )
 
     @cached_property
-    def _timestamp_format(self) -> StampFormat:
-        return StampFormat(self.time_format)
+    def _timestamp_format(self) -> TimeFormat:
+        return TimeFormat(self.time_format)
 
     def _duration(self, time_taken: str, unit: str = "") -> str | Noted:
         if self.duration_unit:
@@ -269,7 +278,7 @@ def _directive(line: str) -> tuple[str, str]:
 
 
 def _unit(software: str) -> str:
-    """`s` for software that is taken to follow the standard, and else nothing."""
+    """Return `s` for software that is taken to follow the standard, and else nothing."""
     return "" if re.search(_COUNTS_MILLISECONDS, software) or not software.strip() else "s"
 
 

@@ -1,25 +1,12 @@
 """Field names: as an option, made unique, and matched between a file and its dataset."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
 
 from mrcore import UsageError, unique_names
 
 CR_HINT = r"lines end in CR alone; convert them with tr '\r' '\n'"
 
 _LINE_BREAKS_AND_TABS = str.maketrans("\t\r\n", "   ")
-# Within the first megabyte, which is all that can be seen of a pipe or a file on HDFS.
-_SAMPLE_CHARACTERS = 250_000
-
-
-def first_lines(lines: Iterator[str], most: int) -> list[str]:
-    """A sample to take field names from, the same wherever the file lies."""
-    sample, size = [], 0
-    for line in islice(lines, most):
-        sample.append(line)
-        if (size := size + len(line)) > _SAMPLE_CHARACTERS:
-            break
-    return sample
 
 
 def field_list(value: str | Sequence[str]) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ _COLUMN_WORD = (
 
 
 def filled(row: Sequence[str]) -> int:
-    """The number of cells, without the empty ones at the end."""
+    """Return the number of cells, without the empty ones at the end."""
     width = len(row)
     while width and not row[width - 1].strip():
         width -= 1
@@ -128,7 +128,7 @@ def usual_delimiter(lines: Sequence[str]) -> str | None:
 
 def _title(above: int, width: int, comparison: str, skip: int) -> str:
     return (
-        f"line {above + 1} names {width} column{'s' * (width != 1)}, but the rows below have "
-        f"{comparison}. If it is a title above the header, "
+        f"line {above + 1} names {width} {'column' if width == 1 else 'columns'}, but the rows "
+        f"below have {comparison}. If it is a title above the header, "
         f"add {format_option(skip_lines=skip)}; otherwise {_NAME_THE_COLUMNS}"
     )
