@@ -125,8 +125,3 @@ def _new_instance(cls: type) -> object:
 def _set_state(component: object, state: dict[str, object]) -> None:
     for name, value in state.items():
         object.__setattr__(component, name, value)
-
-
-def ship(plan: Any) -> Any:
-    """Call `tasks.ship`, for the planner."""
-    return pkgutil.resolve_name("mrcore.shipping.tasks:ship")(plan)
