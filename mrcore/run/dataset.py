@@ -18,6 +18,7 @@ from mrcore.run.pruning import prune_splits
 from mrcore.run.result import Result, data_frame
 from mrcore.run.settings import Settings
 from mrcore.storage.listing import read_records
+from mrcore.streaming.plan import BoundMapper
 from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.tally import Reject, Tally
 
@@ -48,6 +49,12 @@ class _Pick(Mapper):
         return input
 
 
+def _input_names(bound: BoundMapper) -> Names:
+    """Return the names that a `_Pick` was bound to."""
+    assert isinstance(bound.mapper, _Pick)
+    return bound.mapper.input_names
+
+
 class Dataset:
     """Records to read in this process.
 
@@ -62,7 +69,7 @@ class Dataset:
         self._tally = Tally()
         bound = self._plan[0].mappers
         # Under detection, each source is bound to the fields of all of them.
-        stored = {tuple(vars(each.mapper)["offered"]) for each in bound}
+        stored = {tuple(_input_names(each)) for each in bound}
         if len(stored) > 1:
             shown = ", ".join(self._run.paths)
             raise MRError(f"{shown} holds datasets with different fields; name one of them")
@@ -92,9 +99,7 @@ class Dataset:
     @property
     def derived(self) -> tuple[str, ...]:
         """The names of the derived fields that `rows` can give."""
-        mapper = self._run.plan[0].mappers[0].mapper
-        assert isinstance(mapper, _Pick)
-        return mapper.input_names.derived
+        return _input_names(self._run.plan[0].mappers[0]).derived
 
     def __iter__(self) -> Iterator[Record]:
         return (make_record(self.fields, row) for row in self.rows())
