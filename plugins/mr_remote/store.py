@@ -1,14 +1,15 @@
-"""List and read objects."""
+"""The store of S3, and of the other file systems that fsspec has."""
 
 import contextlib
 import io
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from importlib import metadata
 from typing import Any, BinaryIO
 
-from mr_remote.connection import PACKAGES, explained, file_system, listed
-from mrcore.seams import Replaced, Store, StoredFile
+from mr_remote.connection import PACKAGES, canonical, explained, file_system, stored_file
+from mr_remote.objects import glob_objects, list_objects
+from mrcore.seams import Replaced, Store, StoredFile, Transaction
 
 # Most readers want a file's first lines, or else all of it. So each request asks for more.
 _FIRST_REQUEST = 64 << 10
@@ -21,54 +22,92 @@ class ObjectStore(Store):
     name = "s3"
     other_schemes = (*PACKAGES, *(p.name for p in metadata.entry_points(group="fsspec.specs")))
 
+    def qualify(self, path: str) -> str:
+        return canonical(path)
+
     def find(self, path: str) -> list[StoredFile] | None:
-        system, (scheme, _, place) = file_system(path), path.rstrip("/").partition("://")
-        with explained("list", path):
-            found = _below(system, place)
-            if not found and re.search(r"[*?[]", place):
-                for match, details in system.glob(place, detail=True).items():
-                    found |= (
-                        {match: details} if details["type"] == "file" else _below(system, match)
-                    )
-        # A console makes an empty object for each folder.
-        files = (d for name, d in sorted(found.items()) if d["type"] == "file" and name[-1] != "/")
-        return [listed(scheme, details) for details in files] or None
+        return glob_objects(canonical(path)) or None
+
+    def entries(self, path: str) -> list[str]:
+        url = canonical(path)
+        return list({file.path[len(url) + 1 :].partition("/")[0] for file in list_objects(url)})
 
     @contextlib.contextmanager
     def open(self, file: StoredFile, start: int = 0) -> Iterator[BinaryIO]:
-        scheme, system = file.path.partition("://")[0], file_system(file.path)
-
-        def verify(details: dict[str, Any]) -> None:
-            if listed(scheme, details)[1:3] != file[1:3]:
-                raise Replaced(file.path)
-
+        system = file_system(file.path)
+        # S3 answers a request only on the condition that the object still has its ETag.
+        is_conditional = file.path.startswith("s3://") and str(file.version).startswith('"')
         with explained("read", file.path):
-            remote = system.open(file.path, "rb", cache_type="none")
-            verify(getattr(remote, "details", None) or system.info(file.path))
+            if is_conditional:
+                remote = _listed_s3_file()(system, file)
+            else:
+                remote = system.open(file.path, "rb", cache_type="none")
+                _verify(file, getattr(remote, "details", None) or system.info(file.path))
         with remote:
-            yield io.BufferedReader(_Ranges(remote, file, start))
-        # s3fs makes each request on the condition that the object is unchanged. Others may not.
-        if scheme != "s3":
+            yield io.BufferedReader(_RangeReader(remote, file, start))
+        if not is_conditional:
             with explained("read", file.path):
-                verify(system.info(file.path))
+                _verify(file, system.info(file.path))
 
     def publish(self, directory: str, path: str) -> None:
         from mr_remote.publishing import publish
 
-        publish(self, directory, self.qualify(path))
+        publish(self, directory, canonical(path), lambda warning: None)
+
+    @contextlib.contextmanager
+    def transaction(
+        self, path: str | None, check: Callable[[], None], say: Callable[[str], None]
+    ) -> Iterator[Transaction]:
+        from mr_remote.publishing import publish
+
+        def commit() -> None:
+            assert path is not None
+            check()
+            publish(self, local.directory, canonical(path), say)
+
+        with super().transaction(path, check, say) as local:
+            yield Transaction(local.directory, local.scratch, commit)
 
 
-def _below(system: Any, place: str) -> dict[str, dict[str, Any]]:
-    """The objects under a prefix, or the one of that name."""
-    with contextlib.suppress(FileNotFoundError):
-        found: dict[str, dict[str, Any]] = system.find(place, detail=True)
-        return {name: details or system.info(name) for name, details in found.items()}
-    return {}
+def _verify(file: StoredFile, details: dict[str, Any]) -> None:
+    """Raise `Replaced` unless the details are those of the listed object."""
+    now = stored_file("", details)
+    # Some file systems quote an ETag in a listing but not in an object's own details.
+    if (now.size, str(now.version).strip('"')) != (file.size, str(file.version).strip('"')):
+        raise Replaced(file.path)
 
 
-class _Ranges(io.RawIOBase):
+@cache
+def _listed_s3_file() -> Any:
+    """Return a class of S3 file that takes its size and ETag from the listing, with no HEAD."""
+    import s3fs
+
+    class ListedFile(s3fs.S3File):  # type: ignore[misc]
+        def __init__(self, system: Any, file: StoredFile) -> None:
+            path = file.path.removeprefix("s3://")
+            self._listed = {"name": path, "size": file.size, "type": "file", "ETag": file.version}
+            super().__init__(
+                system, path, "rb", cache_type="none", requester_pays=bool(system.req_kw)
+            )
+
+        @property
+        def details(self) -> dict[str, Any]:
+            return self._listed
+
+        @details.setter
+        def details(self, details: dict[str, Any]) -> None:
+            pass  # What was listed is what must be read.
+
+    return ListedFile
+
+
+class _RangeReader(io.RawIOBase):
+    """Reads an object in range requests, which grow while it is read in order."""
+
     def __init__(self, remote: Any, file: StoredFile, position: int) -> None:
-        self._remote, self._file = remote, file
+        self._remote = remote
+        self._file = file
+        self._position = 0
         self.seek(position)
 
     def readable(self) -> bool:
@@ -81,11 +120,10 @@ class _Ranges(io.RawIOBase):
         return self._position
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        origin = (
-            self._position if whence == io.SEEK_CUR else self._file.size * (whence == io.SEEK_END)
-        )
-        self._position: int = origin + offset
-        self._fetched, self._request = memoryview(b""), _FIRST_REQUEST
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._file.size}
+        self._position = origins[whence] + offset
+        self._fetched = memoryview(b"")
+        self._request = _FIRST_REQUEST
         return self._position
 
     def readinto(self, buffer: Any) -> int:
@@ -95,6 +133,7 @@ class _Ranges(io.RawIOBase):
                 self._fetched = memoryview(self._remote.read(max(self._request, len(buffer))))
             self._request = min(4 * self._request, _LARGEST_REQUEST)
         size = min(len(buffer), len(self._fetched))
-        buffer[:size], self._fetched = self._fetched[:size], self._fetched[size:]
+        buffer[:size] = self._fetched[:size]
+        self._fetched = self._fetched[size:]
         self._position += size
         return size
