@@ -1,7 +1,7 @@
 """Read other tools' Parquet and ORC as a dataset: describe the files, and give their cells as text.
 
 The columns are those of all the files, with structs flattened to dotted names, and then the keys
-of any Hive directories. `Manifest.part_options` names the column that holds a record's time.
+of any Hive directories.
 """
 
 import contextlib
@@ -163,11 +163,12 @@ def describe(splits: Sequence[Split], format_name: str) -> list[Split]:
     if not types:
         raise MRError(f"{printable(splits[0].label)} is a table with no columns")
     time_column = _time_column({name: kinds[0] for name, kinds in types.items()})
-    hidden = [TIME] if time_column and TIME not in types else []
+    # A dataset names its time column as an option of its importer: here, that of any plain table.
+    importer = {"name": "csv", "options": {"time_field": time_column}} if time_column else None
     manifest = Manifest(
-        (*types, *keys, *hidden),
+        (*types, *keys),
+        importer,
         part_format=format_name,
-        part_options={"time": time_column},
         partition=[{"field": key, "options": []} for key in keys] or None,
         types=_declared_types(types),
     )
@@ -265,9 +266,7 @@ def read(split: Split, wanted: Sequence[int], task: Task) -> Iterator[Batch]:
     manifest, part = split.manifest, split.part
     assert manifest is not None
     assert part is not None
-    time_column = (manifest.part_options or {})["time"] or TIME
     names = {position: manifest.columns[position] for position in wanted}
-    names = {position: time_column if name == TIME else name for position, name in names.items()}
     fields = [level["field"] for level in manifest.partition_levels]
     keys = dict(zip(fields, part.keys, strict=True))
     with _opened(split, manifest.part_format) as file:

@@ -1,13 +1,15 @@
 """`mr report`."""
 
 import os
+import time
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import click
 
 from mrcore import UsageError, time_zone
-from mrcore.cli import execute, job_options, say, settings
+from mrcore.cli import execute, job_options, reporter, settings
 
 
 @click.command()
@@ -60,7 +62,7 @@ def report(
     """
     import json
 
-    from mr_report.figures import MOST_OWN_SITES, Figures
+    from mr_report.figures import SPARE_ROWS, Figures
     from mr_report.job import report_job
     from mr_report.page import render
     from mr_report.saving import check_target, save
@@ -74,9 +76,11 @@ def report(
     tz = chosen.get("tz") or os.environ.get("MR_TZ") or "UTC"
     own = [_site(site) for site in sites]
     figures = Figures(time_zone(tz), top, own)
-    job = report_job(tz, own, top + MOST_OWN_SITES)
+    job = report_job(tz, own, top + SPARE_ROWS)
     destination = ", ".join(targets)
+    now = time.time()
     result = execute(job, present=figures.read, destination=destination, detect=True, **given)
+    since, until = _bounds(chosen.get("since"), chosen.get("until"), tz, now)
     content: dict[str, Any] = {
         "title": title,
         "tz": tz,
@@ -84,10 +88,15 @@ def report(
         "until": chosen.get("until"),
         "where": list(given["where"]),
         "skipped": result.bad_records + result.unparsable_lines,
-        **figures.as_json(),
+        "own_sites_guessed": not own,
+        **figures.as_json(since, until),
     }
+    # Any other report is the same whenever it is made.
+    is_dated = _is_relative(chosen.get("since")) or not content["totals"]["requests"]
+    made = datetime.fromtimestamp(int(now), time_zone(tz)).isoformat()
+    content["made"] = made if is_dated else None
     for note in content["notes"]:
-        say(f"warning: {note}")
+        reporter().warn(note)
     for target in targets:
         is_json = target.lower().endswith(".json")
         save(target, json.dumps(content, indent=1) + "\n" if is_json else render(content))
@@ -101,7 +110,24 @@ _NOT_OFFERED = (
 report.params[:] = [param for param in report.params if param.name not in _NOT_OFFERED]
 
 
+def _bounds(since: object, until: object, tz: str, now: float) -> tuple[int | None, int | None]:
+    """Return --since and --until as seconds. A range such as the last 7 days ends now."""
+    from mrcore.seams import moment
+
+    start = None if since is None else moment(since, tz, now)
+    if until is not None:
+        return start, moment(until, tz, now)
+    return start, int(now) if _is_relative(since) else None
+
+
+def _is_relative(bound: object) -> bool:
+    from mrcore.model.periods import parse_span
+
+    return parse_span(str(bound).strip()) is not None
+
+
 def _site(text: str) -> str:
+    """Return the site of a host or URL that the user gave."""
     from mr_report.counting import site_of
 
     return site_of(text.rpartition("://")[2].partition("/")[0])

@@ -6,10 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import tzinfo
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
-from mr_report.periods import MONTH, WHOLE, ends_of, hour_of
+from mr_report.timeline import LONGEST_BY_MINUTE, MONTH_LENGTH, WHOLE, Range, hour_of
 from mrcore import MISSING, Number, format_number, number
 
 FIELDS = (
@@ -18,6 +19,10 @@ FIELDS = (
 )
 # Ends a duration that has lost digits.
 ROUNDED = "~"
+# Starts the names of the tables whose periods are minutes since the epoch.
+BY_MINUTE = "by minute: "
+# The first word of an amount in the table "routes": so many errors, an error's time, a duration.
+ERRORS, ERROR_AT, TOOK = "errors", "at", "took"
 
 # A table, a name in it, a period, its requests, and an amount whose meaning goes by the table.
 Entry = tuple[str, str, str, int, int | str]
@@ -26,18 +31,30 @@ _BYTES_PER_KEY = 350
 _UNREADABLE = "?"
 _ZEROS = dict.fromkeys(MISSING, "0")
 _STATUS = re.compile("[1-5][0-9][0-9]")
+_SESSION_ID = re.compile(r"(?i);(?:jsessionid|phpsessid|sessionid|sid)=[^/;]*|/\(S\(\w+\)\)(?=/)")
+# A run of escapes, as a browser or a server's log writes them. Those of % / ? # ; stay.
+_ESCAPES = re.compile(r"(?i)(?:%(?!2[35f]|3[bf]|7f)[2-9a-f][0-9a-f]|\\x[89a-f][0-9a-f])+")
 _THREE_DIGITS = decimal.Context(prec=3)
 
 
 class Counts:
-    """Each counter takes fields that vary together, so that it stays small."""
+    """The counts of one mapper since it last passed them on.
 
-    def __init__(self, zone: tzinfo, sites: Sequence[str]) -> None:
+    Each counter takes fields that vary together, so that it stays small.
+    """
+
+    def __init__(self, zone: tzinfo, sites: Sequence[str], seen: Range | None = None) -> None:
+        """Start with no counts. `seen` is the range of the times that were counted before."""
+        self.seen = seen
         self.sites = sites
         self.hour = lru_cache(maxsize=1024)(lambda minute: hour_of(minute * 60, zone))
+        # An estimate of the bytes that the counters hold.
         self.size = 0
-        self.ends: list[int] = []
-        self.gaps: Counter[str] = Counter()
+        # The times of each month's requests, and of the errors of each month and route.
+        self.ranges: dict[str, Range] = {}
+        self.errors: dict[tuple[str, str], Range] = {}
+        self.minutes: Counter[tuple[int, str]] = Counter()
+        self.problems: Counter[str] = Counter()
         self.clients: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0])
         self.statuses: Counter[tuple[str, ...]] = Counter()
         self.targets: Counter[tuple[str, ...]] = Counter()
@@ -46,66 +63,112 @@ class Counts:
         self.durations: Counter[tuple[str, ...]] = Counter()
 
     def add(self, given: Mapping[str, list[str]]) -> None:
+        """Count a batch of requests, given as the columns of the fields that the logs have."""
         records = len(next(iter(given.values())))
         columns = dict.fromkeys(FIELDS, [""] * records) | dict(given)
         sizes, unreadable = _sizes(columns["result_size"])
         durations = list(map(_duration, columns["duration"])) if "duration" in given else []
-        hours, months, ends = self._periods(columns["_time"])
+        hours, months = self._periods(columns["_time"])
 
-        self.ends = ends_of([*self.ends, *ends])
-        self.gaps.update({f"lacking {name}": records for name in FIELDS if name not in given})
-        self.gaps["unreadable result_size"] += unreadable
-        self.gaps["unreadable duration"] += durations.count(_UNREADABLE)
-        clients, known = self.clients, len(self.clients)
+        self.problems.update({f"lacking {name}": records for name in FIELDS if name not in given})
+        self.problems["unreadable result_size"] += unreadable
+        self.problems["unreadable duration"] += durations.count(_UNREADABLE)
+        clients = self.clients
+        known = len(clients)
         for key, size in zip(zip(columns["ip"], hours, strict=True), sizes, strict=True):
             totals = clients[key]
             totals[0] += 1
             totals[1] += size
-        self._weigh(clients, known)
+        self._add_size(clients, known)
 
         def picked(*names: str) -> Iterator[list[str]]:
             return map(columns.__getitem__, names)
 
         host = "host" if "host" in given else "vhost"
         self._count(self.statuses, hours, columns["status"])
+        self._count_minutes(*picked("_time", "status"))
+        self._time_errors(months, *picked("_time", "route", "status"))
         self._count(self.targets, months, *picked("path", "route", "asset", "status"))
         self._count(self.referrers, months, *picked("referer_host", host, "asset"))
         self._count(self.agents, months, *picked("browser", "os", "device", "bot", "country"))
         if durations:
             self._count(self.durations, months, *picked("route", "asset"), durations)
 
-    def _periods(self, times: list[str]) -> tuple[list[str], list[str], list[int]]:
-        """Each record's hour and month, and the first and the last time."""
+    def _periods(self, times: list[str]) -> tuple[list[str], list[str]]:
+        """Return each record's hour and month, and note the range of the times."""
         distinct = set(times)
-        ends = ends_of(list(map(int, distinct - {""})))
-        outer = {self.hour(seconds // 60) for seconds in ends}
-        if len(outer) == 1 and "" not in distinct:  # As in nearly every batch of a busy log.
-            return [hour := outer.pop()] * len(times), [hour[:MONTH]] * len(times), ends
+        seconds = list(map(int, distinct - {""}))
+        if seconds and "" not in distinct:
+            first, last = min(seconds), max(seconds)
+            hour = self.hour(first // 60)
+            if hour == self.hour(last // 60):  # As in nearly every batch of a busy log.
+                self._note_times(hour[:MONTH_LENGTH], [first, last])
+                return [hour] * len(times), [hour[:MONTH_LENGTH]] * len(times)
         hour_by_time = {time: time and self.hour(int(time) // 60) for time in distinct}
-        month_by_hour = {hour: hour[:MONTH] for hour in set(hour_by_time.values())}
+        month_by_hour = {hour: hour[:MONTH_LENGTH] for hour in set(hour_by_time.values())}
+        times_by_month = defaultdict(list)
+        for time, hour in hour_by_time.items():
+            if time:
+                times_by_month[month_by_hour[hour]].append(int(time))
+        for month, own in times_by_month.items():
+            self._note_times(month, own)
         hours = list(map(hour_by_time.__getitem__, times))
-        return hours, list(map(month_by_hour.__getitem__, hours)), ends
+        return hours, list(map(month_by_hour.__getitem__, hours))
+
+    def _note_times(self, month: str, seconds: list[int]) -> None:
+        self.ranges[month] = Range.around([*self.ranges.get(month, ()), *seconds])
+        self.seen = Range.around([*(self.seen or ()), *seconds])
+
+    def _count_minutes(self, times: list[str], statuses: list[str]) -> None:
+        """Count by the minute, until the times show that the report is too long for that."""
+        if self.seen and self.seen.length > LONGEST_BY_MINUTE:
+            self.minutes.clear()
+            return
+        for (time, status), requests in Counter(zip(times, statuses, strict=True)).items():
+            if time:
+                self.minutes[int(time) // 60, status if len(status) == 3 else ""] += requests
+
+    def _time_errors(
+        self, months: list[str], times: list[str], routes: list[str], statuses: list[str]
+    ) -> None:
+        """Note the first and the last server error of each route."""
+        failures = set(filter(_is_server_error, set(statuses)))
+        if not failures:
+            return
+        known = len(self.errors)
+        failed = map(failures.__contains__, statuses)
+        for index in compress(range(len(times)), failed):
+            if times[index] and routes[index] not in MISSING:
+                key = months[index], routes[index]
+                self.errors[key] = Range.around([*self.errors.get(key, ()), int(times[index])])
+        self._add_size(self.errors, known)
 
     def _count(self, counter: Counter[tuple[str, ...]], *columns: Sequence[str]) -> None:
         known = len(counter)
         counter.update(zip(*columns, strict=True))
-        self._weigh(counter, known)
+        self._add_size(counter, known)
 
-    def _weigh(self, counter: dict[Any, Any], known: int) -> None:
+    def _add_size(self, counter: dict[Any, Any], known: int) -> None:
+        """Add to `size` the keys that a counter has gained since it had `known`."""
         fresh = len(counter) - known
         texts = chain.from_iterable(islice(reversed(counter), fresh))
         self.size += _BYTES_PER_KEY * fresh + sum(map(len, texts))
 
     def entries(self) -> Iterator[Entry]:
-        """One table, name and period may come several times."""
-        for seconds in self.ends:
-            yield "seconds", "", WHOLE, 0, seconds
-        for gap, requests in self.gaps.items():
-            yield gap, "", WHOLE, requests, 0
+        """Yield the counts as entries. One table, name and period may come several times."""
+        for month, span in self.ranges.items():
+            for seconds in span:
+                yield "seconds", "", month, 0, seconds
+        for (minute, status), requests in self.minutes.items():
+            yield f"{BY_MINUTE}requests", "", str(minute), requests, 0
+            if _STATUS.fullmatch(status):
+                yield f"{BY_MINUTE}{status[0]}xx", "", str(minute), requests, 0
+        for problem, requests in self.problems.items():
+            yield problem, "", WHOLE, requests, 0
         for (hour, status), requests in self.statuses.items():
             if _STATUS.fullmatch(status):
                 yield f"{status[0]}xx", "", hour, requests, 0
-                yield "statuses", status, hour[:MONTH], requests, 0
+                yield "statuses", status, hour[:MONTH_LENGTH], requests, 0
         yield from self._client_entries()
         yield from self._target_entries()
         yield from self._referrer_entries()
@@ -128,11 +191,14 @@ class Counts:
             if path in MISSING:
                 continue
             if status == "404":
-                yield "missing", path, month, requests, 0
+                yield "missing", _readable(path), month, requests, 0
             elif asset != "true" and (status[:1] in ("2", "") or status == "304"):
-                yield "pages", path, month, requests, 0
-            failed = status[:1] == "5" and _STATUS.fullmatch(status)
-            yield "failing", route, month, requests, requests if failed else 0
+                yield "pages", _readable(path), month, requests, 0
+            errors = requests if _is_server_error(status) else 0
+            yield "routes", _readable(route), month, requests, f"{ERRORS} {errors}"
+        for (month, route), span in self.errors.items():
+            for seconds in span:
+                yield "routes", _readable(route), month, 0, f"{ERROR_AT} {seconds}"
 
     def _referrer_entries(self) -> Iterator[Entry]:
         for (month, referrer, host, asset), requests in self.referrers.items():
@@ -148,9 +214,10 @@ class Counts:
     def _agent_entries(self) -> Iterator[Entry]:
         for (month, browser, system, device, bot, country), requests in self.agents.items():
             names = {"devices": device, "countries": country}
-            names |= (
-                {"bots": browser} if bot == "true" else {"browsers": browser, "systems": system}
-            )
+            if bot == "true":
+                names["bots"] = browser
+            else:
+                names.update(browsers=browser, systems=system)
             for table, name in names.items():
                 if name not in MISSING:
                     yield table, name, month, requests, 0
@@ -161,20 +228,39 @@ class Counts:
             if duration not in ("", _UNREADABLE):
                 overall[month, duration] += requests
                 if route not in MISSING and asset != "true":
-                    yield "latency", route, month, requests, duration
+                    yield "routes", _readable(route), month, requests, f"{TOOK} {duration}"
         for (month, duration), requests in overall.items():
             yield "durations", "", month, requests, duration
 
 
 def site_of(host: str) -> str:
-    """`WWW.Example.com:443` is `example.com`."""
+    """Return a host's site: `WWW.Example.com:443` is `example.com`."""
     return re.sub(r":[0-9]+$", "", host.lower()).removeprefix("www.")
 
 
+def _is_server_error(status: str) -> bool:
+    return status[:1] == "5" and bool(_STATUS.fullmatch(status))
+
+
+def _readable(path: str) -> str:
+    """Return a path as a browser shows it, with its UTF-8 decoded, and with no session id."""
+
+    def decoded(escapes: re.Match[str]) -> str:
+        try:
+            return unquote_to_bytes(re.sub(r"(?i)\\x", "%", escapes[0])).decode()
+        except UnicodeDecodeError:
+            return escapes[0]
+
+    if ";" in path or "(" in path:
+        path = _SESSION_ID.sub("", path)
+    return _ESCAPES.sub(decoded, path) if "%" in path or "\\" in path else path
+
+
 def _sizes(texts: list[str]) -> tuple[list[int], int]:
-    """The sizes, and how many of the texts were none."""
+    """Return the sizes, and how many of the texts were no size."""
     texts = list(map(_ZEROS.get, texts, texts))
-    if (digits := "".join(texts)).isascii() and digits.isdecimal() and max(map(len, texts)) < 20:
+    digits = "".join(texts)
+    if digits.isascii() and digits.isdecimal() and max(map(len, texts)) < 20:
         return list(map(int, texts)), 0
     sizes = [None if size is None or size % 1 else int(size) for size in map(_amount, texts)]
     return [size or 0 for size in sizes], sizes.count(None)
@@ -182,7 +268,7 @@ def _sizes(texts: list[str]) -> tuple[list[int], int]:
 
 @lru_cache(maxsize=4096)
 def _duration(text: str) -> str:
-    """Three digits keep a route's distribution small, and its percentiles within 0.5%."""
+    """Round a duration to three digits, which keeps counts few and percentiles within 0.5%."""
     if text in MISSING:
         return ""
     if (exact := _amount(text)) is None:

@@ -33,6 +33,8 @@ COUNTING_SHARE = 0.25
 
 
 class Report(Mapper):
+    """Counts requests in memory, and emits the counts as entries of the report's tables."""
+
     fields: tuple[str, ...]
     emits = ("table", "shard", "name", "period", "requests", "amount")
 
@@ -68,7 +70,7 @@ class Report(Mapper):
 
     def end(self) -> Emitted:
         entries = self.counts.entries()
-        self.begin()
+        self.counts = Counts(time_zone(self.tz), self.sites, self.counts.seen)
         return map(_row, entries)
 
 
@@ -79,7 +81,9 @@ def _row(entry: Entry) -> tuple[str | int, ...]:
     return table, crc32(encode(name)) % SHARDS, name, period, requests, amount
 
 
-class SumUp(Reducer):
+class Summarize(Reducer):
+    """Reduces one shard of a table to its totals and its leading names, for each period."""
+
     key_fields = 2
     emits = ("table", "period", "summary")
 
@@ -87,10 +91,10 @@ class SumUp(Reducer):
         self.kept = kept
 
     def reduce(self, key: tuple[str, str], records: Iterator[Record]) -> Emitted:
-        table = key[0]
-        found = summaries(table, map(texts, records), self.kept)
-        return ((table, period, json.dumps(summary)) for period, summary in found)
+        found = summaries(key[0], map(texts, records), self.kept)
+        return ((table, period, json.dumps(summary)) for table, period, summary in found)
 
 
 def report_job(tz: str, sites: Sequence[str], kept: int) -> Job:
-    return Job(mapper=unnamed(Report(tz, sites)), reducer=SumUp(kept), reducers=4)
+    """Return the job, which keeps `kept` leading names of each table."""
+    return Job(mapper=unnamed(Report(tz, sites)), reducer=Summarize(kept), reducers=4)

@@ -1,9 +1,10 @@
 """The figures as HTML."""
 
+import re
 from typing import Any
 
 from mr_report import wording
-from mr_report.charts import charts
+from mr_report.charts import charts, timelines
 from mr_report.figures import Json
 from mr_report.panels import PANELS, why_left_out
 from mrcore import printable
@@ -12,6 +13,7 @@ MOST_CHARACTERS = 200
 
 
 def render(report: Json) -> str:
+    """Return the page for a report's figures."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -23,13 +25,17 @@ def render(report: Json) -> str:
     )
     # Controls and marks of direction become visible escapes, so no name can pass for another.
     environment.filters["text"] = lambda text: printable(text, MOST_CHARACTERS)
-    environment.globals.update(spell=wording, charts=charts, panels=PANELS)
+    environment.globals.update(wording=wording, charts=charts, timelines=timelines, panels=PANELS)
     return environment.get_template("page.html").render(
-        report=report, views=_views(report), left_out=_left_out(report)
+        report=report,
+        views=_views(report),
+        left_out=_left_out(report),
+        filters_bots=any(re.search(r"\b(?:bot|device)\b", each) for each in report["where"]),
     )
 
 
 def _views(report: Json) -> list[tuple[str, str, Any]]:
+    """Return the id, the label and the figures of each period that a reader can choose."""
     months = report["months"].items()
     if all(view["totals"] == report["totals"] for _, view in months):
         months = ()  # One month that holds everything would only repeat the page.
@@ -40,7 +46,7 @@ def _views(report: Json) -> list[tuple[str, str, Any]]:
 
 
 def _left_out(report: Json) -> dict[str, list[str]]:
-    """The titles of the panels that are left out, by the reason."""
+    """Return the titles of the panels that are left out, by the reason."""
     titles: dict[str, list[str]] = {}
     for panel in PANELS:
         if why := report["left_out"].get(panel.key):

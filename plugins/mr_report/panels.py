@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Panel(NamedTuple):
+    """One table of the report."""
+
     key: str
     title: str
     about: str
@@ -44,7 +46,7 @@ PANELS = (
     Panel("systems", "Operating systems", "Without bots", "System", ("os",)),
     Panel("devices", "Devices", "By the client's user agent", "Kind", ("device",)),
     Panel("bots", "Bots", "Crawlers and scripts that say what they are", "Bot", ("bot", "browser")),
-    Panel("clients", "Busiest clients", "By address, bots included", "Address", ("ip",), "bytes"),
+    Panel("clients", "Busiest clients", "By address", "Address", ("ip",), "bytes"),
     Panel("countries", "Countries", "By the client's address", "Country", ("ip", "country")),
 )
 
@@ -65,6 +67,7 @@ CONTENTS = {
 
 
 def why_left_out(field: str) -> str:
+    """Say why what needs a field is not in the report."""
     if field == "country":
         return "no country database was given (--geoip)"
     return f"the logs have no {CONTENTS[field]}"

@@ -27,6 +27,7 @@ def check_target(name: str, inputs: Sequence[str]) -> None:
 
 
 def _holds(given: str, target: Path) -> bool:
+    """Return whether an input is the target, or a directory that holds it."""
     paths = [given] if given == "-" or os.path.exists(given) else glob.glob(given, recursive=True)
     if any(Path(os.path.realpath(path)) in target.parents for path in paths):
         return True
@@ -38,13 +39,14 @@ def _holds(given: str, target: Path) -> bool:
 
 
 def _files(path: str) -> Iterator[str | int]:
-    """Files in a directory count too, as they may be links to the target."""
+    """Yield a path or stdin's descriptor, and the files below it, which may be links to others."""
     yield 0 if path == "-" else path
     for directory, _, names in os.walk(path):
         yield from (os.path.join(directory, name) for name in names)
 
 
 def save(name: str, text: str) -> None:
+    """Replace a file all at once, and keep its mode and group."""
     target = Path(os.path.realpath(name))
     draft = target.with_name(f".mr-report-{os.urandom(8).hex()}")
     try:

@@ -7,63 +7,113 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from mr_report.counting import ROUNDED
-from mr_report.periods import DAY, MONTH, MOST_DAYS_BY_HOUR, WHOLE, containing, ends_of
+from mr_report.counting import BY_MINUTE, ERROR_AT, ERRORS, ROUNDED
+from mr_report.timeline import DAY_LENGTH, MONTH_LENGTH, MOST_DAYS_BY_HOUR, Range, containing
 
 PERCENTILES = (50, 95, 99)
 
 # The table, shard, name, period, requests and amount.
 Rows = Iterable[Sequence[str]]
-# A name's requests and amount in each period. Latency adds its percentiles.
+# A name's requests and amount in each period. A failing route adds the times of its first and last
+# error, and whatever has durations adds its percentiles.
 Figures = dict[str, list[Any]]
 # How many names, their requests, their amount, and the leading ones as [name, *figures].
 Summary = list[Any]
 
 
-def summaries(table: str, rows: Rows, kept: int) -> Iterator[tuple[str, Summary]]:
+def summaries(table: str, rows: Rows, kept: int) -> Iterator[tuple[str, str, Summary]]:
+    """Yield a table, a period and its summary, from the rows of one shard of a table."""
     if table == "seconds":
-        yield WHOLE, _ends(rows)
-        return
-    figures_of = _percentiles if table in ("latency", "durations") else _sums
-    rank, by_amount = ranking(table), table == "failing"
-    by_period: dict[str, Summary] = defaultdict(lambda: [0, 0, 0, []])
-    days = set[str]()
-    for name, group in groupby(rows, itemgetter(2)):
-        for period, figures in figures_of(group).items():
-            if by_amount and not figures[1]:
-                continue
-            if len(period) == DAY:
-                days.add(period)
-            elif len(period) > DAY and len(days) > MOST_DAYS_BY_HOUR:
+        for month, group in groupby(rows, itemgetter(3)):
+            yield table, month, list(Range.around(int(row[-1]) for row in group))
+    elif table.startswith(BY_MINUTE):
+        for minute, group in groupby(rows, itemgetter(3)):
+            yield table, minute, [1, sum(int(row[4]) for row in group), 0, []]
+    elif table == "routes":
+        # One table gives two, so that a failing route has its response times however rare it is.
+        failing, latency = _Summarizer("failing", kept), _Summarizer("latency", kept)
+        for name, group in groupby(rows, itemgetter(2)):
+            errors, durations = _route_figures(group)
+            failing.add(name, errors)
+            latency.add(name, durations)
+        yield from failing.summaries()
+        yield from latency.summaries()
+    else:
+        summarizer = _Summarizer(table, kept)
+        figures_of = _percentiles if table == "durations" else _sums
+        for name, group in groupby(rows, itemgetter(2)):
+            summarizer.add(name, figures_of(group))
+        yield from summarizer.summaries()
+
+
+class _Summarizer:
+    """Totals the names of one table for each period, and keeps the leading ones."""
+
+    def __init__(self, table: str, kept: int) -> None:
+        self._table = table
+        self._kept = kept
+        self._rank = ranking(table)
+        self._by_period: dict[str, Summary] = defaultdict(lambda: [0, 0, 0, []])
+        self._days: set[str] = set()
+
+    def add(self, name: str, by_period: Figures) -> None:
+        for period, figures in by_period.items():
+            if len(period) == DAY_LENGTH:
+                self._days.add(period)
+            elif len(period) > DAY_LENGTH and len(self._days) > MOST_DAYS_BY_HOUR:
                 continue  # No chart will go by the hour.
-            summary = by_period[period]
+            summary = self._by_period[period]
             summary[0] += 1
             summary[1] += figures[0]
             summary[2] += figures[1]
-            if len(period) <= MONTH:
+            if len(period) <= MONTH_LENGTH:
                 leaders = summary[3]
                 leaders.append([name, *figures])
-                if len(leaders) > 4 * kept:
-                    leaders[:] = sorted(leaders, key=rank)[:kept]
-    needs_hours = len(days) <= MOST_DAYS_BY_HOUR
-    for period, (*totals, leaders) in by_period.items():
-        if needs_hours or len(period) <= DAY:
-            yield period, [*totals, sorted(leaders, key=rank)[:kept]]
+                if len(leaders) > 4 * self._kept:
+                    leaders[:] = self._leading(leaders)
+
+    def summaries(self) -> Iterator[tuple[str, str, Summary]]:
+        needs_hours = len(self._days) <= MOST_DAYS_BY_HOUR
+        for period, (*totals, leaders) in self._by_period.items():
+            if needs_hours or len(period) <= DAY_LENGTH:
+                yield self._table, period, [*totals, self._leading(leaders)]
+
+    def _leading(self, leaders: list[list[Any]]) -> list[list[Any]]:
+        return sorted(leaders, key=self._rank)[: self._kept]
 
 
 def ranking(table: str) -> Callable[[Sequence[Any]], tuple[int, str]]:
+    """Return the sort key of a table's rows: most errors or most requests first, then by name."""
     position = 2 if table == "failing" else 1
     return lambda leader: (-leader[position], leader[0])
 
 
-def _ends(rows: Rows) -> Summary:
-    ends: list[int] = []
-    for row in rows:
-        ends = ends_of([*ends, int(row[-1])])
-    return ends
+def _route_figures(rows: Rows) -> tuple[Figures, Figures]:
+    """Return a route's figures for the periods in which it failed, and for those with durations."""
+    counts: Figures = defaultdict(lambda: [0, 0])
+    error_times: dict[str, Range] = {}
+    durations: dict[str, Counter[str]] = defaultdict(Counter)
+    for _, _, _, when, requests, amount in rows:
+        kind, _, value = amount.partition(" ")
+        for period in containing(when):
+            if kind == ERRORS:
+                counts[period][0] += int(requests)
+                counts[period][1] += int(value)
+            elif kind == ERROR_AT:
+                error_times[period] = Range.around([*error_times.get(period, ()), int(value)])
+            else:
+                durations[period][value] += int(requests)
+    latency = {period: [each.total(), 0, *_ranked(each)] for period, each in durations.items()}
+    failing = {
+        period: [*sums, error_times.get(period), *latency.get(period, ())[2:]]
+        for period, sums in counts.items()
+        if sums[1]
+    }
+    return failing, latency
 
 
 def _sums(rows: Rows) -> Figures:
+    """Add up one name's requests and amounts, for each period and those that hold it."""
     figures: Figures = {}
     for _, _, _, when, requests_text, amount_text in rows:
         requests, amount = int(requests_text), int(amount_text)
@@ -85,11 +135,13 @@ def _percentiles(rows: Rows) -> Figures:
 
 
 def _ranked(counts: Counter[str]) -> Iterator[str]:
-    """The value at rank ceil(q * n), as `Quantile` takes it.
+    """Yield each percentile: the value at rank ceil(q * n), as `Quantile` takes it.
 
     Rounding keeps the order, so a value is exact unless another was rounded to it.
     """
-    total, passed, waiting = counts.total(), 0, list(PERCENTILES)
+    total = counts.total()
+    passed = 0
+    waiting = list(PERCENTILES)
     for value in sorted({duration.removesuffix(ROUNDED) for duration in counts}, key=Decimal):
         passed += counts[value] + counts[value + ROUNDED]
         while waiting and 100 * passed >= waiting[0] * total:

@@ -1,4 +1,4 @@
-"""Figures and dates as the page spells them."""
+"""Figures and dates as the page writes them."""
 
 from datetime import date
 from decimal import Decimal
@@ -13,7 +13,7 @@ def count(value: int) -> str:
 
 
 def brief(value: float) -> str:
-    """For the round numbers of an axis."""
+    """Write a round number of an axis, as in `20k`."""
     for size, letter in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
         if value >= size:
             return f"{value / size:g}{letter}"
@@ -28,7 +28,7 @@ def size(value: float) -> str:
 
 
 def share(part: int, whole: int) -> str:
-    """Some is never shown as none, nor most as all."""
+    """Write a percentage, in which some is never shown as none, nor most as all."""
     if part in (0, whole):
         return "100%" if part else "0%"
     percent = 100 * part / whole
@@ -36,9 +36,8 @@ def share(part: int, whole: int) -> str:
 
 
 def duration(seconds: float, is_estimate: bool = False) -> str:
-    value, unit = (
-        (Decimal(str(seconds)) * 1000, "ms") if seconds < 1 else (Decimal(str(seconds)), "s")
-    )
+    value = Decimal(str(seconds)) * (1000 if seconds < 1 else 1)
+    unit = "ms" if seconds < 1 else "s"
     return f"{'≈' if is_estimate else ''}{value.normalize():,f}\N{NO-BREAK SPACE}{unit}"
 
 
@@ -61,12 +60,30 @@ def day(period: str) -> str:
     return f"{int(period[8:10])} {month(period)[:3]}"
 
 
-def moment(stamp: str) -> str:
-    return f"{day(stamp)} {stamp[:4]}, {stamp[11:16]}"
+def moment(timestamp: str) -> str:
+    return f"{day(timestamp)} {timestamp[:4]}, {timestamp[11:16]}"
 
 
-def period(name: str) -> str:
+def between(first: str, last: str) -> str:
+    """Write two times or periods, with no date or month repeated, as in `3 Mar, 14:20 to 14:29`."""
+
+    def one(name: str) -> str:
+        if len(name) == len("2024-03"):
+            return short_month(name)
+        return f"{day(name)}, {name[11:16]}" if name[10:] else day(name)
+
+    if first[-6:] != last[-6:] and first[10:] and first[:10] == last[:10]:
+        return f"{one(first)} ({first[-6:]}) to {last[11:16]} ({last[-6:]})"
+    if first[:16] == last[:16]:
+        return one(first)
+    return f"{one(first)} to {last[11:16] if first[:10] == last[:10] else one(last)}"
+
+
+def period(name: str, with_offset: bool = False) -> str:
+    """Write the name of a month, day, hour or minute."""
     if len(name) == len("2024-03"):
         return month(name)
     weekday = f"{date.fromisoformat(name[:10]):%a}"
-    return f"{weekday} {moment(name)}" if name[10:] else f"{weekday} {day(name)} {name[:4]}"
+    if not name[10:]:
+        return f"{weekday} {day(name)} {name[:4]}"
+    return f"{weekday} {moment(name)}" + (f" ({name[16:]})" if with_offset else "")

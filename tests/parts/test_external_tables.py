@@ -20,7 +20,7 @@ WRITERS = [pa.parquet.write_table, pa.orc.write_table]
 
 
 def summarize(*words):
-    done = CliRunner().invoke(cli, ["summarize", "--workers=1", *words], catch_exceptions=False)
+    done = CliRunner().invoke(cli, ["summarize", "--debug", *words], catch_exceptions=False)
     assert done.exit_code == 0, done.stderr
     return done.stdout
 

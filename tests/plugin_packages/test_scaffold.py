@@ -4,6 +4,9 @@ import re
 import shlex
 
 import pytest
+from click.testing import CliRunner
+
+from mrcore.cli.app import cli
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +86,11 @@ def test_an_existing_directory_is_left_alone(installed, tmp_path):
     (tmp_path / "taken" / "README.md").write_text("mine")
     assert "exists already" in installed.mr("new-plugin", "taken", cwd=tmp_path, status=1).stderr
     assert [file.read_text() for file in (tmp_path / "taken").iterdir()] == ["mine"]
+
+
+def test_it_passes_strict_mypy(monkeypatch):
+    mypy = pytest.importorskip("mypy.api")
+    CliRunner().invoke(cli, ["new-plugin", "typed"], catch_exceptions=False)
+    monkeypatch.chdir("typed")
+    said, errors, status = mypy.run(["--strict", "src", "tests"])
+    assert status == 0, said + errors

@@ -146,3 +146,28 @@ def test_text_from_logs_stays_text(report, opened):
     assert set(page.locator(".clients:visible bdi").all_inner_texts()) == set(HOSTILE)
     assert "<" in page.locator(".bots:visible").inner_text()
     assert fits(page)
+
+
+CUT_OFF = """[...document.querySelectorAll(".card")].filter(
+    card => card.offsetWidth && card.scrollWidth > card.clientWidth
+).map(card => card.innerText.slice(0, 40))"""
+
+
+def test_no_figure_is_cut_off_on_a_phone(figures, opened):
+    page = opened(viewport={"width": 360, "height": 640})
+    page.locator("summary:visible").click()
+    assert page.evaluate(CUT_OFF) == []
+
+
+def test_a_print_of_one_month_has_its_own_dates_and_scale(figures, opened):
+    page = opened(viewport={"width": 700, "height": 900})
+    page.locator("nav").get_by_text("Feb 2024").click()
+    page.emulate_media(media="print")
+    assert page.locator(".range:visible").all_inner_texts() == [
+        "1 Feb 2024, 00:00 to 29 Feb 2024, 23:59 (America/New_York)"
+    ]
+    chart = page.locator(".chart:visible").first
+    plot = chart.locator("svg").bounding_box()
+    labels = [label.bounding_box() for label in chart.locator(".scale span").all()]
+    middles = [label["y"] + label["height"] / 2 - plot["y"] for label in labels]
+    assert middles == pytest.approx([0, plot["height"] / 2, plot["height"]], abs=1)
