@@ -44,7 +44,7 @@ def bind_job(
     catalog: Callable[..., Catalog] = Catalog,
     conditions: Sequence[Condition] = (),
 ) -> Plan:
-    """`conditions` are on the job's input."""
+    """Bind each stage to the fields of its input. `conditions` are on the job's input."""
     steps: list[Step] = []
     for declared in stages:
         stage: Stage | None = declared
@@ -134,6 +134,7 @@ def _copied_types(
 def _bind_stage(
     number: int, stage: Stage, mappers: tuple[BoundMapper, ...], partitions: int
 ) -> Step:
+    """Bind a stage's reducer, if it has one, to what its bound mappers emit."""
     if stage.reducer is None:
         return Step(number, mappers, _common_names(mappers), None)
 
@@ -192,6 +193,10 @@ def _bind_mapper(
     stage: int,
     by_input: bool,
 ) -> BoundMapper:
+    """Bind a mapper to one source: find where each of its fields and conditions comes from.
+
+    `peers` are the catalogs of the sources that are read with it as one table.
+    """
     mapper, layout = copy_of(instance_of(Mapper, declared)), catalog.source.layout
     all_stored = dict.fromkeys(name for peer in peers for name in peer.source.layout.names)
     named = any(peer.source.layout.named for peer in peers)
@@ -298,7 +303,7 @@ def _cannot_compute(field: str, catalog: Catalog, names: Names) -> UsageError:
 
 
 def _conditions(mapper: Mapper, attribute: str) -> list[Condition]:
-    """A mapper may well have an attribute of this name for something else."""
+    """Return the conditions in an attribute of a mapper, which may hold something else."""
     held = getattr(mapper, attribute, ())
     return (
         [each for each in held if isinstance(each, Condition)]
@@ -308,7 +313,7 @@ def _conditions(mapper: Mapper, attribute: str) -> list[Condition]:
 
 
 def _common_names(mappers: Sequence[BoundMapper]) -> tuple[str, ...]:
-    """Inputs line up by position, under the names of the widest."""
+    """Return the names that all the mappers emit. They line up by position, under the widest."""
     widest = max((bound.emits for bound in mappers), key=len)
     for bound in mappers:
         if name := _misplaced(bound.emits, widest):
@@ -320,6 +325,7 @@ def _common_names(mappers: Sequence[BoundMapper]) -> tuple[str, ...]:
 
 
 def _tagged_names(mappers: Sequence[BoundMapper], reducer: Reducer) -> tuple[str, ...]:
+    """Return the fields of a join's records: the keys, the input's number, and the rest."""
     keys = reducer.key_fields
     if any(len(bound.emits) < keys for bound in mappers):
         raise UsageError(f"{name_of(reducer)} needs {keys} key fields from every input")
@@ -329,11 +335,13 @@ def _tagged_names(mappers: Sequence[BoundMapper], reducer: Reducer) -> tuple[str
 
 
 def _misplaced(names: Sequence[str], upstream: Sequence[str]) -> str | None:
+    """Return the first of the names that `upstream` has at another position."""
     positions = {name: position for position, name in enumerate(upstream)}
     return next((name for i, name in enumerate(names) if positions.get(name, i) != i), None)
 
 
 def _check_reducer(reducer: Reducer, fields: tuple[str, ...], mapped: tuple[str, ...]) -> None:
+    """Refuse a reducer whose declarations do not fit what the mappers emit."""
     owner, offered = name_of(reducer), f"the mapper emits ({', '.join(mapped)})"
     if len(fields) > len(mapped):
         raise UsageError(f"{owner} declares {len(fields)} fields, but {offered}")

@@ -1,4 +1,4 @@
-"""One run of a job: what was declared, and what follows from it, worked out when first asked."""
+"""Plan one run of a job: list its input, bind its stages, and check its output directory."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ from mrcore.registry.loading import Registry
 from mrcore.reporter import Reporter
 from mrcore.run import absent_fields, formats
 from mrcore.run.binding import bind_job, named_fields
-from mrcore.run.catalog import Catalog
+from mrcore.run.catalog import Catalog, FieldSource
 from mrcore.run.detection import Detector
 from mrcore.run.inputs import inputs_of, output_directory, side_files_of
 from mrcore.run.settings import Settings
@@ -35,7 +35,10 @@ from mrcore.streaming.plan import Argument, Plan
 
 
 class Run:
-    """`scheme` is that of the engine's store. `write` takes the output if there is no `outdir`."""
+    """One run of a job with its settings. Its files, plan and tasks are worked out on first use.
+
+    `scheme` is that of the engine's store. `write` takes the output if there is no `outdir`.
+    """
 
     def __init__(
         self,
@@ -46,8 +49,13 @@ class Run:
         write: Write,
         scheme: str = "file",
     ) -> None:
-        self.job, self.settings, self.reporter, self.registry = job, settings, reporter, registry
-        self.write, self.scheme, self.started = write, scheme, time.monotonic()
+        self.job = job
+        self.settings = settings
+        self.reporter = reporter
+        self.registry = registry
+        self.write = write
+        self.scheme = scheme
+        self.started = time.monotonic()
         self.reducers = settings.reducers or job.reducers
         self.properties = {**job.hadoop_options, **settings.properties}
         self.inputs = inputs_of(job, settings)
@@ -61,18 +69,23 @@ class Run:
         self._is_outside_datasets = False
 
     def _format(self, declared: object) -> Format | None:
-        return (
-            formats.resolve(declared, self.settings.encoding, self.registry) if declared else None
-        )
+        if not declared:
+            return None
+        return formats.resolve(declared, self.settings.encoding, self.registry)
 
     def store(self, path: str | None) -> Store:
-        """An engine with a store of its own reads every path through that."""
-        scheme = (self.scheme == "file" and path and scheme_of(path)) or self.scheme
+        """Return the store of a path. An engine with a store of its own uses that for all."""
+        scheme = self.scheme
+        if scheme == "file" and path:
+            scheme = scheme_of(path) or scheme
         kind = self.registry.find_store(scheme)
-        return self._stores.setdefault(kind, self._stores.get(kind) or kind(self.properties))
+        if kind not in self._stores:
+            self._stores[kind] = kind(self.properties)
+        return self._stores[kind]
 
     @cached_property
     def listed(self) -> list[Listed]:
+        """The files of each input."""
         for store in {self.store(path) for path in self.paths}:
             store.prefetch([p for p in self.paths if p != STDIN and self.store(p) is store])
         return [
@@ -154,7 +167,7 @@ class Run:
         return resolve_sources(self.listed, self._detector, unformatted, tagged, self.job.raw_names)
 
     def _plan(self, stages: Sequence[Stage], sources: list[Source]) -> Plan:
-        own = [self.job.derived, partial(tuple, self.settings.derived)]
+        own: list[FieldSource] = [self.job.derived, partial(tuple, self.settings.derived)]
         catalog = partial(Catalog, registry=self.registry, settings=self.settings, job_fields=own)
         return bind_job(stages, sources, self.reducers, catalog, self.conditions)
 
@@ -172,6 +185,7 @@ class Run:
 
     @cached_property
     def tasks(self) -> Tasks:
+        """What an engine ships to each task: the serialized plan, side files and limits."""
         settings = self.settings
         side_files = {**self.side_files, **option_files(self.plan)}
         return Tasks(
@@ -189,7 +203,7 @@ class Run:
         self._check_overwrite()
 
     def transaction(self, guarded: bool = True) -> contextlib.AbstractContextManager[Transaction]:
-        """Unless `guarded`, it may replace any files, as with --force."""
+        """Begin to replace the output. Unless `guarded`, that may delete any files in it."""
         self._refuse_dangerous()
         check = self._check_overwrite if guarded else lambda: None
         return self.store(self.outdir).transaction(self.outdir, check, self.reporter.say)
@@ -207,9 +221,9 @@ class Run:
             check_overwrite(self.store(self.outdir), self.outdir)
 
     def _protected(self) -> Protected:
-        """What the output must not replace."""
+        """Return the paths that the output must not replace, each with what it is."""
 
-        def spelt(store: Store, path: str) -> str:
+        def qualified(store: Store, path: str) -> str:
             return path if store.name == "file" else store.qualify(path)
 
         named = [(self.store(path), path) for path in self.paths if path != STDIN]
@@ -219,14 +233,14 @@ class Run:
         ]
         listed = [(split.store, split.file.path) for split in self.splits if not split.is_pipe]
         return [
-            *(("an input", spelt(*input)) for input in named + listed),
+            *(("an input", qualified(*input)) for input in named + listed),
             *(("the job file", path) for path in (self.job.file, *jobfile.running()) if path),
             *(("a side file", path) for path in self.tasks.side_files.values()),
         ]
 
 
 def option_files(plan: Plan) -> dict[str, str]:
-    """The files that derived fields need, as side files."""
+    """Return the files that derived fields need, as side files."""
     derivations = (d for step in plan for bound in step.mappers for d in bound.derivations.values())
     needs = (need for derivation in derivations for need in derivation.needs)
     paths = {need.text for need in needs if isinstance(need, Argument) and need.is_file}

@@ -10,12 +10,11 @@ from mrcore.wording import unnamed
 
 
 class Question(NamedTuple):
-    """What to group by, what to compute for each group, and of which records."""
+    """What to group by, and what to compute for each group. Conditions are settings of the run."""
 
     keys: Sequence[str]
     # By the names of their columns.
     aggregators: dict[str, Aggregator]
-    conditions: Sequence[Condition] = ()
     # The seconds in a period of --every.
     every: int | None = None
     extracts: Sequence[Extract] = ()
@@ -50,7 +49,6 @@ class Question(NamedTuple):
         needed: Sequence[int | str] = list(dict.fromkeys([*keys, *read]))
         # A count of everything needs no field, but a record must have one.
         mapper: Any = PickMap(*(needed or [field.name for field in derived[-1:]] or [0]))
-        mapper.conditions = tuple(self.conditions)
         mapper.watched = tuple(self._watched())
         return Job(mapper=unnamed(mapper), reducer=unnamed(reducer), derived=derived)
 

@@ -27,21 +27,16 @@ _TIMESTAMP_FIELDS = ("dt_tm", "timestamp", "@timestamp", "time", "ts")
     type=click.Path(allow_dash=True, readable=False),
 )  # fmt: skip
 @click.option("--fields", metavar="A,B", multiple=True, help="Show these stored or derived fields.")
-@click.option(
-    "--where", metavar="CONDITION", multiple=True,
-    help="Such as status>=500, path~^/api or 'ip not in 10.0.0.0/8'. May repeat; all must hold.",
-)  # fmt: skip
 @click.option("--sort", metavar="FIELD", help="Sort by a field: numbers by value, times in order.")
 @click.option("--reverse", is_flag=True, help="Sort with the highest first.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Show the first N records.")
 @click.option("--chart", is_flag=True, help="Draw bars for the sorted or last numeric field.")
 @output_options
-@options("since", "until", "tz", "format", "encoding", "skip_unknown", "max_bad")
+@options("where", "since", "until", "tz", "format", "encoding", "skip_unknown", "max_bad")
 @options("engine", "hadoop_options")
 def show(
     paths: Sequence[str],
     fields: Sequence[str],
-    where: Sequence[str],
     sort: str | None,
     reverse: bool,
     limit: int | None,
@@ -70,7 +65,7 @@ def show(
     # A script that reads plain lines from a pipe must go on getting them.
     by_position = any(name and name.isdecimal() for name in (*wanted, sort))
     detect = "always" if sys.stdout.isatty() and not by_position else True
-    given = settings(where=list(where), detect=detect, **given)
+    given = settings(detect=detect, **given)
     with _holding_messages():
         dataset = open_dataset(list(paths), needs=needs, **given)
     picked = list(dict.fromkeys(_pick(dataset, name) for name in wanted))

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from mr_explore.output import RowWriter, output_options
-from mrcore import Aggregator, Condition, MRError, UsageError
+from mrcore import Aggregator, MRError, UsageError
 from mrcore.cli import (
     component,
     component_class,
@@ -31,10 +31,6 @@ _SPEC = r"(?s)\s*([\w.:-]+)\s*(\(.*)?"
 @click.option("--by", metavar="FIELD", multiple=True, help="Group by a field. May repeat.")
 @click.option("--every", metavar="SPAN", help="Group by periods of 30s, 5m, 1h, 1d, 1w...")
 @click.option(
-    "--where", metavar="CONDITION", multiple=True,
-    help="Such as status>=500, path~^/api or 'ip not in 10.0.0.0/8'. May repeat; all must hold.",
-)  # fmt: skip
-@click.option(
     "--extract", metavar="FIELD~REGEX", multiple=True,
     help="Make a field of each named group. May repeat.",
 )  # fmt: skip
@@ -49,7 +45,6 @@ def summarize(
     arguments: Sequence[str],
     by: Sequence[str],
     every: str | None,
-    where: Sequence[str],
     extract: Sequence[str],
     top: int | None,
     per: Sequence[str],
@@ -81,7 +76,6 @@ def summarize(
     question = Question(
         keys,
         aggregators or {"count": Count()},
-        [Condition.parse(text) for text in where],
         None if every is None else span_seconds(every),
         [Extract.parse(text) for text in extract],
         top,
