@@ -101,11 +101,10 @@ def summarize(
         raise _in_terms_of_options(error, by, every) from None
     is_empty = result.outdir and not (result.records_out or given["dry_run"])
     if is_empty and not keys:
-        from mr_explore.zeros import publish_zeros
+        from mr_explore.empty_answer import publish_row
 
         with prepared(question.job(), **given) as (run, _):
-            assert run.outdir
-            publish_zeros(run.store(run.outdir), run.outdir, result.fields, question.empty_values)
+            publish_row(run, result, question.empty_values)
     limit = given["limit"]
     if limit:
         reporter().note(

@@ -123,3 +123,10 @@ def test_a_job_may_use_the_name_for_something_else(value):
 def test_an_ungrouped_question_over_no_records_has_one_row(rows, output):
     printed = rows("--since", "2030-01-01", 'Share("day_name=a")', *output)
     assert (list(map(tuple, open_dataset("out").rows())) if output else printed) == [("",)]
+
+
+def test_that_row_is_stored_in_the_encoding_that_was_asked_for(rows):
+    duckdb = pytest.importorskip("duckdb")
+    rows("--since", "2030-01-01", "Count", 'Share("day_name=a")', "-o", "out", "--parts", "parquet")
+    assert duckdb.sql("select count from 'out/*.parquet'").fetchall() == [(0,)]
+    assert list(open_dataset("out").rows()) == [["0", ""]]
