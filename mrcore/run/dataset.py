@@ -75,6 +75,14 @@ class Dataset:
             raise MRError(f"{shown} holds datasets with different fields; name one of them")
         layout = bound[0].layout
         self.fields: tuple[str, ...] = stored.pop()
+        # The output of `emits_lines` may have any number of TABs on a line, so it is one field,
+        # unless something calls for the fields within.
+        manifests = [split.manifest for split in self._run.splits]
+        self._has_lines = False
+        if manifests and manifests[0] and not (needs or self._run.conditions or layout.format):
+            self._has_lines = all(each and each.whole_lines for each in manifests)
+            if self._has_lines:
+                self.fields = manifests[0].columns
         # The names of the types that were declared, by field.
         self.types = {
             name: kind
@@ -124,7 +132,7 @@ class Dataset:
         layout, width = self._run.plan[0].mappers[0].layout, len(self.fields)
         for block in read_records(self._run.splits, self._run.registry.part_format):
             for line in wire.split_lines(block):
-                row = line.split("\t")
+                row = [line] if self._has_lines else line.split("\t")
                 if len(row) == width and (line or layout.keeps_blank_lines):
                     yield row
                 elif line:

@@ -28,7 +28,7 @@ from support import rows_of, run, write
 def test_quiet_hides_an_unmet_condition_unless_it_is_a_mistake(
     mr_here, logs, condition, is_mistake
 ):
-    command = ["run", "--map", "CopyMap", "-i", logs, "--debug", "--where", condition]
+    command = ["summarize", logs, "--debug", "--where", condition]
     said = mr_here(*command, "--quiet", "--stats", "stats.json").stderr
     assert said.startswith("warning: no record met") if is_mistake else said == ""
     assert "no record met" in json.loads(Path("stats.json").read_text())["warnings"][0]

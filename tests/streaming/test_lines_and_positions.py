@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mr_predefined import CopyMap, CopyReduce, PickMap
-from mrcore import Job, Mapper, MRError, Reducer, Stage, UsageError
+from mrcore import Job, Mapper, MRError, Reducer, Stage, UsageError, open_dataset
 from mrcore.streaming.plan import POSITION
 from support import output, rows_of, run, write
 
@@ -34,6 +34,7 @@ def test_lines_are_written_as_they_are_and_read_as_a_plain_file(components, part
     assert (rows_of(result), result.counters) == ([("a\t\\n",), ("b\t\\n",)], {})
     assert parts != "tsv" or output("out") == b"a\t\\n\nb\t\\n\n"
     assert json.loads(Path("out/_schema.json").read_text())["version"] == 3
+    assert list(open_dataset("out").rows()) == [["a\t\\n"], ["b\t\\n"]]
     again = Job(indir="out", mapper=PickMap(1, 0)).run(debug=True)
     assert rows_of(again) == [("\\n", "a"), ("\\n", "b")]
 
