@@ -95,6 +95,8 @@ class Run:
 
     def _list(self, path: str) -> list[Split]:
         splits = list_splits(self.store(path), path, self.reporter.warn)
+        if self.job.raw_names:  # The files are known to be logs, so none is opened to find out.
+            return splits
         return describe_external(
             splits, lambda: [entry.component for entry in self.registry.entries("part_format")]
         )
