@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mrcore.run.formats import to_schema
     from mrcore.run.job_loader import JobLoader
     from mrcore.run.planner import Run
+    from mrcore.run.pruning import Pruner
     from mrcore.run.time_bounds import moment
     from mrcore.shipping.bundle import Bundle
     from mrcore.shipping.tasks import Tasks
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from mrcore.storage.splits import Split
     from mrcore.storage.stores import Replaced, Store, StoredFile, Transaction
     from mrcore.storage.unpacking import Damaged, Member
+    from mrcore.storage.writing import PartWriter
     from mrcore.streaming.batches import Batch, Counted, TsvBatch
     from mrcore.streaming.parsing import Parser, Text
     from mrcore.streaming.plan import Argument, BoundMapper, Layout, Step
@@ -59,6 +61,8 @@ __all__ = [
     "Parser",
     "Part",
     "PartFormat",
+    "PartWriter",
+    "Pruner",
     "RecordReader",
     "Replaced",
     "Run",
@@ -104,6 +108,8 @@ _HOMES = {
     "mrcore.run.time_bounds": "moment",
     "mrcore.run.job_loader": "JobLoader",
     "mrcore.run.planner": "Run",
+    "mrcore.run.pruning": "Pruner",
+    "mrcore.storage.writing": "PartWriter",
     "mrcore.shipping.tasks": "Tasks",
     "mrcore.storage.external": "ExternalFormat",
     "mrcore.storage.guards": "foreign_entries",

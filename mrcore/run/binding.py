@@ -153,7 +153,13 @@ def _bind_stage(
         mapped = tuple(dict.fromkeys([*fields, *keys, *viewed])) or mapped
     _check_reducer(reducer, fields, mapped)
     copied = fields if is_passthrough(reducer.reduce) else mapped[: reducer.key_fields]
-    types = _copied_types(reducer, copied, emits, common_types(mappers)) | declared_types
+    input_types = common_types(mappers)
+    known = {
+        **_copied_types(reducer, copied, emits, input_types),
+        **reducer.result_types(input_types),
+        **declared_types,
+    }
+    types = {name: kind for name, kind in known.items() if kind and name in emits}
     partitions = partitions if reducer.key_fields else 1
     reduction = BoundReducer(reducer, fields, emits, partitions, declared_types, types)
     return Step(number, mappers, mapped, reduction)

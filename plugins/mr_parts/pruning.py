@@ -12,8 +12,7 @@ from mr_parts.fields import options_of
 from mrcore import Derived
 from mrcore.model.derived import TIME
 from mrcore.reporter import Reporter
-from mrcore.run.pruning import Pruner
-from mrcore.seams import BoundMapper, Part, Split, Step
+from mrcore.seams import BoundMapper, Part, Pruner, Split, Step
 from mrcore.storage import hive
 from mrcore.streaming.plan import Predicate
 

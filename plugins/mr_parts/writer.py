@@ -22,6 +22,7 @@ from mrcore.seams import (
     Manifest,
     Part,
     PartFormat,
+    PartWriter,
     Run,
     Span,
     Split,
@@ -30,7 +31,6 @@ from mrcore.seams import (
 )
 from mrcore.storage import hive
 from mrcore.storage.listing import read_records
-from mrcore.storage.writing import PartWriter
 
 # The values of the partition fields. It is empty if the dataset is not partitioned.
 Keys = tuple[str, ...]

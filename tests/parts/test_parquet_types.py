@@ -15,6 +15,7 @@ from pyarrow import parquet
 
 from mr_parts.parquet import ParquetExporter
 from mr_parts.writer import Writer
+from mr_predefined import AggregateReduce, Count, Distinct, Max, Mean, PickMap, Share, Sum
 from mrcore import Column, Job, Mapper, MRError, number, open_dataset
 from support import rows_of, write
 
@@ -114,6 +115,30 @@ def test_declared_types_hold_even_with_no_records(lines, time_type):
     assert job.run(outdir="out", parts="parquet", debug=True).records == job.run(debug=True).records
     wanted = ["string", "int64", "double", "double", "bool", "date32[day]", time_type]
     assert list(types_of_parts().values()) == list(exported_types().values()) == wanted
+
+
+@pytest.mark.parametrize("sizes", [[], ["2", "4"], ["1", "2.5"]], ids=str)
+def test_an_aggregator_gives_its_column_one_type_on_every_day(sizes):
+    reducer = AggregateReduce(
+        hits=Count(),
+        kinds=Distinct("size"),
+        mean=Mean("size"),
+        share=Share("size>1"),
+        total=Sum("size"),
+        most=Max("size"),
+    )
+    source = write("in", [("key", "size"), *(("k", size) for size in sizes)])
+    job = Job(mapper=PickMap("key", "size"), reducer=reducer, indir=source, format="tsv")
+    assert job.run(outdir="out", parts="parquet", debug=True).records == job.run(debug=True).records
+    wanted = ["string", "int64", "int64", *["double"] * 4]
+    assert list(types_of_parts().values()) == list(exported_types().values()) == wanted
+
+
+def test_a_sum_loses_no_digit_and_a_mean_is_always_a_double():
+    reducer = AggregateReduce(total=Sum("field1"), mean=Mean("field1"))
+    job = Job(reducer=reducer, indir=write("in", [("k", 2**53 + 1)]), outdir="out")
+    job.run(parts="parquet", debug=True)
+    assert types_of_parts() == {"field0": "string", "total": "int64", "mean": "double"}
 
 
 def test_names_that_differ_only_in_case_are_kept_apart():

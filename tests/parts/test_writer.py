@@ -107,6 +107,16 @@ def test_duckdb_reads_a_directory_whose_value_is_not_utf8_or_is_cut():
     assert (found[:2], len(found)) == ([(r"K\xf6ln",)] * 2, 5)
 
 
+@pytest.mark.parametrize("encoding", ["tsv", "parquet"])
+def test_a_directory_of_nested_partitions_can_be_read_alone(encoding):
+    rows = [("a", "x", "1"), ("a", "y", "2"), ("b", "x", "3")]
+    job = Job(indir=write("in", rows), outdir="out", partition_by=["field0", "field1"])
+    assert rows_of(job.run(parts=encoding, debug=True)) == rows
+    assert list(open_dataset("out/field0=a")) == rows[:2]
+    assert list(open_dataset("out/field0=a/field1=y")) == rows[1:2]
+    assert list(open_dataset("out/*/field1=x")) == rows[::2]
+
+
 def test_no_part_is_overwritten():
     write("out/part-00000", "old\n")
     run, _ = prepare(Job(indir=write("in", ROWS)))
