@@ -16,7 +16,6 @@ from mrcore.reporter import Reporter
 from mrcore.run import formats
 from mrcore.run.settings import Setting, Settings
 from mrcore.run.sources import Source
-from mrcore.storage import hive
 from mrcore.streaming.plan import POSITION, Argument, Derivation, Key, hook_fields, own_fields
 from mrcore.wording import format_option
 
@@ -226,7 +225,9 @@ class Catalog:
                 with self.registry.isolated(plugin, usage_errors=False):
                     fields = partial(hook_fields, hook.function, hook.argnames, format, seen)
                     found += _candidates_from(fields)
-        return found + _candidates_from(partial(hive.key_fields, self.source.keys))
+        for pruner in self.registry.entries("pruner"):
+            found += _candidates_from(pruner.component().path_fields(self.source.paths))
+        return found
 
 
 def _add(

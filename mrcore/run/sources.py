@@ -13,7 +13,6 @@ from mrcore.model.records import checked_names
 from mrcore.registry.loading import Registry
 from mrcore.run import formats
 from mrcore.run.detection import Detector, FormatGroup, both_ends, map_files, peek
-from mrcore.storage import hive
 from mrcore.storage.manifest import Manifest, split_hidden, unpacked_name
 from mrcore.storage.splits import Split
 from mrcore.streaming.plan import Layout
@@ -44,8 +43,8 @@ class Source(NamedTuple):
     bare_line: str | None = None
     # The declared types of a dataset's fields.
     types: Mapping[str, str] = {}
-    # The names in directories such as `day=1`.
-    keys: tuple[str, ...] = ()
+    # Its files, whose paths may hold fields as in `day=1/`. Listed partitions are left out.
+    paths: tuple[str, ...] = ()
     # Its files or datasets, for messages, by the stored fields that they were seen to have.
     files: Mapping[tuple[str, ...], Sequence[str]] = {}
     # Whether it is matched with the input's other sources by field name, as under detection.
@@ -71,12 +70,11 @@ def resolve_sources(
     for number, listed in enumerate(merged):
         for source, splits in _sources_of(listed, detector, unformatted, raw_names):
             # A dataset's own partitions are named by a field that it stores.
-            paths = (s.file.path for s in splits if not (s.part and s.part.key is not None))
+            paths = tuple(s.file.path for s in splits if not (s.part and s.part.key is not None))
             for split in splits:
                 position = order[_identity(number, split)]
                 numbered.append((position, attrs.evolve(split, source=len(sources), rank=position)))
-            keys = hive.key_names(paths)
-            sources.append(source._replace(mapper=listed.mapper, input=number, keys=keys))
+            sources.append(source._replace(mapper=listed.mapper, input=number, paths=paths))
     return sources, [split for _, split in sorted(numbered, key=lambda each: each[0])]
 
 

@@ -30,6 +30,7 @@ from mr_ingest.dataset.lines import blocks_of, lines_in
 from mr_ingest.dataset.revision import Revision
 from mr_ingest.logs import ledger
 from mr_ingest.logs.ledger import Ledger, record_checksum
+from mr_parts.hive import keys_of
 from mrcore import MRError, UsageError, printable
 from mrcore.seams import (
     Clock,
@@ -42,7 +43,6 @@ from mrcore.seams import (
     Transaction,
     read_manifest,
 )
-from mrcore.storage.hive import keys_of
 from mrcore.storage.manifest import split_hidden, unpacked_name
 
 # An unlisted part is a copy if other parts have this many of its first records, or all of them.

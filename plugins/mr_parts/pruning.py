@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import attrs
 
+from mr_parts import hive
 from mr_parts.fields import options_of
 from mrcore import Derived
 from mrcore.model.derived import TIME
 from mrcore.reporter import Reporter
 from mrcore.seams import BoundMapper, Part, Pruner, Split, Step
-from mrcore.storage import hive
 from mrcore.streaming.plan import Predicate
 
 _KEYS_SHOWN = 5

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 
+from mr_parts import hive
 from mr_parts.fields import FieldReader, options_of
 from mr_parts.parquet import Parquet
 from mr_parts.time_index import Clock, TimeIndex, union
@@ -29,7 +30,6 @@ from mrcore.seams import (
     TsvBatch,
     part_name,
 )
-from mrcore.storage import hive
 from mrcore.storage.listing import read_records
 
 # The values of the partition fields. It is empty if the dataset is not partitioned.

@@ -8,9 +8,9 @@ import tarfile
 
 import pytest
 
+from mr_parts import hive
 from mr_predefined import CopyMap
 from mrcore import Job, MRError, open_dataset
-from mrcore.storage import hive
 from support import rows_of, write
 
 LINES = b"".join(b"%d\n" % (n * 7919 % 100_003) for n in range(4000))

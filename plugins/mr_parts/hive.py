@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from mrcore.model.derived import FILE, Derived
-from mrcore.model.wire import encode
+from mrcore import Derived, encode
+from mrcore.model.derived import FILE
 
 _EMPTY = "__HIVE_DEFAULT_PARTITION__"
 # What Hive escapes, and what a shell's or Hadoop's globs or a file system would not take.
