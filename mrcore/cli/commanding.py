@@ -95,7 +95,7 @@ def execute(
         write = spool.write if spool else console.write
         result = launch(job_spec(job, console.warn), checked, console, write, console.registry)
         if present and spool and not result.outdir:
-            present(result.fields, _SpooledRows(spool, result.types))
+            present(result.fields, _SpooledRows(spool, result.column_types))
         if not checked.dry_run:
             console.report(result, destination)
         record(result)

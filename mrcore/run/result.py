@@ -30,8 +30,17 @@ class Result:
         read: Callable[[], Iterable[bytes]] = tuple,
     ) -> None:
         self.fields = plan[-1].emits if plan else ()
-        # The names of the fields' types, where they are known.
-        self.types = emitted_types(plan[-1]) if plan else {}
+        # The names of the fields' types, where they are known. `types` has only those that were
+        # declared, and not those of aggregators.
+        self.column_types = emitted_types(plan[-1]) if plan else {}
+        reduction = plan[-1].reduction if plan else None
+        aggregated = reduction.reducer.result_types({}) if reduction else {}
+        declared = reduction.declared_types if reduction else {}
+        self.types = {
+            name: kind
+            for name, kind in self.column_types.items()
+            if name in declared or not aggregated.get(name)
+        }
         self.counters = tally.counters.copy()
         # The tasks' warnings, each with the number of lines that it is about.
         self.notes = tally.notes
@@ -62,7 +71,7 @@ class Result:
 
     def to_pandas(self) -> Any:
         """Return the output as a DataFrame with typed columns."""
-        return data_frame(self.fields, [list(record) for record in self], self.types)
+        return data_frame(self.fields, [list(record) for record in self], self.column_types)
 
     def __repr__(self) -> str:
         return f"<Result: {self.records_out:,} records of ({', '.join(self.fields)})>"
