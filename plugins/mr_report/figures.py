@@ -87,7 +87,7 @@ class Figures:
         totals["bots"] = self._requests("bots", period) if has_agents else None
         overall = self.summaries["durations", period][3]
         totals["latency"] = _percentiles(overall[0][3:]) if overall else None
-        view = {"totals": totals, "range": None, "step": None, "series": []}
+        view: Json = {"totals": totals, "range": None, "step": None, "series": []}
         view |= {"days": None, "minutes": None}
         if span and totals["requests"]:
             step, periods = timeline.steps(span, self.zone, by_hour and self._has_hours())

@@ -21,7 +21,8 @@ def page():
 def test_an_incident_is_placed_to_the_minute(report):
     figures = report(EXAMPLES / "ingress.log", "--tz", "America/New_York")
     lines = (EXAMPLES / "ingress.log").read_text().splitlines()
-    errors = sorted(re.search(r":(\d\d:\d\d):\d\d ", x)[1] for x in lines if re.search('" 5.. ', x))
+    failed = filter(None, (re.search(r':(\d\d):(\d\d):\d\d .*HTTP/\S+" 5', x) for x in lines))
+    errors = sorted(f"{int(match[1]) - 5}:{match[2]}" for match in failed)
     minutes = figures["minutes"]["series"]
     assert sum(point["requests"] for point in minutes) == len(lines)
     assert [p["period"][11:16] for p in minutes for _ in range(p["server_errors"])] == errors
