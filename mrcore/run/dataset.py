@@ -17,6 +17,7 @@ from mrcore.run.planner import Run, option_files
 from mrcore.run.pruning import prune_splits
 from mrcore.run.result import Result, data_frame
 from mrcore.run.settings import Settings
+from mrcore.storage.external import ExternalFormat
 from mrcore.storage.listing import read_records
 from mrcore.streaming.plan import BoundMapper
 from mrcore.streaming.reader import RecordReader
@@ -100,6 +101,8 @@ class Dataset:
     def importer(self) -> Importer | None:
         """The importer that reads the raw logs, or that wrote the dataset."""
         layout, splits = self._run.plan[0].mappers[0].layout, self._run.splits
+        if isinstance(layout.parts, ExternalFormat):
+            return None
         stored = splits and splits[0].manifest and splits[0].manifest.importer
         format = layout.format or (stored and formats.from_schema(self._run.registry, stored))
         return format.build(layout.columns) if format else None

@@ -13,7 +13,7 @@ from mr_ingest.logs.ledger import Ledger, Log
 from mr_ingest.logs.watching import WatchedSplit, fingerprints_in
 from mrcore import Importer, Job, MRError, Result, UsageError, printable
 from mrcore.cli import component_class, prepared, report, say
-from mrcore.seams import Clock, Driver, Engine, Manifest, Run, Tally, to_schema
+from mrcore.seams import Clock, Driver, Engine, ExternalFormat, Manifest, Run, Tally, to_schema
 
 
 class Request(NamedTuple):
@@ -109,6 +109,10 @@ def manifest_of(run: Run, announces: bool) -> Manifest:
     """Return the manifest of an import, with no parts. If it `announces`, print the fields."""
     (step,) = run.plan
     for split in run.splits:
+        if isinstance(step.mappers[split.source].layout.parts, ExternalFormat):
+            raise UsageError(
+                f"{split.label} is a table already, not a log; the other commands read it as it is"
+            )
         if not step.mappers[split.source].layout.format:
             raise UsageError(f"{os.path.dirname(split.file.path)} is a dataset already, not a log")
     layout = step.mappers[0].layout
