@@ -19,10 +19,10 @@ import attrs
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mr_parts import hive
 from mrcore import MRError, decode, escape, printable
 from mrcore.model.derived import TIME
 from mrcore.seams import Batch, Manifest, Part, Split, Task
-from mrcore.storage import hive
 
 _ROWS_PER_BATCH = 8192
 _FOOTERS_AT_ONCE = 8
