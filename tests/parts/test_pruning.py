@@ -4,11 +4,14 @@ import json
 import random
 from datetime import datetime, timezone
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from mr_parts.time_index import starts_span, union
-from mrcore import Job, open_dataset, time_zone
+from mr_predefined import AggregateReduce, Count, PickMap
+from mrcore import Condition, Derived, Job, open_dataset, time_zone
+from mrcore.registry.loading import CORE, Registry
 from support import write
 
 # On this day clocks go forward in New York.
@@ -133,9 +136,6 @@ def test_each_level_of_nested_partitions_is_pruned():
 
 
 def test_a_condition_that_is_only_watched_prunes_nothing():
-    from mr_predefined import AggregateReduce, Count, PickMap
-    from mrcore import Condition
-
     store([(START, kind, n) for n, kind in enumerate("aab")], "tsv", ["kind"])
     mapper = PickMap("kind", "n")
     mapper.watched = [Condition.parse("kind=a")]
@@ -155,3 +155,21 @@ def test_a_span_ends_when_it_is_full_or_with_its_day():
     assert starts_span(10, day, next_day, 10, 100)
     assert not starts_span(9, day, next_day, 10, 100)
     assert not starts_span(10, (), next_day, 10, 100)
+
+
+def time_by_way_of_a_derived_field():
+    return [
+        Derived("ticks", ("n",), lambda n: "" if n == "0" else n + "000"),
+        Derived("_time", ("ticks",), lambda ticks: ticks and int(ticks) * 100),
+    ]
+
+
+def test_a_time_that_comes_from_a_derived_field_is_indexed_too(monkeypatch):
+    hook = SimpleNamespace(function=time_by_way_of_a_derived_field, argnames=())
+    monkeypatch.setattr(Registry, "field_hooks", lambda self: [(CORE, hook)])
+    for rows, times in [("2\n1\n3\n", [100_000, 300_000]), ("2\n0\n", None)]:
+        Job(indir=write("in", "n\n" + rows), format="tsv", outdir="out").run(
+            parts="gzip", debug=True
+        )
+        (part,) = json.loads(Path("out/_schema.json").read_text())["parts"]
+        assert part.get("times") == times
