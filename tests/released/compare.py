@@ -183,5 +183,7 @@ def compare(commit):
 
 
 if __name__ == "__main__":
+    # The releases are installed uncompiled, and compile only what they use, once.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     results = [compare(commit) for commit in sys.argv[1:] or CHECKS]
     sys.exit(0 if all(results) else 1)
