@@ -42,6 +42,8 @@ FORMATS = {
         "traefik": "traefik.log",
     },
 }
+# Last columns that the releases dropped with a warning: ALB's `ip_address`.
+ADDED_COLUMNS = {"aws-alb": 1}
 PARAMETERS = {"daily.py": ("-p", "day=2024-03-02"), "grep.py": ("-p", "pattern=POST")}
 
 
@@ -80,7 +82,7 @@ class Versions:
         return call(sys.executable, "-m", "mrcore", *arguments)
 
     def expect_equal(self, before, after, what):
-        if before == after != b"":
+        if before and before == after:
             self.passed += 1
         else:
             self.failures.append(f"{what} gives other output")
@@ -106,7 +108,11 @@ def formats(versions):
     samples = dict(FORMATS[FIRST])
     samples.update(FORMATS[versions.commit])
     for format, name in samples.items():
-        versions.agree("import", *format.split(), versions.source / "tests/importers/data" / name)
+        command = ("import", *format.split(), versions.source / "tests/importers/data" / name)
+        lines = versions.current(*command).splitlines()
+        added = ADDED_COLUMNS.get(format, 0)
+        after = [line.rsplit(b"\t", added)[0] for line in lines]
+        versions.expect_equal(versions.released(*command).splitlines(), after, f"import {format}")
 
 
 def appended(versions):
