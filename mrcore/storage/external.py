@@ -13,7 +13,8 @@ from mrcore.streaming.reading import PartFormat
 class ExternalFormat(PartFormat):
     """A part format that reads files which no manifest lists. Write `describe` and `read`."""
 
-    # The first bytes of each of its files. Text that happens to start so stays text.
+    # The first bytes of each of its files. Since text may start so too, a file is claimed only if
+    # it has a NUL in its first eight bytes, or would otherwise be refused as binary.
     magic: ClassVar[bytes]
 
     def describe(self, splits: Sequence[Split]) -> list[Split]:
@@ -68,7 +69,7 @@ def _format_of(
         return next((k for k in external() if k.suffix and split.label.endswith(k.suffix)), None)
     with split.open() as stream:
         start = stream.read(signatures.SAMPLE_LENGTH)
-    is_binary = b"\0" in start[:32] or signatures.describe_binary(start)
+    is_binary = b"\0" in start[:8] or signatures.describe_binary(start)
     if signatures.compression_of(start) or not is_binary:
         return None
     return next((kind for kind in external() if start.startswith(kind.magic)), None)

@@ -89,7 +89,7 @@ def test_a_binary_file_is_refused_by_its_kind(tmp_path, kind, wrapper):
     ],
 )
 def test_every_command_and_format_refuses_it(tmp_path, command):
-    (tmp_path / "a.log").write_bytes(TEXT)
+    (tmp_path / "a.log").write_text('{"ts": "2024-03-01T10:00:00Z", "n": 1}\n')
     database = sqlite3.connect(tmp_path / "b.log")
     database.execute("create table t(x)")
     database.close()
