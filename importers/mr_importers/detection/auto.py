@@ -1,5 +1,6 @@
 """The format `auto`, which tells each file's format from its first lines."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import attrs
@@ -94,6 +95,8 @@ class _Group:
     files: list[str]
     # The fields of all the files.
     names: set[str]
+    # For a wrapper: whether it holds text in no format, by the punctuation of a line.
+    is_plain: dict[str, bool] = attrs.field(factory=dict)
 
 
 class _Detector:
@@ -160,11 +163,16 @@ class _Detector:
             return False
         if group.candidate.importer.payload and not group.candidate.wrapper:
             # A wrapper reads a file whatever it holds, so see that no format reads what is inside.
-            found = self._search.fitting(sample._replace(lines=sample.lines[:3]))
-            return list(found) == [group.candidate] or (
-                bool(found) and rank(found) == [group.candidate]
-            )
+            return all(self._holds_plain_text(group, line) for line in sample.lines[:3] if line)
         return True
+
+    def _holds_plain_text(self, group: _Group, line: str) -> bool:
+        """Whether only the group's wrapper reads a line. Lines punctuated alike are tried once."""
+        punctuation = re.sub(r"[\w\s]+", "", line[:200])[:20]
+        if punctuation not in group.is_plain:
+            found = self._search.fitting(Sample([line]))
+            group.is_plain[punctuation] = not found or rank(found) == [group.candidate]
+        return group.is_plain[punctuation]
 
     def _merge_groups(self, may_lose_fields: bool) -> None:
         """Hand a group's files to another group's format, if that reads them as well."""
