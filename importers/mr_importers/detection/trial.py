@@ -1,7 +1,6 @@
 """Try importers on the first lines of a file, and rank those that read them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 from mr_importers.sampling import Sample, StatusMessage
@@ -106,12 +105,11 @@ class Search:
         """With `unwrap`, only that wrapper is tried, and no bare format."""
         self._unwrap = unwrap
         self._wrappers = [each for each in installed if each.payload and unwrap in ("", each.name)]
-        self._candidates = [
-            Candidate(importer, tuple(options.items()))
-            for importer in installed
-            if importer.certainty
-            for options in ({}, *getattr(importer, "guesses", ()))
-        ]
+        self._candidates: list[Candidate] = []
+        for importer in installed:
+            if importer.certainty:
+                guesses: list[dict[str, str]] = [{}, *getattr(importer, "guesses", ())]
+                self._candidates += [Candidate(importer, tuple(each.items())) for each in guesses]
 
     def fitting(self, sample: Sample) -> Trials:
         """Return the trials of all the candidates that fit."""
@@ -185,7 +183,6 @@ def _fitting(candidates: Iterable[Candidate], sample: Sample) -> Trials:
     return found
 
 
-@cache
 def _reads_anything(candidate: Candidate) -> bool:
     trial = _attempt(candidate, Sample(_NONSENSE))
     return bool(trial and trial.certainty and len(trial.records) == len(_NONSENSE))
