@@ -295,7 +295,9 @@ def why_not_a_table(lines: Sequence[str]) -> str | None:
     try:
         names = listed(Csv(delimiter=delimiter).field_names(iter(sample)))
     except WrongFormat as error:
-        return f"it looks like a table, for {with_header}, but {error}"
+        # The advice about options names no format, and the user has named none either.
+        problem = str(error).replace("'FORMAT(", f"'{format}(")
+        return f"it looks like a table, for {with_header}, but {problem}"
     if len(rows) == 1:
         return f"it has one line, {names}. If that is a header with no rows, use {with_header}"
     return (
