@@ -15,7 +15,7 @@ import pytest
 import models
 import mr_predefined as p
 from cluster.shell import cases
-from mrcore import Input, Job, MRError, Stage
+from mrcore import Input, Job, MRError, Reducer, Stage
 from streaming_variables import check_streaming_variables
 from support import ROOT, SAMPLE_LOG, log_line, mr, output, rows_of, snapshot, write
 
@@ -97,6 +97,21 @@ def test_empty_input(content, bare_python):
     job = Job(mapper=p.CopyMap(2), reducer=p.SumReduce(1, 1), indir=write("in/file", content))
     assert on_both(job, bare_python) == (b"", b"")
     assert Path("out put/_SUCCESS").exists()
+
+
+class LineOfKey(Reducer):
+    emits = ("line",)
+    emits_lines = True
+
+    def reduce(self, key, records):
+        return [(f"{record[1]}\t\\t\t",) for record in records]
+
+
+def test_the_order_of_the_input_as_whole_lines(bare_python):
+    paths = [str(write("z", [("c",), ("a",)])), str(write("a", [("d",), ("b",)]))]
+    job = Job(mapper=p.PickMap("_position", 0), reducer=LineOfKey, indir=paths)
+    expected = b"".join(b"%c\t\\t\t\n" % letter for letter in b"cadb")
+    assert on_both(job, bare_python) == (expected, expected)
 
 
 def test_every_format_in_one_job(bare_python):
