@@ -2,18 +2,16 @@
 
 from datetime import datetime, timezone
 
-import pytest
-
 from mrcore.model.timestamps import TimestampParser, time_range
 
 
-def seconds(year, clock, offset):
-    moment = datetime.fromisoformat(f"{year}-01-01 {clock}").replace(tzinfo=timezone.utc)
+def seconds(year, timestamp, offset):
+    moment = datetime.fromisoformat(f"{year}-{timestamp}").replace(tzinfo=timezone.utc)
     return int(moment.timestamp()) - int(offset)
 
 
-@pytest.mark.parametrize("clocks", [["10:00:00", "10:59:59"], ["10:00:00", "10:59:59.000"]])
-def test_every_column_counts_towards_the_range(clocks):
-    columns = [["2023", "2024"], clocks, ["3600", "0"]]
-    wanted = seconds(2023, "10:00:00", 3600), seconds(2024, "10:59:59", 0)
-    assert time_range([TimestampParser(seconds)], columns) == wanted
+def test_every_column_counts_towards_a_range_of_whole_hours():
+    columns = [["2023", "2024"], ["01-01 10:20:00", "01-01 10:30:00"], ["3600", "0"]]
+    wanted = seconds(2023, "01-01 10:00:00", 3600), seconds(2024, "01-01 10:59:59", 0)
+    # Hours are used only where the other columns repeat.
+    assert time_range([TimestampParser(seconds)], [each * 4 for each in columns]) == wanted
