@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import count
-from operator import itemgetter
+from itertools import chain, count
 from typing import Any
 
 from mrcore.model import wire
@@ -98,7 +97,7 @@ class PatternParser:
 
     def __call__(self, block: bytes) -> list[list[str | None]]:
         text = wire.decode(block)
-        columns = self._find_all(text, block.count(b"\n")) or self._match_each(text)
+        columns = self._find_all(text, count_lines(block)) or self._match_each(text)
         for line in lines_with(block, self._unless):
             columns[0][line] = None
         return columns
@@ -114,12 +113,18 @@ class PatternParser:
         rows.pop()
         if len(self._groups) == 1:
             return [rows]
-        return [list(map(itemgetter(index), rows)) for index in range(len(self._groups))]
+        values, width = list(chain.from_iterable(rows)), len(self._groups)
+        return [values[index::width] for index in range(width)]
 
     def _match_each(self, text: str) -> list[list[Any]]:
         fullmatch = self._one_line.fullmatch
         matches = [fullmatch(line) if line else None for line in text.split("\n")[:-1]]
         return [[match and (match[group] or "") for match in matches] for group in self._groups]
+
+
+def count_lines(block: bytes) -> int:
+    """Return the number of line ends. `replace` finds them several times as fast as `count`."""
+    return len(block) - len(block.replace(b"\n", b""))
 
 
 def lines_with(block: bytes, characters: bytes) -> Iterator[int]:

@@ -169,8 +169,8 @@ class Importer:
 
         The function takes the bytes of whole lines. It returns a list of texts for each position in
         `wanted`, with what `parse` gives for each line. It returns None to leave the whole block to
-        `parse`, and puts None in its first list to leave one line. It must leave every line that
-        `parse` would reject, skip or note, or in which it would decode a TAB or a line end.
+        `parse`, and puts None in its first list to leave one line. It must leave every line that is
+        blank, that `parse` would reject, skip or note, or where it would decode a TAB or line end.
         """
         return None
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from mrcore.errors import MRError, WrongFormat, printable, user_traceback
 from mrcore.model import wire
-from mrcore.model.block_parsing import BlockParser, PatternParser, lines_with
+from mrcore.model.block_parsing import BlockParser, PatternParser, count_lines, lines_with
 from mrcore.model.derived import FILE_DATE
 from mrcore.model.importer import (
     Format,
@@ -142,7 +142,7 @@ class Parser:
         if found is None:
             return None
         columns = [column if type(column) is list else list(column) for column in found]
-        # A pattern gives only pieces of its line, and never matches a blank one.
+        # A pattern gives only pieces of its line, so it needs no checking.
         if type(parser) is not PatternParser and not self._is_usable(columns, block, width):
             return None
         # A TAB or CR is escaped and counted in any field, wanted or not.
@@ -152,15 +152,11 @@ class Parser:
 
     def _is_usable(self, columns: list[list[Any]], block: bytes, width: int) -> bool:
         """Check what a block parser gave. Return False if some value needs escaping."""
-        lines = block.count(b"\n")
+        lines = count_lines(block)
         if [len(column) for column in columns] != [lines] * width:
             owner = type(self.importer).__name__
             reason = f"the block parser of {owner} did not give {width} columns of {lines} lines"
             raise self.text.failure(self.line, reason)
-        if block.startswith(b"\n") or b"\n\n" in block:
-            for index, line in enumerate(block.split(b"\n")[:-1]):
-                if not line:
-                    columns[0][index] = None
         try:
             text = "\0".join(["\0".join(filter(None, column)) for column in columns])
         except TypeError:
