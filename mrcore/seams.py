@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mr_local.sorting import sorted_lines
     from mr_parts.finishing import Finisher
     from mr_parts.time_index import Clock, starts_span, union
+    from mrcore.errors import user_traceback
     from mrcore.run.driver import Driver
     from mrcore.run.engine import Engine, Output, Trial
     from mrcore.run.format_check import refuse_wrong_format
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from mrcore.storage.writing import PartWriter
     from mrcore.streaming.batches import Batch, Counted, TsvBatch
     from mrcore.streaming.parsing import Parser, Text
-    from mrcore.streaming.plan import Argument, BoundMapper, Layout, Step
+    from mrcore.streaming.plan import POSITION, Argument, BoundMapper, Layout, Step
     from mrcore.streaming.reader import RecordReader
     from mrcore.streaming.reading import PartFormat, Shortcut, Span
     from mrcore.streaming.shuffle import order_token
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "COMMITTED",
+    "POSITION",
     "Argument",
     "Batch",
     "BoundMapper",
@@ -93,9 +95,11 @@ __all__ = [
     "to_schema",
     "tune_collector",
     "union",
+    "user_traceback",
 ]
 
 _HOMES = {
+    "mrcore.errors": "user_traceback",
     "mrcore.shipping.bundle": "Bundle",
     "mrcore.run.engine": "Engine Output Trial",
     "mrcore.run.driver": "Driver",
@@ -122,7 +126,7 @@ _HOMES = {
     "mrcore.streaming.batches": "Batch Counted TsvBatch",
     "mrcore.streaming.shuffle": "order_token",
     "mrcore.streaming.parsing": "Parser Text",
-    "mrcore.streaming.plan": "Argument BoundMapper Layout Step",
+    "mrcore.streaming.plan": "POSITION Argument BoundMapper Layout Step",
     "mrcore.streaming.reader": "RecordReader",
     "mrcore.streaming.reading": "PartFormat Shortcut Span",
     "mrcore.streaming.tally": "Tally TaskFailure",

@@ -125,7 +125,8 @@ def _check_methods(component: object) -> None:
             raise UsageError(f"{name} needs a method process(self, input, output)")
     elif isinstance(component, Importer):
         if component.line_pattern is None and not any(
-            overrides(component, Importer, method) for method in ("parse", "read", "choose")
+            overrides(component, Importer, method)
+            for method in ("parse", "read", "read_bytes", "choose")
         ):
             raise UsageError(f"{name} needs a method parse(self, line) or read(self, lines)")
     elif isinstance(component, Reducer | Aggregator):

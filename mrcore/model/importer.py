@@ -186,6 +186,13 @@ class Importer:
             except Unparsable as reason:
                 yield reason
 
+    def read_bytes(self, chunks: Iterator[bytes]) -> Iterator[Sequence[str]]:
+        """Override in place of `parse` for files that are not lines of text. Yield the records.
+
+        `chunks` has one whole file as it is stored, even if that is compressed.
+        """
+        raise NotImplementedError
+
     def conversion_hint(self, text: str) -> str:
         """Return advice on a field's text that a job could not convert, or an empty string."""
         return ""
@@ -252,6 +259,11 @@ class Format(NamedTuple):
         return self._shared_option("unwrap")
 
     @property
+    def is_binary(self) -> bool:
+        """Whether the importer takes a file's bytes, and not its lines."""
+        return self.importer.read_bytes is not Importer.read_bytes
+
+    @property
     def file_fields(self) -> tuple[str, ...]:
         """The hidden fields that each record gets from its file, after the importer's own."""
         time_format = self._shared_option("time_format")
@@ -278,6 +290,8 @@ class Format(NamedTuple):
 
     def is_splittable(self, names: tuple[str, ...] | None = None) -> bool:
         """Tell whether a task may start reading in the middle of a file."""
+        if self.is_binary:
+            return False
         # Only in UTF-8 can a reader be trusted to start at any line.
         within = self.options["encoding"] == "utf-8" and self.build(names).splittable
         return within and (self.wrapper is None or self.wrapper.is_splittable())

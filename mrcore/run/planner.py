@@ -89,13 +89,14 @@ class Run:
         for store in {self.store(path) for path in self.paths}:
             store.prefetch([p for p in self.paths if p != STDIN and self.store(p) is store])
         return [
-            Listed(self._list(path), format, entry.mapper)
+            Listed(self._list(path, format), format, entry.mapper)
             for path, format, entry in zip(self.paths, self.formats, self.inputs, strict=True)
         ]
 
-    def _list(self, path: str) -> list[Split]:
+    def _list(self, path: str, format: Format | None) -> list[Split]:
         splits = list_splits(self.store(path), path, self.reporter.warn)
-        if self.job.raw_names:  # The files are known to be logs, so none is opened to find out.
+        # If the files' format is known, none is opened to find out whether it is a table.
+        if self.job.raw_names or (format and format.is_binary):
             return splits
         return describe_external(
             splits, lambda: [entry.component for entry in self.registry.entries("part_format")]
@@ -148,7 +149,9 @@ class Run:
             elif self.settings.detect and not split.is_pipe:
                 format = self._detector.guess(split)
                 if format:
-                    self.reporter.note(
+                    is_counted = self.settings.detect == "always"
+                    tell = self.reporter.warn if is_counted else self.reporter.note
+                    tell(
                         "the input was read as plain lines, any header among them. "
                         f"For its records, add --format {shlex.quote(str(format))}"
                     )

@@ -1,7 +1,7 @@
 """A split: a listed file, or a range of one, which one map task reads."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 import attrs
@@ -12,6 +12,7 @@ from mrcore.storage import signatures, unpacking
 from mrcore.storage.manifest import PACKED_SUFFIXES, Manifest, Part
 from mrcore.storage.stores import Replaced, Store, StoredFile
 from mrcore.storage.unpacking import Member
+from mrcore.streaming.batches import Batch, batches_of
 from mrcore.streaming.parsing import Text
 from mrcore.streaming.plan import Layout
 from mrcore.streaming.reading import Readable
@@ -115,6 +116,15 @@ class Split(Readable):
         if remaining > 0:
             raise Replaced(self.label)
 
+    def batches(self, layout: Layout, wanted: Sequence[int], task: Task) -> Iterator[Batch]:
+        if not (layout.format and layout.format.is_binary):
+            yield from super().batches(layout, wanted, task)
+            return
+        with self.open() as stream:
+            chunks = self._chunks(stream, task.block_size, task.advance)
+            records = layout.format.build(layout.columns).read_bytes(chunks)
+            yield from batches_of(self.label, records, task.block_size)
+
     def texts(self, layout: Layout, task: Task) -> Iterator[Text]:
         for member in self.members(task.block_size, task.advance, False):
             yield self.text_of(member, layout)
@@ -148,6 +158,8 @@ class Split(Readable):
 
     def peek(self, layout: Layout) -> Iterator[Text]:
         """Yield the texts, to look at before the job: only their start, if the store is slow."""
+        if layout.format and layout.format.is_binary:
+            return
         whole = self.store.seekable
         with contextlib.suppress(unpacking.Damaged):  # It is for the task to report.
             for member in self.members(wire.BLOCK_SIZE // 8, lambda size: None, True):

@@ -1,7 +1,7 @@
 """Batches: some hundreds of consecutive records, from which a task takes the columns it wants."""
 
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 from operator import itemgetter
@@ -186,3 +186,18 @@ def _transposed(
 ) -> Columns:
     columns: dict[Key, list[str]] = {i: list(map(itemgetter(i), rows)) for i in wanted}
     return Columns(columns, indexes)
+
+
+def batches_of(file: str, records: Iterable[Sequence[str]], size: int) -> Iterator[Batch]:
+    """Gather a file's records into batches of about `size` characters."""
+    rows: list[Sequence[str]] = []
+    first, filled = 1, 0
+    for record in records:
+        rows.append(record)
+        filled += sum(map(len, record)) + len(record)
+        if filled >= size:
+            yield Batch(file, first, dict(enumerate(map(list, zip(*rows, strict=True)))))
+            first += len(rows)
+            rows, filled = [], 0
+    if rows:
+        yield Batch(file, first, dict(enumerate(map(list, zip(*rows, strict=True)))))

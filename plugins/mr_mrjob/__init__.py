@@ -1,0 +1,1 @@
+"""Run unchanged mrjob classes on any engine."""
