@@ -102,10 +102,10 @@ def _started(settings: SparkSettings) -> Iterator[SparkContext]:
         try:
             if not SparkContext._gateway:
                 stack.enter_context(_java(conf, 2 if _LOG_LEVEL in given else log))
-            conf.setAll(_adjustments(given, settings.task_memory).items())
             with warnings.catch_warnings():
                 # PySpark remarks on the version of pandas, which no task uses.
                 warnings.simplefilter("ignore", FutureWarning)
+                conf.setAll(_adjustments(given, settings.task_memory).items())
                 context = SparkContext(conf=conf)
         except SPARK_ERRORS as error:
             said = _read(log)
