@@ -23,6 +23,8 @@ def test_its_examples_are_true():
         "dt_tm": "03/Mar/2024:23:15:30 -0100",
         "request": examples["request"],
         "status": "503",
+        "lvl": "ERROR",
+        "msg": "order 1001 sent to 192.0.2.1",
         "referer": "https://News.example.net:8443/a",
         "duration_ms": "250",
         "upstream_response_time": "0.100, 0.025",

@@ -1,0 +1,40 @@
+"""The fields of an application's message, from any input that has one of the usual names."""
+
+from collections.abc import Sequence
+
+from mrcore import Derived, hookimpl
+
+_HELP = {
+    "level": "The level, as it was logged: ERROR, warn, 50.",
+    "severity": "The level in syslog's words, from emerg to debug: err.",
+    "message": "The message, from a key such as msg or MESSAGE.",
+    "pattern": "The message's first line, with numbers, ids, addresses and paths as *.",
+}
+_A_LEVEL = "a field such as level, lvl or PRIORITY, which this input lacks"
+_A_MESSAGE = "a field such as message or msg, which this input lacks"
+_REQUIRES = {"level": _A_LEVEL, "severity": _A_LEVEL, "message": _A_MESSAGE, "pattern": _A_MESSAGE}
+
+
+@hookimpl
+def mr_fields(stored: Sequence[str]) -> list[Derived]:
+    from mr_fields.log_keys import Key, from_keys, keys_of
+    from mr_fields.severities import of_level
+
+    numbers = keys_of("severity", stored)
+    sources = [
+        ("level", keys_of("level", stored)),
+        # Syslog derives its severity from the priority.
+        ("level", [Key("severity")]),
+        ("severity", [*numbers, Key("level", of_level)]),
+        ("severity", numbers),
+        ("message", keys_of("message", stored)),
+        ("pattern", [Key("message", _pattern)]),
+    ]
+    return [from_keys(name, keys, _HELP[name], _REQUIRES[name]) for name, keys in sources if keys]
+
+
+def _pattern(message: str) -> str:
+    """Load the patterns only when they are used, since compiling them takes a while."""
+    from mr_fields.patterns import pattern_of
+
+    return pattern_of(message)
