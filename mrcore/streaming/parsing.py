@@ -67,6 +67,8 @@ class Parser:
         if layout.columns[-1:] == (FILE_DATE,):
             self._constants.append(time.strftime("%Y-%m-%d", time.gmtime(text.modified)))
         self._width = len(layout.columns) - len(self._constants)
+        # Records from `read`, each with its first line's number and its text.
+        self._unbatched: list[tuple[int, Sequence[str], str]] = []
 
     @cached_property
     def importer(self) -> Importer:
@@ -233,20 +235,24 @@ class Parser:
     def _read(self) -> Iterator[Batch]:
         """Make batches of what the importer's `read` yields."""
         most = 1 if self.task.limit else _ROWS_PER_BATCH
-        rows: list[Sequence[str]] = []
-        origins: list[tuple[int, str]] = []
-        size = lines = 0
-        for number, row, original in self._records(self.importer, self.format, self.lines()):
-            rows.append(row)
-            origins.append((number, original))
-            size += len(original)
-            lines += 1 + original.count("\n")
-            if len(rows) >= most or size > wire.BLOCK_SIZE:
-                yield self._batch(rows, origins.__getitem__, lines)
-                rows, origins = [], []
-                size = lines = 0
-        if rows:
-            yield self._batch(rows, origins.__getitem__, lines)
+        size = 0
+        for record in self._records(self.importer, self.format, self.lines()):
+            self._unbatched.append(record)
+            size += len(record[2])
+            if len(self._unbatched) >= most or size > wire.BLOCK_SIZE:
+                yield from self.flush()
+                size = 0
+        yield from self.flush()
+
+    def flush(self) -> list[Batch]:
+        """Return the records that wait for their batch to fill, as when the input pauses."""
+        records = self._unbatched
+        if not records:
+            return []
+        self._unbatched = []
+        numbers, rows, originals = zip(*records, strict=True)
+        lines = len(originals) + "".join(originals).count("\n")
+        return [self._batch(list(rows), lambda i: (numbers[i], originals[i]), lines)]
 
     def _records(
         self, importer: Importer, format: Format, lines: Iterator[_Line]
