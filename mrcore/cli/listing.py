@@ -52,7 +52,7 @@ def _documentation(entry: Entry) -> str:
 
 def _arguments(entry: Entry) -> str:
     if entry.kind != FIELD:
-        return call_signature(entry.component)
+        return "" if entry.is_format_file else call_signature(entry.component)
     needs = (
         f"--{need.name}" if isinstance(need, Option) else need for need in entry.component.needs
     )
@@ -147,7 +147,8 @@ def _derived(importer: Any, registry: Registry) -> list[str]:
         own = importer.derived if isinstance(importer.derived, tuple | list) else ()
         names = [field.name for field in (*own, *_entries(registry, FIELD))]
     else:
-        source = Source(Layout(tuple(importer.fields), format=Format.of(importer)))
+        format = Format.of(importer)
+        source = Source(Layout(tuple(importer.fields), format=format, hidden=format.file_fields))
         names = Catalog(source, True, registry).names()
     return [name for name in dict.fromkeys(names) if not name.startswith("_")]
 

@@ -12,7 +12,7 @@ import attrs
 from mrcore.errors import MRError, UsageError
 from mrcore.model.block_parsing import BlockParser, LinePattern
 from mrcore.model.capabilities import capability
-from mrcore.model.derived import FILE_DATE, Derived  # noqa: F401 (a type comment uses it)
+from mrcore.model.derived import FILE_DATE, Derived
 from mrcore.model.zones import time_zone
 
 SHARED_OPTIONS = frozenset({"time_field", "time_format", "timezone", "unwrap"})
@@ -236,6 +236,27 @@ def table_delimiter_of(importer: Importer) -> str:
     return capability(importer, "table_delimiter", _READING_METHODS) or ""
 
 
+class Preset(NamedTuple):
+    """What a format file adds to an importer, besides its options."""
+
+    name: str = ""
+    # For each further field, the field whose text it has.
+    aliases: dict[str, str] = {}
+    # Whether the file is the user's own, which detection prefers.
+    is_own: bool = False
+
+    @classmethod
+    def of(cls, importer: Importer) -> "Preset":
+        """Return an importer's preset, which is empty unless it came from a format file."""
+        found: Preset = getattr(importer, "_mr_preset", cls())
+        return found
+
+
+def apply_preset(importer: Importer, saved: Preset) -> None:
+    """Mark an importer as made from a format file, for `Format.of` to find."""
+    preset(importer, "_mr_preset", saved)
+
+
 class Format(NamedTuple):
     """An importer's class and options: what is needed to make it again in another process."""
 
@@ -243,6 +264,7 @@ class Format(NamedTuple):
     options: dict[str, Any]
     # What the option `unwrap` names.
     wrapper: "Format | None" = None
+    preset: Preset = Preset()
 
     @classmethod
     def of(cls, importer: Importer) -> "Format":
@@ -251,7 +273,13 @@ class Format(NamedTuple):
         members = (member for base in kind.__mro__ for member in vars(base).values())
         own = {member.name for member in members if type(member) is _OwnAttribute}
         fields = (field for field in attrs.fields(kind) if field.init and field.name not in own)
-        return cls(kind, {field.alias: getattr(importer, field.name) for field in fields})
+        options = {field.alias: getattr(importer, field.name) for field in fields}
+        return cls(kind, options, preset=Preset.of(importer))
+
+    @property
+    def name(self) -> str:
+        """The name that the user knows it by: its format file's, or else its importer's."""
+        return self.preset.name or self.importer.name
 
     @property
     def unwraps(self) -> str:
@@ -278,14 +306,23 @@ class Format(NamedTuple):
     def __str__(self) -> str:
         """Write the format as a SPEC."""
         defaults = {field.alias: field.default for field in attrs.fields(self.importer)}
-        given = ", ".join(f"{k}={v!r}" for k, v in self.options.items() if v != defaults[k])
-        return f"{self.importer.name}({given})" if given else self.importer.name
+        options = {k: v for k, v in self.options.items() if v != defaults[k]}
+        if self.preset.name:
+            # The file says the rest. Detection adds nothing but a wrapper.
+            options = {"unwrap": self.unwraps} if self.unwraps else {}
+        given = ", ".join(f"{k}={v!r}" for k, v in options.items())
+        return f"{self.name}({given})" if given else self.name
 
     def build(self, names: tuple[str, ...] | None = None) -> Importer:
         """Make an importer, for an input whose columns have these `names` if they are known."""
         importer = self.importer(**self.options)
         if names is not None:
             preset(importer, "names", names[:-1] if names[-1:] == (FILE_DATE,) else names)
+        if self.preset != Preset():
+            apply_preset(importer, self.preset)
+            pairs = self.preset.aliases.items()
+            aliases = [Derived(name, (source,), str, alias=True) for name, source in pairs]
+            preset(importer, "derived", [*aliases, *importer.derived])
         return importer
 
     def is_splittable(self, names: tuple[str, ...] | None = None) -> bool:

@@ -11,6 +11,8 @@ from mrcore.model.exporter import Exporter
 from mrcore.model.importer import Importer
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     import click
 
 GROUP = "mrtoolkit"
@@ -35,8 +37,8 @@ def mr_aggregators() -> Iterable[type[Aggregator]] | None:
 
 
 @_hookspec
-def mr_importers() -> Iterable[type[Importer]] | None:
-    """Return importer classes, which go by their `name`."""
+def mr_importers() -> "Iterable[type[Importer] | PathLike[str]] | None":
+    """Return importer classes, which go by their `name`, and the paths of format files."""
 
 
 @_hookspec

@@ -66,8 +66,16 @@ class Entry(NamedTuple):
     component: Any
     plugin: Plugin
 
+    @property
+    def is_format_file(self) -> bool:
+        from mrcore.registry.format_files import FormatFile
+
+        return self.kind == "importer" and issubclass(self.component, FormatFile)
+
 
 CORE = Plugin("mrtoolkit", "", "core")
+# Stands for the user's own format files.
+OWN_FORMATS = Plugin("MR_FORMATS", "-", "files")
 
 
 def normalized(distribution: str) -> str:
@@ -182,7 +190,35 @@ class Registry:
                 if plugin not in self.failures:
                     with self.isolated(plugin):
                         self._entries[kind] += list(self._announced(plugin, kind))
+            if kind == "importer" and os.environ.get(OWN_FORMATS.distribution):
+                self._add_own_formats()
         return sorted(self._entries[kind], key=lambda entry: entry.name)
+
+    def _add_own_formats(self) -> None:
+        """List the files of `MR_FORMATS`, and warn of any that detection could not try."""
+        from mrcore.registry.format_files import own_format_files
+
+        try:
+            own = [self._format_file(path, OWN_FORMATS) for path in own_format_files()]
+        except UsageError as error:
+            self.say(str(Message(Level.WARNING, str(error))))
+            return
+        self._entries["importer"] += own
+        for entry in own:
+            try:
+                entry.component()
+            except UsageError as error:
+                self.say(str(Message(Level.WARNING, f"a format is left out: {error}")))
+
+    def _format_file(self, path: "str | os.PathLike[str]", plugin: Plugin) -> Entry:
+        from mrcore.registry.format_files import format_class
+
+        def find_installed(name: str) -> Any:
+            entries = [entry for entry in self.entries("importer") if entry.plugin != OWN_FORMATS]
+            return self._only(name, entries, "format").component
+
+        component = format_class(path, find_installed, is_own=plugin == OWN_FORMATS)
+        return Entry("importer", component.name, component, plugin)
 
     def _announced(self, plugin: Plugin, kind: str) -> Iterator[Entry]:
         """Call one plugin's hook for a kind, and check what it returns."""
@@ -190,6 +226,9 @@ class Registry:
         arguments = {"stored": (), "importer": None} if kind == FIELD else {}
         for announced in self._manager.subset_hook_caller(f"mr_{kind}s", others)(**arguments):
             for component in dict.fromkeys(announced):
+                if kind == "importer" and isinstance(component, os.PathLike):
+                    yield self._format_file(component, plugin)
+                    continue
                 if kind in BASES and not (
                     isinstance(component, type) and issubclass(component, _load(BASES[kind]))
                 ):
@@ -201,8 +240,17 @@ class Registry:
         """Return the one component of these kinds that has a name, or `distribution:Name`."""
         if len(kinds) == 1 and (found := _find_quickly(name, kinds[0])):
             return found
-        distribution, _, bare = name.rpartition(":")
+        if "importer" in kinds and name.endswith(".toml"):
+            return self._format_file(os.path.expanduser(name), OWN_FORMATS)
         entries = [entry for kind in kinds for entry in self.entries(kind)]
+        # The user's own file keeps its name, even if a later release has such a format.
+        own = [entry for entry in entries if entry.plugin == OWN_FORMATS and entry.name == name]
+        what = kinds[0].replace("_", " ") if len(kinds) == 1 else "component"
+        return self._only(name, own or entries, what)
+
+    def _only(self, name: str, entries: list[Entry], what: str) -> Entry:
+        """Return the one entry that has a name, or raise an error that says why there is none."""
+        distribution, _, bare = name.rpartition(":")
         named = [entry for entry in entries if entry.name == bare]
         chosen = [
             entry
@@ -214,7 +262,6 @@ class Registry:
             raise UsageError(f"several plugins claim {bare!r}; write {' or '.join(qualified)}")
         if chosen:
             return chosen[0]
-        what = kinds[0].replace("_", " ") if len(kinds) == 1 else "component"
         failed = "".join(f"\n{p.name} failed to load: {why}" for p, why in self.failures.items())
         raise UsageError(unknown(what, name, qualified or [e.name for e in entries]) + failed)
 

@@ -10,7 +10,7 @@ from typing import Any
 from mrcore.errors import MRError, UsageError, headline, unknown
 from mrcore.registry.loading import COMPONENTS, Registry
 
-_HEAD = re.compile(r"\s*([\w.:-]+)\s*(\(.*\))?\s*", re.DOTALL)
+_HEAD = re.compile(r"\s*([\w.:-]+|[^\"']*?\.toml)\s*(\(.*\))?\s*", re.DOTALL)
 # `distribution:Name` is not Python, so outside strings it is swapped for a plain name.
 _STRING_OR_QUALIFIED = re.compile(
     r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|[A-Za-z][\w.-]*:[A-Za-z_]\w*""", re.DOTALL
@@ -84,6 +84,8 @@ class _Parser:
             if keyword.arg is None or keyword.arg in kwargs:
                 raise self._malformed("give each argument once, and without **")
             kwargs[keyword.arg] = self._value(keyword.value)
+        if entry.is_format_file and not args:
+            return entry.component(**kwargs)  # Its errors name the file and the key.
         return construct(entry.component, entry.name, args, kwargs)
 
     def _value(self, node: ast.expr) -> Any:

@@ -68,5 +68,5 @@ def _samples(splits: Sequence[Split], layout: Layout) -> Iterator[Text]:
 def _refusal(lead: str, layout: Layout, tally: Tally, source: int) -> WrongFormat:
     assert layout.format is not None
     samples = [s for s in tally.samples if (s.kind, s.source) == (UNPARSABLE, source)]
-    message = f"{lead} {layout.format.importer.name}. The first is\n{samples[0].describe()}"
+    message = f"{lead} {layout.format.name}. The first is\n{samples[0].describe()}"
     return WrongFormat(message, [sample.text for sample in samples])

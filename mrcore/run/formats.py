@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import attrs
 
 from mrcore.errors import MRError, UsageError, WrongFormat, unknown
 from mrcore.model.declaration import instance_of
-from mrcore.model.importer import SHARED_OPTIONS, Format, Importer, Unparsable
+from mrcore.model.importer import SHARED_OPTIONS, Format, Importer, Preset, Unparsable
 from mrcore.registry.loading import Entry, Registry
 from mrcore.streaming.tally import UNPARSABLE, TaskFailure
 
@@ -19,14 +20,17 @@ _TIME_OPTIONS = ("time_field", "time_format", "timezone")
 
 
 def resolve(declared: object, encoding: str | None, registry: Registry) -> Format:
-    """Return the format of a SPEC, an importer or an importer class, with its wrapper."""
+    """Return the format of a SPEC, a format file, an importer or its class, with its wrapper."""
+    if isinstance(declared, os.PathLike):
+        declared = registry.find(os.fspath(declared), "importer").component()
     if isinstance(declared, str):
         from mrcore.registry.specs import parse_spec
 
         declared = parse_spec(declared, "importer", registry)
     format = Format.of(instance_of(Importer, declared))
     if encoding:
-        format = Format.of(format.importer(**{**format.options, "encoding": encoding}))
+        encoded = Format.of(format.importer(**{**format.options, "encoding": encoding}))
+        format = encoded._replace(preset=format.preset)
     name = format.unwraps
     if not name:
         return format
@@ -41,17 +45,19 @@ def to_schema(format: Format, registry: Registry) -> dict[str, Any]:
     entry = next(e for e in registry.entries("importer") if e.component is format.importer)
     # An option that is not in use is left out, so that an earlier release can make the importer.
     options = {k: v for k, v in format.options.items() if v != "" or k not in SHARED_OPTIONS}
-    return {"name": entry.name, "distribution": entry.plugin.distribution, "options": options}
+    stored = {"name": entry.name, "distribution": entry.plugin.distribution, "options": options}
+    return {**stored, "aliases": format.preset.aliases} if format.preset.aliases else stored
 
 
 def from_schema(registry: Registry, stored: dict[str, Any]) -> Format | None:
     """Return the format that a manifest names, or None if it is not installed."""
+    preset = Preset(aliases=stored.get("aliases") or {})
     if not stored["name"]:
-        return Format.of(Importer(**stored["options"]))
+        return Format.of(Importer(**stored["options"]))._replace(preset=preset)
     name = ":".join(filter(None, (stored.get("distribution"), stored["name"])))
     try:
         importer = registry.find(name, "importer").component
-        return Format.of(importer(**stored.get("options") or {}))
+        return Format.of(importer(**stored.get("options") or {}))._replace(preset=preset)
     except (UsageError, TypeError):
         registry.say(
             f"note: the dataset's importer, {name}, is not installed, nor are its derived fields"
@@ -78,6 +84,9 @@ def apply_options(
         applicable.update(n for n in changed if declared[n].metadata.get("applies_to_datasets"))
     applied = {name: value for name, value in changed.items() if name in applicable}
     ignored = [f"{name}={value!r}" for name, value in changed.items() if name not in applied]
+    if format.preset.aliases:
+        aliases = (stored or {}).get("aliases", {}) | format.preset.aliases
+        stored = {"name": "", "options": kept, **(stored or {}), "aliases": aliases}
     if not applied:
         return stored, ignored
     # A job's output has no importer, and gets the nameless base class.

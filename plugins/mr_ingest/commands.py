@@ -10,7 +10,16 @@ import attrs
 import click
 
 from mrcore import UsageError
-from mrcore.cli import component_class, installed, option_for, options, reporter, settings
+from mrcore.cli import (
+    component,
+    component_class,
+    installed,
+    option_for,
+    options,
+    reporter,
+    settings,
+)
+from mrcore.model.importer import Format
 
 _PREFIX = "importer_"
 
@@ -25,7 +34,7 @@ class _Formats(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         try:
             with ctx.scope(cleanup=False):
-                return _command_for(component_class(cmd_name, "importer"))
+                return _command_for_spec(cmd_name)
         except UsageError:
             if ctx.resilient_parsing:
                 return None
@@ -37,6 +46,7 @@ def import_command() -> None:
     """Turn logs into a dataset, or into TSV on stdout.
 
     A PATH is a file, plain or compressed, an archive or a directory; with none, stdin is read.
+    FORMAT is a name, a format file, or a call such as 'csv(delimiter=";")'.
     `mr import FORMAT --help` gives a format's options.
 
     \b
@@ -47,10 +57,21 @@ def import_command() -> None:
     """
 
 
-def _command_for(kind: Any) -> click.Command:
-    """Build the subcommand of an importer class, with its own options beside the common ones."""
+def _command_for_spec(spec: str) -> click.Command:
+    """Build the subcommand of a format's name, a format file, or a SPEC with options."""
+    from mrcore.registry.format_files import FormatFile
 
-    @click.command(kind.name, help=inspect.getdoc(kind))
+    kind = component_class(spec, "importer") if not spec.rstrip().endswith(")") else None
+    if kind and not issubclass(kind, FormatFile):
+        return _command_for(Format(kind, {}), inspect.getdoc(kind))
+    importer = component(spec, "importer")
+    return _command_for(Format.of(importer), inspect.getdoc(kind or type(importer)))
+
+
+def _command_for(format: Format, help: str | None) -> click.Command:
+    """Build the subcommand of a format, with its own options beside the common ones."""
+
+    @click.command(format.name, help=help)
     @click.argument(
         "paths", metavar="[PATH]...", nargs=-1, type=click.Path(allow_dash=True, readable=False)
     )
@@ -66,9 +87,12 @@ def _command_for(kind: Any) -> click.Command:
         if not paths and sys.stdin.isatty():
             click.echo(ctx.get_help(), err=True)
             ctx.exit(2)
-        _import(kind, paths or ("-",), **given)
+        _import(format, paths or ("-",), **given)
 
-    own = [option_for(field, _PREFIX) for field in attrs.fields(kind) if field.init]
+    own = [option_for(field, _PREFIX) for field in attrs.fields(format.importer) if field.init]
+    if format.options:
+        for option in own:
+            option.required = False
     # A format's option keeps its name, and our flag of that name becomes --mr-NAME.
     taken = {flag for option in own for flag in (*option.opts, *option.secondary_opts)}
     for param in command.params:
@@ -78,7 +102,7 @@ def _command_for(kind: Any) -> click.Command:
 
 
 def _import(
-    kind: Any,
+    format: Format,
     paths: Sequence[str],
     /,
     append: bool,
@@ -94,9 +118,9 @@ def _import(
     chosen = {name.removeprefix(_PREFIX): value for name, value in own.items() if value is not None}
     with recording(reporter(), settings()) as record:
         try:
-            importer = kind(**chosen)
+            importer = format._replace(options=format.options | chosen).build()
         except Exception as error:
-            raise UsageError(f"{kind.name}: {error}") from error
+            raise UsageError(f"{format.name}: {error}") from error
         resolved = importing.resolve_output(given, append)
         request = importing.Request(importer, paths, source or "", salvage, resolved)
         if append:

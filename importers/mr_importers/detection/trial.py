@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from mr_importers.sampling import Sample, StatusMessage
 from mrcore import MISSING, Importer, Unparsable
+from mrcore.model.importer import Preset
 
 # Identifies a record: the lines that had been read when it came, and its number among the records
 # that came with those lines.
@@ -196,16 +197,30 @@ def _attempt(candidate: Candidate, sample: Sample) -> Trial | None:
         records, rejected = _read(importer, sample.lines)
     except Exception:  # A third party's importer may fail in any way on lines far from its own.
         return None
-    certainty_for = getattr(importer, "certainty_for", None)
     return Trial(
         names=[name for name in importer.names if not name.startswith("_mr_")],
         records=records,
         lines=_count_filled(sample.lines),
         rejected=rejected,
-        certainty=certainty_for(sample) if certainty_for else importer.certainty,
+        certainty=_certainty(importer, sample),
         notes=frozenset(importer.notes),
         lossy=max(importer.notes.values(), default=0) * 2 > len(records),
     )
+
+
+def _certainty(importer: Importer, sample: Sample) -> int:
+    """Return how specific a format is for a sample that it has read."""
+    certainty_for = getattr(importer, "certainty_for", None)
+    certainty: int = certainty_for(sample) if certainty_for else importer.certainty
+    saved = Preset.of(importer)
+    if not (saved.name and certainty):
+        return certainty
+    # A format file is more specific than its format, if the fields that it names are there.
+    known = {*importer.names, *saved.aliases, *(field.name for field in importer.derived)}
+    named = [*saved.aliases.values(), *filter(None, importer.time_field.split(","))]
+    if not known.issuperset(map(str.strip, named)):
+        return 0
+    return certainty + (2 if saved.is_own else 1)
 
 
 def _read(importer: Importer, lines: Sequence[str]) -> tuple[dict[Position, Sequence[str]], int]:
