@@ -135,5 +135,6 @@ def manifest_of(run: Run, announces: bool) -> Manifest:
         del schema["options"][AFTER]
     manifest = Manifest(step.emits, schema)
     if layout.names:
-        Clock(run, manifest)  # It refuses a wrong --time-field, before any work.
+        # It refuses a wrong --time-field, before any work.
+        Clock(run, Manifest(layout.columns, schema))
     return manifest
