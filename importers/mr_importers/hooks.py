@@ -7,7 +7,12 @@ from mrcore import Importer, hookimpl
 
 
 @hookimpl
-def mr_importers() -> list[type[Importer] | Path]:
-    families = (detection, web, system, tables, apps)
-    classes = [format for family in families for format in family.formats()]
-    return [*classes, *sorted(Path(__file__).with_name("formats").glob("*.toml"))]
+def mr_importers() -> list[type[Importer]]:
+    return [
+        format for family in (detection, web, system, tables, apps) for format in family.formats()
+    ]
+
+
+@hookimpl(specname="mr_importers")
+def format_files() -> list[Path]:
+    return sorted(Path(__file__).with_name("formats").glob("*.toml"))
