@@ -1,20 +1,22 @@
-"""Hadoop's file systems, through `hadoop fs`. Each call starts a JVM, so paths go in batches."""
+"""Hadoop's file systems, through `hadoop fs`. A call may start a JVM, so paths go in batches."""
 
+import contextlib
+import io
 import os
 import re
-import subprocess
-import tempfile
 from bisect import bisect_left
 from collections.abc import Generator, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from mrcore.errors import MRError, UsageError
 from mrcore.hadoop import installation, paths
+from mrcore.hadoop.fs_commands import FsCommands, fs_commands
 from mrcore.model import wire
 from mrcore.storage.stores import Replaced, StoredFile
+from mrcore.storage.unpacking import ChunkReader
 
 Item = TypeVar("Item")
 
@@ -35,30 +37,46 @@ class Listing(NamedTuple):
 
 
 class Shell:
-    """Runs `hadoop fs` with the job's properties."""
+    """Runs `hadoop fs` with the job's properties. It pickles, and so also serves in a task."""
 
-    def __init__(self, hadoop: str, properties: Sequence[str]) -> None:
-        self.hadoop, self.properties = hadoop, properties
+    def __init__(self, properties: Sequence[str]) -> None:
+        self.properties = properties
 
-    def _command(self, *arguments: str) -> list[str]:
-        return [self.hadoop, "fs", *self.properties, *arguments]
+    @cached_property
+    def _commands(self) -> FsCommands:
+        if not (commands := fs_commands()):
+            raise MRError(installation.NO_HADOOP)
+        return commands
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_commands"}
+
+    def _call(self, arguments: Sequence[str], stdin: bytes = b"") -> tuple[int, bytes, list[str]]:
+        """Run a command, and return its exit status, its stdout and its error lines."""
+        chunks = []
+        with contextlib.closing(self._commands.start([*self.properties, *arguments], stdin)) as run:
+            try:
+                while True:
+                    chunks.append(next(run))
+            except StopIteration as end:
+                status, stderr = end.value
+        return status, b"".join(chunks), installation.error_lines(stderr)
 
     def fs(self, *arguments: str, stdin: bytes = b"") -> bytes:
         """Run a command and return its stdout, or raise with what it said."""
-        done = installation.call(self._command(*arguments), stdin)
-        if done.returncode:
-            raise _failure(arguments[0], installation.error_lines(done.stderr))
-        return done.stdout
+        status, stdout, error_lines = self._call(arguments, stdin)
+        if status:
+            raise _failure(arguments[0], error_lines)
+        return stdout
 
     def fs_if_there(self, *arguments: str) -> tuple[bytes, set[str]]:
         """Run a command whose paths may be missing, and tell which were."""
-        done = installation.call(self._command(*arguments))
-        error_lines = installation.error_lines(done.stderr)
+        status, stdout, error_lines = self._call(arguments)
         missing = {match[1] for match in map(_MISSING.fullmatch, error_lines) if match}
         others = [line for line in error_lines if not _MISSING.fullmatch(line)]
-        if done.returncode and (not missing or any(re.match(r"\w+: ", line) for line in others)):
+        if status and (not missing or any(re.match(r"\w+: ", line) for line in others)):
             raise _failure(arguments[0], others)
-        return done.stdout, missing
+        return stdout, missing
 
     @cached_property
     def home(self) -> str:
@@ -67,8 +85,7 @@ class Shell:
         No command prints that, but -touchz writes it out as it refuses a file with no parent.
         """
         absent = f".mr-absent-{os.urandom(8).hex()}/file"
-        done = installation.call(self._command("-touchz", absent))
-        error_lines = installation.error_lines(done.stderr)
+        _, _, error_lines = self._call(["-touchz", absent])
         if not (found := re.search(rf"`(\w+:/.*){absent}'", "\n".join(error_lines))):
             raise MRError("\n".join(["cannot reach Hadoop's file system:", *error_lines[:10]]))
         return paths.canonical(unquote(found[1]))
@@ -143,25 +160,14 @@ class Shell:
 
     def cat(self, globs: Sequence[str], size: int = wire.BLOCK_SIZE) -> Iterator[bytes]:
         """Yield the bytes of all that the globs match, in chunks of `size`."""
-        with (
-            tempfile.TemporaryFile() as log,
-            subprocess.Popen(
-                self._command("-cat", *globs),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=installation.environment(),
-            ) as process,
-        ):
-            assert process.stdout is not None
-            try:
-                yield from iter(partial(process.stdout.read, size), b"")
-            except BaseException:
-                process.kill()
-                raise
-            if process.wait():
-                log.seek(0)
-                raise _failure("-cat", installation.error_lines(log.read()))
+        with contextlib.closing(self._output_of_cat(globs)) as chunks:
+            reader: Any = ChunkReader(chunks)
+            yield from iter(partial(io.BufferedReader(reader).read, size), b"")
+
+    def _output_of_cat(self, globs: Sequence[str]) -> Generator[bytes, None, None]:
+        status, stderr = yield from self._commands.start([*self.properties, "-cat", *globs])
+        if status:
+            raise _failure("-cat", installation.error_lines(stderr))
 
 
 def _globs(files: Sequence[StoredFile]) -> list[str]:

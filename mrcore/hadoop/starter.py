@@ -14,27 +14,36 @@ import traceback
 FAILURES_VARIABLE, OUTPUT_VARIABLE = "MR_FAILURES", "MR_OUTPUT"
 # Set unless the user chose the interpreter.
 ANY_PYTHON_VARIABLE = "MR_ANY_PYTHON"
+# The job's user. It is set only in a task that has Hadoop's classes on its class path.
+USER_VARIABLE = "MR_TASK_USER"
 _OLDEST = (3, 10)
 # YARN counts address space against the container, and by default a JVM reserves gigabytes.
 _SMALL_JVM = "-Xmx128m -XX:CompressedClassSpaceSize=64m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 def _setting(name: str) -> str:
-    return os.environ["mapreduce_" + name]
+    return os.environ.get("mapreduce_" + name, "")
 
 
 def _uri_in(variable: str) -> str:
     return bytes.fromhex(os.environ[variable]).decode("utf-8")
 
 
-def _publish(uri: str, content: object) -> None:
-    """Write an open file, or else JSON, with the Java and the class path of this task."""
+def fs_shell() -> "tuple[list[str], dict[str, str]]":
+    """Return `hadoop fs` for a task, with the task's own Java and class path, and its variables."""
     java = os.path.join(os.environ["JAVA_HOME"], "bin", "java") if "JAVA_HOME" in os.environ else ""
     command = [java or "java", *_SMALL_JVM.split(), "org.apache.hadoop.fs.FsShell"]
-    command += ["-conf", "job.xml"] if os.path.exists("job.xml") else []
+    if os.path.exists("job.xml"):
+        command += ["-conf", os.path.abspath("job.xml")]
     # Without Kerberos, it would act as whoever runs the container.
-    variables = dict(os.environ, HADOOP_USER_NAME=_setting("job_user_name"))
+    variables = dict(os.environ, HADOOP_USER_NAME=os.environ[USER_VARIABLE])
     variables.update(LC_ALL="C.UTF-8", MALLOC_ARENA_MAX="1")
+    return command, variables
+
+
+def _publish(uri: str, content: object) -> None:
+    """Write an open file, or else JSON."""
+    command, variables = fs_shell()
     # From stdin, since only then are missing parents created.
     put = [word.encode() for word in (*command, "-put", "-f", "-", uri)]
     run = functools.partial(subprocess.run, put, stdout=sys.stderr, env=variables, check=True)
@@ -76,6 +85,7 @@ def _run(bundle: str) -> "dict[str, object] | None":
 
 
 def main() -> None:
+    os.environ[USER_VARIABLE] = _setting("job_user_name")
     try:
         failure = _run(os.path.dirname(os.path.abspath(__file__)))
     except Exception:

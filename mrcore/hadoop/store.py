@@ -58,9 +58,7 @@ class HadoopStore(Store):
 
     @cached_property
     def shell(self) -> Shell:
-        if not (hadoop := installation.find_command("hadoop")):
-            raise MRError(installation.NO_HADOOP)
-        return Shell(hadoop, installation.as_arguments(self.properties))
+        return Shell(installation.as_arguments(self.properties))
 
     def qualify(self, path: str) -> str:
         if (

@@ -164,7 +164,9 @@ class Submission:
         self.shell = transaction.shell
         scratch = os.path.join(transaction.scratch, "submission")
         os.mkdir(scratch)
-        self.builder = CommandBuilder(options, run, self.shell.hadoop, jar, scratch)
+        if not (hadoop := installation.find_command("hadoop")):
+            raise MRError(installation.NO_HADOOP)
+        self.builder = CommandBuilder(options, run, hadoop, jar, scratch)
         self.bundle = Bundle(run, options.include, has_environment=options.archive is not None)
         self.bundle.files["__main__.py"] = starter.__file__
         self.bundle.write(self.builder.bundle, {node.INPUTS: node.describe_inputs(run.splits)})
