@@ -23,6 +23,10 @@ class UnknownField(UsageError):
         self.field = field
 
 
+class CheckFailed(MRError):
+    """The answer is what `--fail-if` or `--fail-if-empty` looks out for. `mr` exits with 3."""
+
+
 class WrongFormat(MRError):
     """An importer cannot read its input. `lines` is a sample to try other formats on."""
 

@@ -12,7 +12,7 @@ import click
 
 from mrcore.cli.conventions import conventional
 from mrcore.cli.terminal import Console
-from mrcore.errors import MRError, UsageError, unknown
+from mrcore.errors import CheckFailed, MRError, UsageError, unknown
 from mrcore.registry.loading import COMMAND, COMPONENTS
 
 # Each command's module is imported only when it is needed.
@@ -23,6 +23,7 @@ _COMMANDS = {
     "plugins": "listing:plugins",
     "doctor": "doctor:doctor",
 }
+_CHECK_FAILED = 3
 _INTERRUPTED = 130
 
 
@@ -67,6 +68,9 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             ctx.ensure_object(Console).error("mr: interrupted")
             ctx.exit(_INTERRUPTED)
+        except CheckFailed as failure:
+            ctx.ensure_object(Console).error(f"mr: {failure}")
+            ctx.exit(_CHECK_FAILED)
         except (MRError, OSError) as error:
             ctx.ensure_object(Console).error(f"mr: error: {error}")
             ctx.exit(2 if isinstance(error, UsageError) else 1)

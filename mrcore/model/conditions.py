@@ -1,23 +1,36 @@
-"""Conditions on one field. They are data, so that a reader can act on them before a mapper."""
+"""Conditions on fields. They are data, so that a reader can act on them before a mapper.
 
-import operator
+A text such as `path=a and b=c` can be read as one condition with a long value, or as two. Which is
+right depends on the input's fields, so `parse` only prepares what `resolve` decides.
+"""
+
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mrcore.errors import UsageError
-from mrcore.model.numbers import number
+from mrcore.errors import UnknownField, UsageError, unknown
+from mrcore.model.comparisons import NEGATIONS, NETWORK, QUOTED, list_items, make_test, unquoted
+from mrcore.model.records import Names
 
-Test = Callable[[str], bool]
+if TYPE_CHECKING:
+    from mrcore.model.expressions import Expression, Node
 
-_COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 # The first operator ends the field's name, so `path=a in b` compares with the text "a in b".
-_SYNTAX = r"(?s)([^=~<>]+?)(?: *(!?[=~](?![=~])|[<>]=?) *| +((?:not +)?in) +)(.*)"
-_NETWORK = r"(?:[0-9]{1,3}(?:\.[0-9]{1,3})+|[0-9A-Fa-f]*:[0-9A-Fa-f:.]*:[0-9A-Fa-f.]*)/[0-9]+"
+_LONE = r"(?s)([^=~<>]+?)(?: *(!?[=~](?![=~])|[<>]=?) *| +((?:not +)?in) +)(.*)"
+_CONNECTIVE = r"(?:\s(?i:and|or)\b|&&|\|\|)"
+# A field and an operator, as at the start of a further condition.
+_PART = r"[\s(!]*(?:(?i:not)[\s(]+)?([\w.@-]+)(?:\s*(?:!?[=~]|[<>])|\s+(?i:between|in|is|like)\b)"
+_NUMBER_OR_QUOTED = rf"(?:[0-9]+(?:\.[0-9]+)?|{QUOTED})"
+# Values that nobody means as text: `500 or 502`, `200 && x`, `500 and`, and a list left open.
+_UNFINISHED = (
+    rf"{_NUMBER_OR_QUOTED}\s*(?:(?:&&|\|\|).*|{_CONNECTIVE}\s*)|"
+    rf"{_NUMBER_OR_QUOTED}(?:\s*{_CONNECTIVE}\s*{_NUMBER_OR_QUOTED})+"
+)
+_OPEN_LIST = r"[(\[][^)\]]*,[^)\]]*"
 
 
 class Condition(NamedTuple):
-    """`operator` is one of = != ~ !~ > >= < <= in, or `not in`."""
+    """`operator` is one of = != ~ !~ > >= < <= in, `not in`, `is` or `is not`."""
 
     field: str
     operator: str
@@ -25,77 +38,228 @@ class Condition(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Condition":
-        if not isinstance(text, str) or not (match := re.fullmatch(_SYNTAX, text)):
-            raise UsageError(
-                "write a condition as FIELD=VALUE or FIELD~REGEX, or with != !~ > >= < <=, or as"
-                f" FIELD in A,B or FIELD not in A,B, not {text!r}"
-            )
-        condition = cls(match[1], match[2] or " ".join(match[3].split()), match[4])
-        condition.test()
-        return condition
+        """Read a condition, which may combine several with `and`, `or` and `not`."""
+        if isinstance(text, str) and re.fullmatch(r"\w+==\S*", text):
+            raise UsageError(f"write a condition as FIELD=VALUE, with one =, not {text!r}")
+        return _parse(text)
 
     def __str__(self) -> str:
-        return (" " if self.operator.endswith("in") else "").join(self)
+        return (" " if self.operator[:1].isalpha() else "").join(self)
 
-    def test(self) -> Test:
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The fields whose texts `test` takes. Only a combination has more than one."""
+        return (self.field,)
+
+    def test(self) -> Callable[..., bool]:
         """Make the function that tells whether a field's text meets this."""
-        if self.operator.startswith(("!", "not ")):
-            opposite = self._replace(operator=self.operator.split()[-1].lstrip("!")).test()
-            return lambda text: not opposite(text)
         try:
-            if self.operator == "=":
-                return self.operand.__eq__
-            if self.operator == "~":
-                search = re.compile(self.operand).search
-                return lambda text: search(text) is not None
-            return _among(self.operand) if self.operator == "in" else self._comparison()
-        except re.error as error:
-            raise UsageError(f"{self.operand!r} is not a regular expression: {error}") from None
+            return make_test(self.operator, self.operand)
         except ValueError as error:
             raise UsageError(f"cannot use the condition {self}: {error}") from None
 
-    def _comparison(self) -> Test:
-        try:
-            compare, bound = _COMPARISONS[self.operator], number(self.operand.strip())
-        except ValueError:
-            raise ValueError(
-                f"{self.operator} takes a number. For times, use --since and --until; for text, a"
-                f" pattern, as in {self.field}~REGEX"
-            ) from None
-
-        def holds(text: str) -> bool:
-            try:
-                return bool(compare(number(text), bound))
-            except ValueError:
-                return False
-
-        return holds
-
     def slip(self) -> str | None:
-        """Return what was probably meant, if this compares with a list, a network or a glob."""
-        field, operand, negated = self.field, self.operand, self.operator == "!="
-        if self.operator not in ("=", "!="):
+        """Return what was probably meant, if the operand looks like more than a plain value."""
+        field, operator, operand = self
+        negated = operator in NEGATIONS
+        among = f"{field} {'not in' if negated else 'in'}"
+        if operator in ("~", "!~") and unquoted(operand) != operand:
+            return f"{field}{operator}{unquoted(operand)}"
+        if operator in ("in", "not in") and re.fullmatch(r"[0-9]+( +[0-9]+)+", operand):
+            return f"{among} {','.join(operand.split())}"
+        if operator not in ("=", "!="):
             return None
-        if re.fullmatch(rf"{_NETWORK}|\w+(,\w+)+", operand):
-            return f"{field} {'not in' if negated else 'in'} {operand}"
+        if re.fullmatch(rf"{NETWORK}|\w+(,\w+)+|\(\w+(, *\w+)+\)", operand):
+            return f"{among} {operand}"
+        if re.fullmatch(r"[\w/.-]+( (?i:or) [\w/.-]+)+", operand):
+            return f"{among} {','.join(operand.split()[::2])}"
+        if operator == "=" and re.fullmatch(r"[<>!] *[0-9.]+", operand):
+            return f"{field}{operand[0]}={operand[1:].strip()}"
         return f"{field}{'!~' if negated else '~'}REGEX" if "*" in operand[1:] else None
 
 
-def _among(listed: str) -> Test:
-    items = {item.strip() for item in listed.split(",")}
-    if not (blocks := [item for item in items if re.fullmatch(_NETWORK, item)]):
-        return items.__contains__
-    import ipaddress
+class Compound(Condition):
+    """A condition that is an expression. Its `field` is the first of its fields."""
 
-    networks = [ipaddress.ip_network(block, strict=False) for block in blocks]
+    expression: "Expression"
 
-    def holds(text: str) -> bool:
-        try:
-            address = ipaddress.ip_address(text)
-        except ValueError:
-            return text in items
-        # A server that listens on IPv6 logs its IPv4 clients as ::ffff:10.0.0.1.
-        forms = address, getattr(address, "ipv4_mapped", None) or address
-        return text in items or any(form in network for form in forms for network in networks)
+    @classmethod
+    def of(cls, expression: "Expression") -> "Compound":
+        self = cls(next(iter(expression.fields), ""), "meets", str(expression))
+        self.expression = expression
+        return self
 
-    return holds
+    def __str__(self) -> str:
+        return self.operand
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.expression.fields
+
+    def test(self) -> Callable[..., bool]:
+        return self.expression.holds
+
+
+class Computed(Condition):
+    """A condition whose answer is in a derived field. That field's name is the condition's text."""
+
+    def __str__(self) -> str:
+        return self.field
+
+
+# One condition, or several that must all hold.
+Where = str | Condition | Sequence[str | Condition]
+
+
+def conditions_of(where: Where) -> tuple[Condition, ...]:
+    """Parse one condition or several."""
+    several = isinstance(where, Iterable) and not isinstance(where, str | Condition)
+    given: Iterable[Any] = where if several else [where]
+    return tuple(each if isinstance(each, Condition) else _parse(each) for each in given)
+
+
+def resolve(conditions: Iterable[Condition], names: Names) -> list[Condition]:
+    """Read conditions in the light of an input's fields, and split them at each `and`.
+
+    The parts can then prune the input, and each gets its own warning.
+    """
+    return [part for condition in conditions for part in _resolve(condition, names)]
+
+
+def possible_fields(condition: Condition) -> list[str]:
+    """Return the names that a condition may turn out to use, before the input is known."""
+    if isinstance(condition, Compound) or re.fullmatch(r"[\w.@ -]+", condition.field):
+        return list(condition.fields)
+    return [condition.field, *re.findall(r"\b[^\W\d][\w.]*\b(?!\()", condition.field)]
+
+
+def simple_parts(condition: Condition) -> list[Condition]:
+    """Return the comparisons of a field with a constant that a combination is made of."""
+    if not isinstance(condition, Compound):
+        return []
+    return list(filter(None, map(_simple, condition.expression.tree.walk())))
+
+
+def asked_values(condition: Condition) -> list[str]:
+    """Return the texts that a condition asks a field to be, or not to be."""
+    operator = NEGATIONS.get(condition.operator, condition.operator)
+    if operator == "in":
+        return [item for item in list_items(condition.operand) if not re.fullmatch(NETWORK, item)]
+    return [unquoted(condition.operand)] if operator == "=" else []
+
+
+def loosely(text: str) -> str:
+    """Return what is left of a value without its case, quotes, spaces and leading zeros."""
+    return text.strip(" '\"").lstrip("0").casefold()
+
+
+def has_connective(condition: Condition) -> bool:
+    """Tell whether a condition's value has a word such as `and`, which was read as text."""
+    operand = condition.operand
+    is_text = not isinstance(condition, Compound) and unquoted(operand) == operand
+    return is_text and re.search(_CONNECTIVE, operand) is not None
+
+
+def _lone(text: str) -> Condition | None:
+    """Read a text as a field, an operator and all the rest, if that can be tested."""
+    match = re.fullmatch(_LONE, text)
+    if not match:
+        return None
+    condition = Condition(match[1], match[2] or " ".join(match[3].split()), match[4])
+    try:
+        condition.test()
+    except UsageError:
+        return None
+    if condition.operator.endswith("in") and re.fullmatch(_OPEN_LIST, condition.operand):
+        return None
+    is_unfinished = condition.operator[-1] != "~" and re.fullmatch(_UNFINISHED, condition.operand)
+    return None if is_unfinished else condition
+
+
+def _parse(text: str) -> Condition:
+    if not isinstance(text, str):
+        raise UsageError(f"write a condition as text, such as 'status=404', not {text!r}")
+    lone = _lone(text)
+    if lone and not has_connective(lone) and not re.match(r"[(!]|(?i:not)\b", text):
+        return lone
+    from mrcore.model.expression_parser import parse_condition
+
+    try:
+        expression = parse_condition(text)
+    except UsageError:
+        if lone:
+            return lone
+        raise
+    simple = _simple(expression.tree)
+    if lone and simple and simple.field == lone.field:
+        return lone
+    return Compound.of(expression)
+
+
+def _resolve(condition: Condition, names: Names) -> list[Condition]:
+    is_compound = isinstance(condition, Compound)
+    if not is_compound:
+        has_plain_name = condition.field in names or re.fullmatch(r"\w+", condition.field)
+        if (has_plain_name and not _later_fields(condition)) or not names:
+            return [condition]
+    from mrcore.model.expression_parser import parse_condition, pointing
+
+    text, known = str(condition), [*names, *names.derived]
+
+    def is_known(name: str) -> bool:
+        is_column = not names.named and re.fullmatch("field[0-9]+", name)
+        return bool(name in known or is_column or not names)
+
+    lone = _lone(text) if is_compound else condition
+    has_lone = lone is not None and is_known(lone.field)
+    if lone and has_lone and not _later_fields(lone) and not is_compound:
+        return [lone]
+    try:
+        expression = parse_condition(text, known if names else None)
+    except UsageError:
+        if lone and not (has_lone and any(map(is_known, _later_fields(lone)))):
+            return [lone]
+        raise
+    strangers = [n for n in expression.tree.walk() if n.kind == "field" and not is_known(n.value)]
+    if not strangers:
+        return _split(expression, expression.tree)
+    name = strangers[0].value
+    if lone and has_lone and not _looks_combined(lone, name, known):
+        return [lone]
+    if not is_compound and not has_lone and re.fullmatch(r"[\w.@ -]+", condition.field):
+        return [condition]  # Binding reports the whole name as unknown.
+    raise UnknownField(unknown("field", name, known) + pointing(text, strangers[0].start), name)
+
+
+def _later_fields(lone: Condition) -> list[str]:
+    """Return the names that would be fields, if a condition's value were further conditions."""
+    if unquoted(lone.operand) != lone.operand:
+        return []
+    after_number = rf"^{_NUMBER_OR_QUOTED}[,;]?\s+[&|]?"
+    return re.findall(rf"(?:{_CONNECTIVE}|{after_number}){_PART}", lone.operand)
+
+
+def _looks_combined(lone: Condition, stranger: str, known: Sequence[str]) -> bool:
+    """Tell whether a text with an unknown field is a combination all the same, and not a value."""
+    import difflib
+
+    return bool(
+        re.match(rf"{_NUMBER_OR_QUOTED}\s*{_CONNECTIVE}", lone.operand)
+        or lone.operator.endswith("in")
+        or any(name in known for name in _later_fields(lone))
+        or difflib.get_close_matches(stranger.lower(), map(str.lower, known), 1, 0.75)
+    )
+
+
+def _split(expression: "Expression", node: "Node") -> list[Condition]:
+    """Return the conditions that must all hold for one node of an expression to hold."""
+    if node.kind == "and":
+        return [part for child in node.children for part in _split(expression, child)]
+    return [_simple(node) or Compound.of(type(expression)(expression.text, node, True))]
+
+
+def _simple(node: "Node") -> Condition | None:
+    """Return a node as a plain condition, if it compares a field with a constant."""
+    if node.kind == "test" and node.children[0].kind == "field":
+        return Condition(node.children[0].value, *node.value)
+    return None

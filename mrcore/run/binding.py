@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
 from mrcore.errors import MRError, UnknownField, UsageError, unknown, user_traceback
+from mrcore.model.comparisons import ORDERINGS, is_time
 from mrcore.model.components import (
     Component,
     Mapper,
@@ -14,7 +15,14 @@ from mrcore.model.components import (
     is_passthrough,
     name_of,
 )
-from mrcore.model.conditions import Condition
+from mrcore.model.conditions import (
+    Compound,
+    Computed,
+    Condition,
+    possible_fields,
+    resolve,
+    simple_parts,
+)
 from mrcore.model.declaration import Stage, Unchanged, instance_of
 from mrcore.model.derived import TIME, Derived
 from mrcore.model.field_types import type_names
@@ -35,6 +43,9 @@ from mrcore.streaming.plan import (
     common_types,
 )
 from mrcore.wording import about
+
+# Each costs one of the few counters that Hadoop allows a job.
+_MOST_PARTS_WATCHED = 12
 
 
 def bind_job(
@@ -87,7 +98,7 @@ def named_fields(
     derived: Sequence[Derived],
 ) -> set[str]:
     """Return the fields that a job asks of its input by name, before that input is known."""
-    named = {condition.field for condition in conditions}
+    named = _fields_of(conditions)
     named.update(need for field in derived for need in field.needs if isinstance(need, str))
     for declared in {id(mapper): mapper for mapper in mappers if mapper}.values():
         # Any name may be picked from an empty input. A mistake is for the real binding to report.
@@ -98,8 +109,12 @@ def named_fields(
             named.update(field for field in fields if field != "field0")
         named.update(names._picked)
         for attribute in ("conditions", "watched"):
-            named.update(condition.field for condition in _conditions(mapper, attribute))
+            named.update(_fields_of(_conditions(mapper, attribute)))
     return named
+
+
+def _fields_of(conditions: Sequence[Condition]) -> set[str]:
+    return {field for condition in conditions for field in possible_fields(condition)}
 
 
 def _peers(own: Catalog, catalogs: Sequence[Catalog]) -> list[Catalog]:
@@ -233,24 +248,35 @@ def _bind_mapper(
                 ) from None
             raise UnknownField(about(mapper, error), field) from None
 
+    def predicate(condition: Condition, filters: bool) -> Predicate:
+        keys = tuple(key_of(field, field != TIME) for field in condition.fields)
+        _refuse_date_for_seconds(condition, keys, derivations)
+        if len(keys) == 1:
+            key = keys[0]
+        else:
+            # A predicate tests one column, so several are first computed into one.
+            assert isinstance(condition, Compound)
+            key = f"{condition} (condition)"
+            field = Derived(key, condition.fields, condition.expression)
+            derivations[key] = Derivation(partial(tuple, [field]), 0, keys, ())
+            condition = Computed(str(condition), "=", "true")
+        input = catalog.source.input if by_input else None
+        return Predicate(condition, key, filters, stage, input, _suggestion(condition, catalog))
+
     try:
         fields, emits, declared_types = _call_bind(mapper, names)
         # On plain TSV, a declared `file` is a column like any other; a picked one is derived.
         unpicked = [f for f in fields if f not in names._picked and not catalog.defines(f)]
         by_name = named or all(re.fullmatch("field[0-9]+", field) for field in unpicked)
         keys = tuple(map(key_of, fields) if by_name else range(len(fields)))
-        tests = [(c, True) for c in (*conditions, *_conditions(mapper, "conditions"))]
-        tests += [(c, False) for c in _conditions(mapper, "watched")]
-        checks = tuple(
-            Predicate(
-                condition,
-                key_of(condition.field, condition.field != TIME),
-                filters,
-                stage,
-                catalog.source.input if by_input else None,
-                _suggestion(condition, catalog),
-            )
-            for condition, filters in tests
+        filtering = resolve([*conditions, *_conditions(mapper, "conditions")], names)
+        watched = resolve(_conditions(mapper, "watched"), names)
+        # A mistake in one part of an `or` gets a warning, though the other parts were met.
+        parts = [part for each in (*filtering, *watched) for part in simple_parts(each)]
+        watched += parts[:_MOST_PARTS_WATCHED]
+        checks = (
+            *(predicate(condition, True) for condition in filtering),
+            *(predicate(condition, False) for condition in watched),
         )
     except UnknownField as error:
         cause = "" if error.field == TIME else catalog.lacking(error.field)
@@ -280,6 +306,23 @@ def _derived_names(catalogs: Sequence[Catalog]) -> list[str]:
     stored = {name for catalog in catalogs for name in catalog.source.layout.names}
     derived = dict.fromkeys(name for catalog in catalogs for name in catalog.names())
     return [name for name in derived if name not in stored]
+
+
+def _refuse_date_for_seconds(
+    condition: Condition, keys: Sequence[Key], derivations: Mapping[str, Derivation]
+) -> None:
+    """Refuse to compare a date with a field that is the record's time as a number."""
+    for part in simple_parts(condition) or [condition]:
+        if part.operator not in ORDERINGS or not is_time(part.operand):
+            continue
+        derivation = derivations.get(str(keys[condition.fields.index(part.field)]))
+        if not derivation or derivation.needs != (TIME,):
+            continue
+        if derivation.offer()[derivation.position].alias:
+            raise UsageError(
+                f"cannot use the condition {part}: {part.field} is in seconds since the epoch."
+                f" Write instant{part.operator}{part.operand}"
+            )
 
 
 def _suggestion(condition: Condition, catalog: Catalog) -> str | None:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 
-from mrcore.model.conditions import Condition
+from mrcore.model.comparisons import NEGATIONS
+from mrcore.model.conditions import Computed, Condition, asked_values, has_connective
 from mrcore.model.derived import EXACT_TIME, TIME
 from mrcore.model.numbers import is_number, number
 from mrcore.model.records import MISSING
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Level, Message
 from mrcore.streaming.plan import Plan, Predicate, Step, common_types
-from mrcore.streaming.tally import UNEVEN_LINES, Tally, met_key
+from mrcore.streaming.tally import UNEVEN_LINES, Tally, met_key, value_subject
 
 # The converter that reads each numeric type, as it is written in a job.
 _NUMERIC_CONVERTERS = {"int": "int", "float": "float", "number": "mrcore.number"}
@@ -29,8 +30,11 @@ def run_warnings(plan: Plan, tally: Tally) -> Iterator[Message]:
         for predicate in bound.checks
     }
     for predicate in predicates.values():
-        if message := _condition_warning(predicate, tally):
+        message = _condition_warning(predicate, tally)
+        if message:
             yield message
+        elif tally.counts[met_key(predicate.subject)]:
+            yield from _value_warnings(predicate, tally)
 
 
 def _task_warning(text: str, lines: int, examples: Sequence[str]) -> Message:
@@ -83,8 +87,11 @@ def _condition_warning(predicate: Predicate, tally: Tally) -> Message | None:
     values = tally.examples.get(predicate.subject)
     if tally.counts[met_key(predicate.subject)] or not values:
         # With `=`, a text that looks like a network or a list, and that some record has, was meant.
-        if suggestion and condition.operator == "!=":
+        if suggestion and condition.operator in ("!=", "not in"):
             return Message(Level.WARNING, f"{condition} compares texts.{suggestion}")
+        if condition.operator == "!~" and (suggestion or has_connective(condition)):
+            text = f"all of {condition.operand!r} is the pattern in {condition}.{suggestion}"
+            return Message(Level.WARNING, text)
         return None
 
     record = "record"
@@ -97,24 +104,48 @@ def _condition_warning(predicate: Predicate, tally: Tally) -> Message | None:
         text = f"no {record} is {bound} ({_iso(condition.operand)}). {seen}."
         return Message(Level.WARNING, text)
 
+    if isinstance(condition, Computed):
+        return Message(Level.ADVISORY, f"no {record} met {condition}.")
     seen = ", ".join(map(repr, values))
     text = f"no {record} met {condition}. Values of {condition.field}: {seen}.{suggestion}"
-    is_mistake = suggestion or _is_unlike(condition, values)
+    if has_connective(condition):
+        text += f" All of {condition.operand!r} was read as one value."
+    is_mistake = suggestion or has_connective(condition) or _is_unlike(condition, values)
     return Message(Level.WARNING if is_mistake else Level.ADVISORY, text)
+
+
+def _value_warnings(predicate: Predicate, tally: Tally) -> Iterator[Message]:
+    """Warn of the values of a list or a negation that no record had.
+
+    A negation may well remove nothing, so it gets a warning only if it looks like a mistake.
+    """
+    condition, subject = predicate.condition, predicate.subject
+    seen, unseen = [], []
+    resembling: list[str] = []
+    for value in predicate.tracked_values:
+        if value_subject(subject, value, True) in tally.examples:
+            seen.append(value)
+        else:
+            unseen.append(value)
+            resembling += tally.examples.get(value_subject(subject, value, False), ())
+    is_negation = condition.operator in NEGATIONS
+    if not unseen or (is_negation and not resembling and not has_connective(condition)):
+        return
+    text = f"in {condition}, no record has the value {' or '.join(map(repr, unseen))}."
+    if resembling:
+        text += f" Values of {condition.field}: {', '.join(map(repr, resembling))}."
+    is_odd = seen and all(map(is_number, seen)) and not all(map(is_number, unseen))
+    yield Message(Level.WARNING if resembling or is_odd or is_negation else Level.ADVISORY, text)
 
 
 def _is_unlike(condition: Condition, values: Sequence[str]) -> bool:
     """Return whether a condition asks for a text that is not written as the field's values are."""
-    if condition.operator == "=":
-        asked = [condition.operand]
-    elif condition.operator == "in":
-        asked = [item.strip() for item in condition.operand.split(",")]
-    else:
+    if condition.operator in NEGATIONS:
         return False
     present = [value for value in values if value not in MISSING]
     if not present:
         return False
-    for text in asked:
+    for text in asked_values(condition):
         if text in MISSING:
             continue
         if any(_normalized(text) == _normalized(value) for value in present):

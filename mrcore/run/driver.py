@@ -7,11 +7,13 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from mrcore.errors import MRError, UsageError
+from mrcore.errors import CheckFailed, MRError, UsageError
 from mrcore.model import wire
 from mrcore.model.declaration import as_tuple
 from mrcore.run import format_check
 from mrcore.run.binding import emitted_types
+from mrcore.run.detection import list_files
+from mrcore.run.diagnostics import run_warnings
 from mrcore.run.engine import Engine, Output
 from mrcore.run.planner import Run
 from mrcore.run.pruning import prune_splits
@@ -23,7 +25,7 @@ from mrcore.storage.splits import Split
 from mrcore.storage.stores import StoredFile, Transaction
 from mrcore.storage.writing import PartWriter, split_of_part
 from mrcore.streaming.plan import Step
-from mrcore.streaming.tally import READ, Tally, TaskFailure
+from mrcore.streaming.tally import KEPT, READ, Tally, TaskFailure
 
 # The directory for the last step's output, if that has yet to go through the part writer.
 _PLAIN = "_plain"
@@ -183,6 +185,8 @@ class Driver:
                 vet(step, self.tally)
             if step is run.plan[0] and not run.settings.limit:
                 self._check_count(splits)
+            if step is run.plan[0] and run.settings.fail_if_empty:
+                self._check_not_empty(step)
             splits = [self._split_of(step, directory, part, i) for i, part in enumerate(parts)]
         return parts, splits
 
@@ -212,6 +216,17 @@ class Driver:
                     f"{read:,} records were read, but the input lists {listed:,}: a part such as"
                     f" {suspect.label} is cut short or changed"
                 )
+
+    def _check_not_empty(self, step: Step) -> None:
+        """Raise CheckFailed if no record of some input met its conditions."""
+        inputs = sorted({bound.input for bound in step.mappers})
+        empty = [number for number in inputs if not self.tally.counts[KEPT, number]]
+        if not empty:
+            return
+        self.run.reporter.log_all(run_warnings(self.run.plan, self.tally))
+        name = f"input {empty[0] + 1}" if inputs[1:] else list_files(self.run.paths)
+        kept = f"; {self.run.outdir} is unchanged" if self.run.outdir else ""
+        raise CheckFailed(f"--fail-if-empty: no record of {name} is left{kept}")
 
     def _split_of(self, step: Step, directory: str, part: Part, rank: int) -> Split:
         file = StoredFile(f"{directory}/{part.name}", part.size or 0)

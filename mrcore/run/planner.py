@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 from mrcore.errors import MRError, UnknownField, UsageError
-from mrcore.model.conditions import Condition
+from mrcore.model.conditions import Condition, conditions_of
 from mrcore.model.declaration import JobSpec, Stage, as_paths, as_tuple
+from mrcore.model.derived import Derived
 from mrcore.model.importer import Format
 from mrcore.model.wire import Write
 from mrcore.model.zones import time_zone
@@ -64,6 +65,7 @@ class Run:
         self.outdir = None if settings.limit else output_directory(settings.outdir, job.outdir)
         self.side_files = side_files_of(job.files, as_paths("files", settings.files))
         self.conditions = _conditions(settings)
+        self._derived = (*settings.derived, *_let_fields(settings))
         self._stores: dict[type[Store], Store] = {}
         # Checked only once, since on a remote store that takes a while.
         self._is_outside_datasets = False
@@ -160,7 +162,7 @@ class Run:
     @cached_property
     def _named_fields(self) -> set[str]:
         mappers = [entry.mapper or self.job.stages[0].mapper for entry in self.inputs]
-        return named_fields(mappers, self.conditions, [*self.job.derived(), *self.settings.derived])
+        return named_fields(mappers, self.conditions, [*self.job.derived(), *self._derived])
 
     @property
     def _detector(self) -> Detector:
@@ -172,7 +174,7 @@ class Run:
         return resolve_sources(self.listed, self._detector, unformatted, tagged, self.job.raw_names)
 
     def _plan(self, stages: Sequence[Stage], sources: list[Source]) -> Plan:
-        own: list[FieldSource] = [self.job.derived, partial(tuple, self.settings.derived)]
+        own: list[FieldSource] = [self.job.derived, partial(tuple, self._derived)]
         catalog = partial(Catalog, registry=self.registry, settings=self.settings, job_fields=own)
         return bind_job(stages, sources, self.reducers, catalog, self.conditions)
 
@@ -267,5 +269,13 @@ def _conditions(settings: Settings) -> list[Condition]:
     tz = settings.option("tz") or "UTC"
     time_zone(tz)  # This checks the name, and ships the zone with the job.
     conditions = range_conditions(settings.since, settings.until, tz)
-    where = [settings.where] if isinstance(settings.where, Condition) else as_tuple(settings.where)
-    return conditions + [c if isinstance(c, Condition) else Condition.parse(c) for c in where]
+    return [*conditions, *conditions_of(settings.where)]
+
+
+def _let_fields(settings: Settings) -> list[Derived]:
+    """Return the fields that --let defines."""
+    if not settings.let:
+        return []
+    from mrcore.model.expression_parser import parse_field
+
+    return [parse_field(text) for text in as_tuple(settings.let)]

@@ -119,11 +119,16 @@ class Settings:
     )
     # Fields to compute from those of the input, after the job's own.
     derived: Sequence[Derived] = attrs.field(default=())
+    let: str | Sequence[str] = attrs.field(
+        default=(),
+        metadata=_flag(INPUT, "NAME=EXPR", "A new field, such as kb=result_size/1024. May repeat."),
+    )
     where: "str | Condition | Sequence[str | Condition]" = attrs.field(
         default=(),
         metadata=_flag(
             INPUT, "CONDITION",
-            "Such as status>=500, path~^/api or 'ip not in 10.0.0.0/8'. May repeat; all must hold.",
+            "Such as status>=500, path~^/api or 'ip not in 10.0.0.0/8', with and, or and not."
+            " May repeat; all must hold.",
         ),
     )  # fmt: skip
     since: "str | date | None" = attrs.field(
@@ -172,6 +177,12 @@ class Settings:
     )
     force: bool = attrs.field(
         default=False, metadata=_flag(OUTPUT, None, "Replace foreign files or an imported dataset.")
+    )
+    fail_if_empty: bool = attrs.field(
+        default=False,
+        metadata=_flag(
+            OUTPUT, None, "If no record of an input is left, keep the old output and exit with 3."
+        ),
     )
     keep_stages: bool = attrs.field(
         default=False, metadata=_flag(OUTPUT, None, "Keep each stage's output, in DIR/_stages.")

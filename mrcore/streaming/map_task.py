@@ -26,7 +26,7 @@ from mrcore.streaming.plan import POSITION, BoundMapper, Key, Step, keys_used
 from mrcore.streaming.reading import Readable
 from mrcore.streaming.selection import FilteredBatch, Selector
 from mrcore.streaming.shuffle import conversion_failure
-from mrcore.streaming.tally import READ
+from mrcore.streaming.tally import KEPT, READ
 from mrcore.streaming.task import Task
 
 # Of the rows that `begin` or `end` emits.
@@ -100,6 +100,8 @@ class _MapRunner:
             filtered.bad_records.flush()
             self._records += filtered.records
             self._task.tally.counts[READ, stage] += filtered.records
+            if stage == 1 and filtered.has_selected_records:
+                self._task.tally.counts[KEPT, self._bound.input] = 1
             yield
             if self._records == limit:
                 return

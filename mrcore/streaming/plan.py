@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mrcore.model.components import Mapper, Reducer, is_combinable
-from mrcore.model.conditions import Condition
+from mrcore.model.conditions import Condition, asked_values
 from mrcore.model.derived import Derived
 from mrcore.model.importer import Format
 
@@ -15,6 +15,8 @@ Key = int | str
 # by file as listed, and then by place in the file. They vary with the splits, but their order does
 # not.
 POSITION = "_position"
+
+_MOST_TRACKED = 50
 
 
 class Layout(NamedTuple):
@@ -106,6 +108,13 @@ class Predicate(NamedTuple):
     def subject(self) -> str:
         """The name under which a tally says whether it was met."""
         return f"{self.condition} (stage {self.stage}, input {self.input})"
+
+    @property
+    def tracked_values(self) -> list[str]:
+        """The values of a list or a negation, of which a tally says whether a record had them."""
+        if self.condition.operator == "=":
+            return []
+        return [value for value in asked_values(self.condition)[:_MOST_TRACKED] if value]
 
 
 class BoundMapper(NamedTuple):

@@ -8,13 +8,21 @@ from typing import Any
 from mrcore.errors import MRError, headline, user_traceback
 from mrcore.model import wire
 from mrcore.model.bound_field import BoundField
-from mrcore.model.conditions import Condition
+from mrcore.model.comparisons import ORDERINGS, is_comparable, is_time
+from mrcore.model.conditions import Compound, loosely
 from mrcore.model.derived import FILE, Noted
-from mrcore.model.numbers import is_number
 from mrcore.model.records import MISSING
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
 from mrcore.streaming.plan import POSITION, Argument, BoundMapper, Derivation, Key, Predicate
-from mrcore.streaming.tally import BAD, UNEVEN_LINES, Reject, TaskFailure, met_key
+from mrcore.streaming.tally import (
+    BAD,
+    UNEVEN_LINES,
+    Reject,
+    Tally,
+    TaskFailure,
+    met_key,
+    value_subject,
+)
 from mrcore.streaming.task import Task
 
 # Why records cannot be mapped, by their index in the batch. None means that one is too short.
@@ -44,6 +52,11 @@ class FilteredBatch:
         self.bad_records.defer(errors)
         return selected
 
+    @property
+    def has_selected_records(self) -> bool:
+        """Whether any record met the conditions. It is known once the batch has been mapped."""
+        return bool(self.selected.indexes if self._selector.bound.checks else self.records)
+
 
 class Selector:
     """Computes one mapper's columns from batches, and filters them.
@@ -57,7 +70,7 @@ class Selector:
         self.wanted = bound.wanted
         self.fields = {name: self._bind(each) for name, each in bound.derivations.items()}
         self._derived = {name: _memo_of(field) for name, field in self.fields.items()}
-        self._tests = [_Memo(_test_of(check.condition), as_text=False) for check in bound.checks]
+        self._tests = [_Memo(_test_of(check, task.tally), as_text=False) for check in bound.checks]
 
     def select(self, batch: Batch, limit: int | None) -> tuple[Columns, RowErrors, int]:
         """Return the records that meet the conditions, the errors, and the number of records read.
@@ -209,19 +222,41 @@ def _memo_of(field: BoundField) -> "_Memo":
     )
 
 
-def _test_of(condition: Condition) -> Callable[[str], object]:
-    """Return a condition's test. That of a comparison also notes the texts that are no numbers."""
+def _test_of(predicate: Predicate, tally: Tally) -> Callable[[str], object]:
+    """Return a predicate's test, which also notes what its warnings need to know."""
+    condition = predicate.condition
+    if isinstance(condition, Compound):
+        return condition.expression.noted
+    if condition.operator not in ORDERINGS:
+        return _tracking(predicate, tally)
     test = condition.test()
-    if condition.operator[0] not in "<>":
-        return test
-    not_a_number = Noted(False, f"values that are not numbers do not meet {condition}")
+    kind = "ISO times" if is_time(condition.operand) else "numbers"
+    incomparable = Noted(False, f"values that are not {kind} do not meet {condition}")
 
     def compare(text: str) -> object:
         if test(text):
             return True
-        return False if text in MISSING or is_number(text) else not_a_number
+        return False if text in MISSING or is_comparable(text, condition.operand) else incomparable
 
     return compare
+
+
+def _tracking(predicate: Predicate, tally: Tally) -> Callable[[str], bool]:
+    """Return a test that keeps the texts which are, or resemble, the values that it asks about."""
+    test = predicate.condition.test()
+    by_loose_form: dict[str, list[str]] = {}
+    for value in predicate.tracked_values:
+        by_loose_form.setdefault(loosely(value), []).append(value)
+    if not by_loose_form:
+        return test
+
+    def track(text: str) -> bool:
+        for value in by_loose_form.get(loosely(text), ()):
+            exactly = text in (value, f'"{value}"', f"'{value}'")
+            tally.add_examples(value_subject(predicate.subject, value, exactly), [text])
+        return test(text)
+
+    return track
 
 
 class _Memo:

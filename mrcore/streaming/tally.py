@@ -12,6 +12,8 @@ from mrcore.model import wire
 READ = "read"
 WRITTEN = "written"
 BAD = "bad"
+# This is above 0 if a record of the first stage met its conditions, by the number of the input:
+KEPT = "kept"
 # And these are raw lines, by the number of their source:
 PARSED = "parsed"
 UNPARSABLE = "unparsable"
@@ -83,6 +85,11 @@ class TaskFailure(MRError):
 def met_key(subject: str) -> tuple[str, int]:
     """Return the key in `Tally.counts` which says that some record met a predicate."""
     return "met", zlib.crc32(wire.encode(subject))
+
+
+def value_subject(subject: str, value: str, exactly: bool) -> str:
+    """Return the key in `Tally.examples` of the texts that are, or resemble, a listed value."""
+    return f"{'equal to' if exactly else 'like'} {value} in {subject}"
 
 
 class Tally:

@@ -4,19 +4,26 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import attrs
 
 from mr_parts import hive
 from mr_parts.fields import options_of
-from mrcore import Derived
+from mrcore import Condition, Derived
+from mrcore.model.bound_field import BoundField
+from mrcore.model.comparisons import is_time
+from mrcore.model.conditions import asked_values, simple_parts
 from mrcore.model.derived import TIME
+from mrcore.model.periods import window_size
 from mrcore.reporter import Reporter
 from mrcore.seams import BoundMapper, Part, Pruner, Split, Step
-from mrcore.streaming.plan import Predicate
+from mrcore.streaming.plan import Argument, Predicate
 
 _KEYS_SHOWN = 5
+# A longer range of times, as one stray timestamp makes, is read without a test.
+_MOST_WINDOWS = 10_000
 
 
 class PartPruner(Pruner):
@@ -46,6 +53,53 @@ class _ByteRange(NamedTuple):
     records: int
 
 
+class _CalendarTest:
+    """A condition on a field that follows from the time alone, such as `day>=2024-03-01`."""
+
+    def __init__(self, field: BoundField, test: Callable[[str], bool], window: int) -> None:
+        self._field = field
+        self._test = test
+        self._window = window
+
+    @classmethod
+    def of(cls, bound: BoundMapper, check: Predicate) -> "_CalendarTest | None":
+        derivation = bound.derivations.get(str(check.key))
+        if not derivation or TIME not in derivation.needs or not _names_dates(check.condition):
+            return None
+        field = derivation.offer()[derivation.position]
+        arguments = [need for need in derivation.needs if isinstance(need, Argument)]
+        if not field.time_unit or any(argument.is_file for argument in arguments):
+            return None
+        options = [need.text if isinstance(need, Argument) else None for need in derivation.needs]
+        return cls(BoundField(field, options), check.condition.test(), window_size(field.time_unit))
+
+    def may_hold(self, first: int, last: int) -> bool:
+        """Tell whether a record from `first` to `last`, or one with no time, can meet it."""
+        if (last - first) // self._window > _MOST_WINDOWS:
+            return True
+        # The value changes at most once in a window, so its two ends show all that it takes.
+        starts = range(first - first % self._window, last + 1, self._window)
+        ends = (end for start in starts for end in (start, start + self._window - 1))
+        times = chain([""], (str(min(max(end, first), last)) for end in ends))
+        return any(map(self._holds_at, times))
+
+    def _holds_at(self, time: str) -> bool:
+        try:
+            value = self._field.value(time)
+        except Exception:
+            return True  # The task will report it, with the record.
+        return not isinstance(value, str) or self._test(value)
+
+
+def _names_dates(condition: Condition) -> bool:
+    """Tell whether all of a condition's constants are dates or times.
+
+    Any other, as in `hour=8`, may be a mistake, and its warning needs the values that records have.
+    """
+    parts = simple_parts(condition) or [condition]
+    return all(is_time(text) for part in parts for text in asked_values(part) or [part.operand])
+
+
 class _SourceFilter:
     """The conditions on one source, tested on what is known of a split before it is read."""
 
@@ -57,6 +111,8 @@ class _SourceFilter:
             (float(c.operand) for c in limits if c.operator == ">="), default=-math.inf
         )
         self._until = min((float(c.operand) for c in limits if c.operator == "<"), default=math.inf)
+        calendar = (_CalendarTest.of(bound, check) for check, _ in self.tests)
+        self._calendar_tests = [each for each in calendar if each]
 
     def pieces(self, split: Split) -> Iterator[Split]:
         """Yield what must be read of a split.
@@ -84,11 +140,13 @@ class _SourceFilter:
             yield attrs.evolve(split, start=start, end=end, records=records, part=bare)
 
     def _overlaps(self, times: Sequence[int] | None) -> bool:
-        """Return whether a range of times, which may be unknown, can meet --since and --until."""
+        """Return whether a range of times, which may be unknown, can meet the conditions on time."""
         if not times:
             return True
         first, last = times
-        return last >= self._since and first < self._until
+        if last < self._since or first >= self._until:
+            return False
+        return all(each.may_hold(first, last) for each in self._calendar_tests)
 
     def _may_have_keys(self, split: Split) -> bool:
         """Return whether the split's partition meets the conditions on its fields."""

@@ -6,10 +6,10 @@ import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
-from mr_predefined.arguments import Where, conditions_of, field_name, flag, one_of, whole_number
+from mr_predefined.arguments import field_name, flag, one_of, whole_number
 from mr_predefined.columns import numbers_in
 from mr_predefined.hashing import REGISTERS, add_hashes, estimate_distinct, hash64, priorities
 from mrcore import (
@@ -24,10 +24,11 @@ from mrcore import (
     add_numbers,
     encode,
     format_number,
-    number,
     sort_key,
     texts,
 )
+from mrcore.model.conditions import Where, conditions_of, resolve
+from mrcore.model.numbers import quantity
 
 _MEAN_DIGITS = 15
 Frequencies = dict[Any, int]
@@ -38,10 +39,30 @@ _MOST_HASHES = 200
 DistinctState = set[Any] | bytearray
 
 
-@cache
-def test_of(condition: Condition) -> Callable[[str], bool]:
+@lru_cache(maxsize=1024, typed=True)
+def test_of(condition: Condition) -> Callable[..., bool]:
     """Return a condition's test. It is cached here, since a component with it would not pickle."""
     return lru_cache(4096)(condition.test())
+
+
+# Conditions, each with the positions of its fields in a line.
+_Placed = list[tuple[Condition, list[int]]]
+
+
+def _placed(conditions: Sequence[Condition], input_names: Names) -> _Placed:
+    """Find the conditions' fields in the whole line, since one such as Sum's arrives converted."""
+    return [
+        (each, [input_names.position(field) if input_names else 0 for field in each.fields])
+        for each in resolve(conditions, input_names)
+    ]
+
+
+def _meets(record: Record, conditions: _Placed) -> bool:
+    line = texts(record)
+    for condition, positions in conditions:
+        if not test_of(condition)(*[line[i] for i in positions]):
+            return False
+    return True
 
 
 class Conditional(Aggregator):
@@ -50,11 +71,25 @@ class Conditional(Aggregator):
     # Its conditions, so that `mr summarize` can warn of any that no record met.
     watched: tuple[Condition, ...] = ()
 
+    # The fields that are in `fields` only for the conditions.
+    _tested: tuple[str, ...] = ()
+
     def bind(self, input_names: Names) -> None:
-        # By position in the whole line, since a field such as Sum's own arrives converted.
-        self._positions = [
-            input_names.position(c.field) if input_names else 0 for c in self.watched
-        ]
+        if self.watched:
+            self.fields = self.fields_in(input_names)
+        self._placed = _placed(self.watched, input_names)
+
+    def fields_in(self, input_names: Names) -> Fields:
+        """Return the fields that it reads of an input, whose names decide how conditions read."""
+        return self._with_fields_of(resolve(self.watched, input_names))
+
+    def _with_fields_of(self, conditions: Sequence[Condition]) -> Fields:
+        declared = (
+            self.fields if isinstance(self.fields, Mapping) else dict.fromkeys(self.fields, str)
+        )
+        own = {name: kind for name, kind in declared.items() if name not in self._tested}
+        tested = (field for condition in conditions for field in condition.fields)
+        return {**own, **{field: str for field in tested if field not in own}}
 
     @property
     def takes_times(self) -> bool:
@@ -63,8 +98,9 @@ class Conditional(Aggregator):
     def _watch(self, where: Where) -> None:
         """Set the conditions, and add their fields to `fields`, which must be set already."""
         self.watched = conditions_of(where)
-        own = self.fields if isinstance(self.fields, Mapping) else dict.fromkeys(self.fields, str)
-        self.fields = {**own, **{c.field: own.get(c.field, str) for c in self.watched}}
+        fields = self._with_fields_of(self.watched)
+        self._tested = tuple(name for name in fields if name not in self.fields)
+        self.fields = fields
 
     def _restrict(self, where: Where | None) -> None:
         """Make `add` pass over the records that do not meet `where`, if that is given."""
@@ -73,14 +109,10 @@ class Conditional(Aggregator):
             # In front of the class's `add`, so that a subclass with its own is restricted too.
             self.add = self._add_if_met  # type: ignore[method-assign]
 
-    def _unmet(self, record: Record) -> list[Condition]:
-        """Return the conditions that a record does not meet."""
-        line = texts(record)
-        placed = zip(self.watched, self._positions, strict=True)
-        return [condition for condition, i in placed if not test_of(condition)(line[i])]
-
     def _add_if_met(self, state: Any, record: Record, *times: int) -> Any:
-        return state if self._unmet(record) else type(self).add(self, state, record, *times)
+        return (
+            type(self).add(self, state, record, *times) if _meets(record, self._placed) else state
+        )
 
     def _column(self, groups: Groups) -> Sequence[str]:
         """Return the texts of the aggregator's own field."""
@@ -151,7 +183,7 @@ class Sum(Conditional):
     """
 
     def __init__(self, field: str, *, where: Where | None = None) -> None:
-        self.fields = {field_name(field): number}
+        self.fields = {field_name(field): quantity}
         self._restrict(where)
 
     def start(self) -> Number:
@@ -165,7 +197,7 @@ class Sum(Conditional):
         if column.count("1") == len(column):
             return _counts(groups)
         sums: list[Number] = [0] * groups.size
-        values = numbers_in(column)
+        values = numbers_in(column, quantity)
         for group, value, times in zip(groups.numbers, values, groups.times, strict=True):
             if value:
                 sums[group] = add_numbers(sums[group], value, times)
@@ -190,7 +222,7 @@ class Mean(Conditional):
     """
 
     def __init__(self, field: str, *, where: Where | None = None) -> None:
-        self.fields = {field_name(field): number}
+        self.fields = {field_name(field): quantity}
         self._restrict(where)
 
     def start(self) -> tuple[Number, int]:
@@ -222,14 +254,17 @@ class Share(Conditional):
         self._among = () if where is None else conditions_of(where)
         self._watch([*conditions_of(condition), *self._among])
 
+    def bind(self, input_names: Names) -> None:
+        super().bind(input_names)
+        self._placed_among = _placed(self._among, input_names)
+
     def start(self) -> tuple[int, int]:
         return 0, 0
 
     def add(self, state: tuple[int, int], record: Record, times: int = 1) -> tuple[int, int]:
-        unmet = self._unmet(record)
-        if any(condition in self._among for condition in unmet):
+        if self._placed_among and not _meets(record, self._placed_among):
             return state
-        return state[0] + (0 if unmet else times), state[1] + times
+        return state[0] + (times if _meets(record, self._placed) else 0), state[1] + times
 
     def merge(self, a: tuple[int, int], b: tuple[int, int]) -> tuple[int, int]:
         return a[0] + b[0], a[1] + b[1]
@@ -286,7 +321,7 @@ class Min(_Extreme):
     keeps_highest = False
 
     def __init__(self, field: str, *, where: Where | None = None) -> None:
-        self.fields = {field_name(field): number}
+        self.fields = {field_name(field): quantity}
         self._restrict(where)
 
     def candidate(self, record: Record) -> Any:
@@ -322,7 +357,7 @@ class First(_Extreme):
     def __init__(self, field: str, by: str | None = None, *, where: Where | None = None) -> None:
         self.field = field_name(field)
         self.by = by
-        self.fields = {field: str} if by is None else {field: str, field_name(by): number}
+        self.fields = {field: str} if by is None else {field: str, field_name(by): quantity}
         self._restrict(where)
 
     def bind(self, input_names: Names) -> None:
@@ -386,7 +421,7 @@ class Quantile(_Frequencies):
     ) -> None:
         if not isinstance(q, int | float | Decimal) or not 0 <= q <= 1:
             raise UsageError(f"q must be a number from 0 to 1, such as 0.95, not {q!r}")
-        self.fields = {field_name(field): number}
+        self.fields = {field_name(field): quantity}
         # Through its text, so that 0.07 of 100 is rank 7 and not a hair above.
         self.q = Decimal(str(q)).as_integer_ratio()
         self.approx = flag("approx", approx)
@@ -398,7 +433,7 @@ class Quantile(_Frequencies):
 
     def _fold_columns(self, groups: Groups) -> list[Frequencies]:
         states: list[Frequencies] = [{} for _ in range(groups.size)]
-        values = numbers_in(self._column(groups))
+        values = numbers_in(self._column(groups), quantity)
         for group, value, times in zip(groups.numbers, values, groups.times, strict=True):
             if value is not None:
                 state = states[group]
@@ -431,7 +466,7 @@ class Top(_Frequencies):
     ) -> None:
         self.n = whole_number("n", n, 1)
         self.by_value = one_of("by", by, "count", "value") == "value"
-        self.fields = {field_name(field): number if self.by_value else str}
+        self.fields = {field_name(field): quantity if self.by_value else str}
         self._restrict(where)
 
     def add(self, state: Frequencies, record: Record, times: int = 1) -> Frequencies:

@@ -1,13 +1,8 @@
 """Checks of the arguments that users give to components."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
 
-from mrcore import Condition, UsageError
-
-# One condition, or several that must all hold.
-Where = str | Condition | Sequence[str | Condition]
+from mrcore import UsageError
 
 
 def whole_number(name: str, value: object, least: int) -> int:
@@ -38,13 +33,6 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise UsageError(f"{name} must be True or False, not {value!r}")
     return value
-
-
-def conditions_of(where: Where) -> tuple[Condition, ...]:
-    """Parse one condition or several."""
-    several = isinstance(where, Iterable) and not isinstance(where, str | Condition)
-    given: Iterable[Any] = where if several else [where]
-    return tuple(each if isinstance(each, Condition) else Condition.parse(each) for each in given)
 
 
 def regex(pattern: str | re.Pattern[str]) -> re.Pattern[str]:

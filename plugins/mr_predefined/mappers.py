@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from mr_predefined.aggregators import test_of
-from mr_predefined.arguments import Where, conditions_of, field_or_position, regex, whole_number
+from mr_predefined.arguments import field_or_position, regex, whole_number
 from mrcore import Emitted, Mapper, Names, Record, UsageError, passthrough
+from mrcore.model.conditions import Where, conditions_of, resolve
 
 
 class CopyMap(Mapper):
@@ -78,10 +79,12 @@ class FilterMap(PickMap):
     def __init__(self, *fields: int | str, where: Where) -> None:
         super().__init__(*fields)
         self._where = conditions_of(where)
+        self._parts = list(self._where)
 
     def bind(self, input_names: Names) -> Sequence[str]:
         picked = super().bind(input_names)
-        tested = [input_names.pick(condition.field) for condition in self._where]
+        self._parts = resolve(self._where, input_names)
+        tested = [input_names.pick(field) for part in self._parts for field in part.fields]
         self.fields = tuple(dict.fromkeys([*picked, *tested]))
         # A subclass's own `process` gets every record, and filters by calling ours.
         if type(self).process is FilterMap.process:
@@ -92,7 +95,7 @@ class FilterMap(PickMap):
 
     @passthrough
     def process(self, input: Record, output: Record) -> Emitted:
-        for condition in self._where:
-            if not test_of(condition)(input[condition.field]):
+        for part in self._parts:
+            if not test_of(part)(*[input[field] for field in part.fields]):
                 return None
         return input

@@ -38,7 +38,7 @@ def test_what_meets_a_condition(text, meeting, failing):
         ("a", "FIELD=VALUE"),
         ("a==1", "FIELD=VALUE"),
         ("a~(", "not a regular expression"),
-        ("day>2024-03-01", "--since"),
+        ("day>March", "a time such as"),
         ("a in 10.0.0.0/33", "10.0.0.0/33"),
     ],
 )
