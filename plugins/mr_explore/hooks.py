@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def mr_commands() -> "list[click.Command]":
     from mr_explore.peek import peek
     from mr_explore.show import show
-    from mr_explore.summarize import summarize
+    from mr_explore.summarize_command import summarize
 
     return [summarize, show, peek]
 

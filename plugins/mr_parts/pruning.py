@@ -94,7 +94,7 @@ class _CalendarTest:
 def _names_dates(condition: Condition) -> bool:
     """Tell whether all of a condition's constants are dates or times.
 
-    Any other, as in `hour=8`, may be a mistake, and its warning needs the values that records have.
+    Any other, as in `hour=8`, may be a mistake, whose warning needs the records' values.
     """
     parts = simple_parts(condition) or [condition]
     return all(is_time(text) for part in parts for text in asked_values(part) or [part.operand])
