@@ -140,7 +140,7 @@ class _SourceFilter:
             yield attrs.evolve(split, start=start, end=end, records=records, part=bare)
 
     def _overlaps(self, times: Sequence[int] | None) -> bool:
-        """Return whether a range of times, which may be unknown, can meet the conditions on time."""
+        """Return whether a range of times, which may be unknown, can meet the conditions."""
         if not times:
             return True
         first, last = times
