@@ -6,6 +6,7 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Generator, Iterator, Sequence
+from datetime import datetime
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
@@ -20,7 +21,7 @@ from mrcore.storage.unpacking import ChunkReader
 
 Item = TypeVar("Item")
 
-_LISTED = re.compile(r"([-dl])\S+ .*? (\d+) \d{4}-\d\d-\d\d \d\d:\d\d (.+)")
+_LISTED = re.compile(r"([-dl])\S+ .*? (\d+) (\d{4}-\d\d-\d\d \d\d:\d\d) (.+)")
 _MISSING = re.compile(r"\w+: `(.*)': No such file or directory")
 # Well within what the system allows for one command's arguments.
 _PATHS_PER_CALL = 2000
@@ -113,8 +114,10 @@ class Shell:
             stdout, missing = self.fs_if_there("-ls", "-R", *batch)
             found.missing.update(map(paths.canonical, missing))
             for match in filter(None, map(_LISTED.fullmatch, wire.split_lines(stdout))):
-                uri = paths.canonical(match[3])
-                found.entries[uri] = None if match[1] == "d" else StoredFile(uri, int(match[2]))
+                uri = paths.canonical(match[4])
+                modified = datetime.fromisoformat(match[3]).timestamp()
+                file = StoredFile(uri, int(match[2]), None, modified)
+                found.entries[uri] = None if match[1] == "d" else file
         return found
 
     def stat(self, files: Sequence[StoredFile]) -> list[StoredFile]:

@@ -19,7 +19,7 @@ from typing import Any, BinaryIO
 
 from mrcore.errors import MRError, UsageError
 from mrcore.hadoop import installation, paths
-from mrcore.hadoop.shell import Listing, Shell
+from mrcore.hadoop.shell import Listing, Shell, batches
 from mrcore.model import wire
 from mrcore.reporter import Level, Message
 from mrcore.storage.local_files import LocalStore
@@ -35,6 +35,7 @@ from mrcore.storage.stores import (
     scheme_of,
 )
 from mrcore.storage.unpacking import ChunkReader
+from mrcore.storage.uploads import Destination, commit_id_of, new_commit_id
 
 _NEW = "_new"
 _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
@@ -78,12 +79,14 @@ class HadoopStore(Store):
         listing = self.shell.listing(globs)
         found = {glob: _matching(glob, listing.entries) for glob in globs}
         # Other hidden files may come and go. A schema needs no version: its parts have theirs.
+        # Nor does an upload, whose name is never used again.
         wanted = {
             file
             for glob in globs
             for file in found[glob]
             if not is_hidden_match(file.path.replace(f"/{COMMITTED}", "/"), glob)
             if posixpath.basename(file.path) != SCHEMA
+            if not commit_id_of(file.path)
         }
         dated = {file.path: file for file in self.shell.stat(sorted(wanted))}
         for glob, files in found.items():
@@ -113,6 +116,16 @@ class HadoopStore(Store):
                 yield _stream(chunks := _next_bytes(stream, file.size, file.path))
                 for _ in chunks:
                     pass
+
+    def put(self, directory: str, path: str) -> None:
+        entries = [entry.as_uri() for entry in sorted(Path(directory).absolute().iterdir())]
+        self.shell.fs("-mkdir", "-p", path)
+        for batch in batches(entries):
+            self.shell.fs("-put", "-f", *batch, path)
+
+    def delete(self, files: Sequence[str]) -> None:
+        for batch in batches(files):
+            self.shell.fs("-rm", "-f", "-skipTrash", *map(paths.literal, batch))
 
     def entries(self, path: str) -> list[str]:
         return self._entries[path] if path in self._entries else super().entries(path)
@@ -150,6 +163,10 @@ class HadoopStore(Store):
             transaction = HadoopTransaction(
                 self.shell, path and self.qualify(path), scratch, checked, say
             )
+            if path:
+                transaction.destination = Destination(
+                    self, transaction.remote_staged, new_commit_id()
+                )
             with transaction.claimed():
                 yield transaction
 
@@ -316,6 +333,8 @@ class HadoopTransaction(Transaction):
             self.shell.fs("-mkdir", "-p", self.remote_staged)
         if entries := [entry.as_uri() for entry in sorted(Path(self.directory).iterdir())]:
             self.shell.fs("-put", "-f", *entries, self.remote_staged)
+        if self.destination:
+            self.destination.delete_unlisted(self.directory)
         parent = paths.parent(self.uri)
         replaces = self.uri not in self._check().missing
         if replaces:

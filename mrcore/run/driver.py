@@ -141,7 +141,10 @@ class Driver:
                 parts = rewrite(run, writer, files, directory)
 
             def with_settled_types(disagreeing: list[Part]) -> list[Part]:
-                again = [split_of_part(store, directory, writer.manifest, p) for p in disagreeing]
+                place, uploads = (store, directory), transaction.destination
+                if uploads and uploads.has(disagreeing[0].name):
+                    place = uploads.store, uploads.directory
+                again = [split_of_part(*place, writer.manifest, part) for part in disagreeing]
                 return rewrite(run, writer, again, directory)
 
             return writer.finish(parts, transaction.directory, with_settled_types)

@@ -19,6 +19,7 @@ from mrcore.storage.manifest import (
     unpacked_name,
 )
 from mrcore.storage.stores import Store
+from mrcore.storage.uploads import commit_id_of
 
 # macOS adds one to any directory.
 _FINDER_FILE = ".DS_Store"
@@ -29,6 +30,7 @@ def foreign_entries(entries: list[str], manifest: Manifest | None) -> list[str]:
     if manifest is None:
         return sorted(e for e in entries if e != _FINDER_FILE and not e.startswith(COMMITTED))
     ours = {SCHEMA, SUCCESS, REJECTED, STAGES, LEDGER, _FINDER_FILE}
+    ours.add(manifest.ledger or LEDGER)
     ours.update(part.name.partition("/")[0] for part in manifest.parts or ())
     # Hadoop keeps a checksum beside each local file.
     named = {entry: re.sub(r"^\.(.+)\.crc$", r"\1", entry) for entry in entries}
@@ -39,11 +41,21 @@ def foreign_entries(entries: list[str], manifest: Manifest | None) -> list[str]:
     )
 
 
-def check_overwrite(store: Store, path: str) -> None:
-    """Refuse to replace anything but the output of an earlier job."""
+def without_uploads(store: Store, path: str, entries: list[str]) -> list[str]:
+    """Return a directory's entries, less those that hold only what some run has yet to commit."""
+    if not entries or store.name == "file":
+        return entries
+    others, uploads = set(), set()
+    for name in store.files_below(store.qualify(path)):
+        (uploads if commit_id_of(name) else others).add(name.partition("/")[0])
+    return [entry for entry in entries if entry in others or entry not in uploads]
+
+
+def check_overwrite(store: Store, path: str) -> Manifest | None:
+    """Refuse to replace anything but the output of an earlier job, and return its manifest."""
     entries = store.entries(path)
     manifest = read_manifest(store, path) if SCHEMA in entries else None
-    foreign = foreign_entries(entries, manifest)
+    foreign = without_uploads(store, path, foreign_entries(entries, manifest))
     if manifest and manifest.parts and not foreign:
         foreign = _unlisted_files(store, path, manifest, entries)
     if foreign:
@@ -57,6 +69,7 @@ def check_overwrite(store: Store, path: str) -> None:
             f"{path} is an imported dataset, and its logs may be gone. Choose another directory,"
             " add to it with `mr import --append`, or use --force to replace it."
         )
+    return manifest
 
 
 def _unlisted_files(store: Store, path: str, manifest: Manifest, entries: list[str]) -> list[str]:
@@ -71,6 +84,7 @@ def _unlisted_files(store: Store, path: str, manifest: Manifest, entries: list[s
         name
         for name in names
         if not is_hidden_match(name, "") and unpacked_name(name) not in listed
+        if store.name == "file" or not commit_id_of(name)
     )
 
 

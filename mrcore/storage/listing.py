@@ -22,6 +22,7 @@ from mrcore.storage.manifest import (
 )
 from mrcore.storage.splits import PipeStore, Split
 from mrcore.storage.stores import Store, StoredFile
+from mrcore.storage.uploads import commit_id_of
 from mrcore.streaming.plan import Layout
 from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.reading import PartFormat
@@ -74,6 +75,12 @@ def list_splits(store: Store, path: str, warn: Callable[[str], None]) -> list[Sp
             directory_of_file, file = _dataset_by_real_path(store, file, datasets)
         members[directory_of_file].append(file)
         files.append(file)
+    for file in members[None]:
+        if commit_id_of(file.path) and store.name != "file" and file.path != store.qualify(path):
+            raise MRError(
+                f"{printable(file.path)} is a part of a dataset that has no {SCHEMA}: the run that"
+                " writes it has not finished, or that file is lost"
+            )
     splits = {file.path: _plain_split(store, file) for file in members[None]}
     for directory, manifest in datasets.items():
         if directory in whole and manifest.parts is None and f"{directory}/{SUCCESS}" not in paths:
@@ -202,6 +209,8 @@ def _part_splits(
         belongs = is_part(name) if manifest.parts is None else unpacked_name(name) in listed
         if belongs:
             copies[unpacked_name(name)].append(file)
+        elif commit_id_of(name):
+            continue  # Another run has yet to commit it, or to delete it.
         elif whole or is_part(name):
             strays.append(file.path)
         else:

@@ -1,6 +1,7 @@
 """The store of this machine's files.
 
-Output is all or nothing: it is built beside its place, and then renamed into it under a lock.
+Output is all or nothing: it is built beside its place, and then renamed into it under a lock. An
+update is built there too, from its new files and from hard links to those that stay.
 """
 
 import contextlib
@@ -11,11 +12,19 @@ import re
 import shutil
 import stat
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 from mrcore.errors import MRError, printable
-from mrcore.storage.manifest import SCHEMA, SUCCESS, is_hidden, is_hidden_match, is_part, name_order
+from mrcore.storage.manifest import (
+    SCHEMA,
+    SUCCESS,
+    Manifest,
+    is_hidden,
+    is_hidden_match,
+    is_part,
+    name_order,
+)
 from mrcore.storage.scratch import scratch_directory
 from mrcore.storage.stores import (
     Protected,
@@ -25,6 +34,7 @@ from mrcore.storage.stores import (
     Transaction,
     overlap_error,
 )
+from mrcore.storage.uploads import Destination, new_commit_id
 
 _CHECKSUMMED_BYTES = 1024
 
@@ -73,6 +83,18 @@ class LocalStore(Store):
             yield stream
             _verify(file, stream.fileno())
 
+    def put(self, directory: str, path: str) -> None:
+        for folder, _, names in os.walk(directory):
+            target = os.path.join(local_path(path), os.path.relpath(folder, directory))
+            os.makedirs(target, exist_ok=True)
+            for name in names:
+                shutil.copyfile(os.path.join(folder, name), os.path.join(target, name))
+
+    def delete(self, files: Sequence[str]) -> None:
+        for path in files:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(local_path(path))
+
     def entries(self, path: str) -> list[str]:
         path = local_path(path)
         return os.listdir(path) if os.path.isdir(path) else []
@@ -96,7 +118,28 @@ class LocalStore(Store):
             _replacing(local_path(path), check, say) as (staging, publish),
             scratch_directory() as scratch,
         ):
-            yield Transaction(staging, scratch, publish)
+            destination = Destination(self, staging, new_commit_id())
+
+            def commit() -> None:
+                destination.delete_unlisted(staging)
+                publish()
+
+            transaction = Transaction(staging, scratch, commit)
+            transaction.destination = destination
+            yield transaction
+
+    @contextlib.contextmanager
+    def update(self, path: str, say: Callable[[str], None]) -> Iterator[Transaction]:
+        with self.transaction(path, lambda: None, say) as transaction:
+
+            def commit_update(base: Manifest | None, removed: Collection[str]) -> None:
+                # The lock has kept the manifest as it was read.
+                _flush_to_disk(transaction.directory)
+                _keep_files(local_path(path), transaction.directory, {SCHEMA, SUCCESS, *removed})
+                transaction.commit()
+
+            transaction.commit_update = commit_update
+            yield transaction
 
 
 def local_path(path: str) -> str:
@@ -283,6 +326,47 @@ def _replacing(
             yield staging, publish
         finally:
             _tidy(path)
+
+
+def _keep_files(old: str, new: str, removed: Collection[str]) -> None:
+    """Link all but the `removed` files of a directory into its next version."""
+    if os.path.isdir(old):
+        _link_tree(old, new, removed, "")
+    for folder in set(map(os.path.dirname, removed)):
+        with contextlib.suppress(OSError):  # The first that is not empty ends it.
+            while folder:
+                os.rmdir(os.path.join(new, folder))
+                folder = os.path.dirname(folder)
+
+
+def _link_tree(source: str, target: str, removed: Collection[str], folder: str) -> None:
+    """Link the files below one folder. A link never replaces a file, so none is overwritten."""
+    for entry in list(os.scandir(os.path.join(source, folder))):
+        name = folder + entry.name
+        new = f"{target}/{name}"
+        if name in removed:
+            continue
+        try:
+            if entry.is_symlink():
+                os.symlink(os.readlink(entry), new)
+            elif entry.is_dir():
+                os.makedirs(new, exist_ok=True)
+                _link_tree(source, target, removed, f"{name}/")
+                shutil.copymode(entry, new)
+            else:
+                os.link(entry, new)
+        except FileExistsError:
+            raise MRError(
+                f"{printable(entry.path)} is in the way of a new part. Move it, and run again."
+            ) from None
+
+
+def _flush_to_disk(directory: str) -> None:
+    """Sync the new files, so that no power cut leaves a manifest that lists lost records."""
+    for folder, _, names in os.walk(directory):
+        for name in names:
+            with open(os.path.join(folder, name), "rb") as file:
+                os.fsync(file.fileno())
 
 
 def _refuse_mount_point(outdir: str, path: str) -> None:

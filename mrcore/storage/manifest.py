@@ -14,7 +14,7 @@ SUCCESS = "_SUCCESS"
 REJECTED = "_rejected"
 STAGES = "_stages"
 LEDGER = "_sources.json"
-# A store that cannot rename puts each commit's files in a folder whose name starts so.
+# A folder whose name starts so holds one commit's own files. Format version 2 may have parts in it.
 COMMITTED = "_commit-"
 # A user may compress the parts.
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
@@ -67,6 +67,9 @@ class Manifest(NamedTuple):
     types: Mapping[str, str] = {}
     # Whether the parts hold lines of any kind, which are read as a plain file's are.
     whole_lines: bool = False
+    # If it was committed in place: the id of that commit, and the name of its `_sources.json`.
+    commit: str | None = None
+    ledger: str | None = None
 
     @property
     def partition_levels(self) -> list[dict[str, Any]]:
@@ -77,8 +80,8 @@ class Manifest(NamedTuple):
         """Return the oldest format version whose readers read the dataset rightly."""
         if isinstance(self.partition, list) or self.whole_lines:
             return 3
-        # A reader of version 1 knows only TSV that lies beside the manifest.
-        if self.part_format == "tsv" and not any("/" in part.name for part in self.parts or ()):
+        # A reader of version 1 knows only TSV that lies beside the manifest, named by number.
+        if self.part_format == "tsv" and all(is_part(part.name) for part in self.parts or ()):
             return 1
         return 3 if (self.part_options or {}).get(_NEEDS_VERSION) == 3 else 2
 
@@ -93,6 +96,8 @@ class Manifest(NamedTuple):
             "part_options": self.part_options,
             "partition": self.partition,
             "whole_lines": self.whole_lines or None,
+            "commit": self.commit,
+            "ledger": self.ledger,
             "parts": [_present(part._asdict()) for part in self.parts or ()] or None,
         }
         document = {"version": version, "fields": list(map(_present, fields))}
@@ -118,6 +123,7 @@ class Manifest(NamedTuple):
             if (importer := document.get("importer")) is not None:
                 _check(importer, name=str, distribution=str | None, options=dict | None)
             _check(document, part_format=str | None, parts=list | None)
+            _check(document, commit=str | None, ledger=str | None)
             _check(document, part_options=dict | None, partition=dict | list | None)
             partition = document.get("partition")
             for level in [partition] if isinstance(partition, dict) else partition or []:
@@ -129,7 +135,8 @@ class Manifest(NamedTuple):
         types = {f["name"]: f["type"] for f in document["fields"] if isinstance(f.get("type"), str)}
         encoding = document.get("part_format") or "tsv", document.get("part_options")
         whole_lines = document.get("whole_lines") is True
-        return cls(tuple(names), importer, parts, *encoding, partition, types, whole_lines)
+        commit = document.get("commit"), document.get("ledger")
+        return cls(tuple(names), importer, parts, *encoding, partition, types, whole_lines, *commit)
 
     def seal(self, directory: str) -> None:
         """Write the manifest and `_SUCCESS`, and an empty part if the dataset has none."""

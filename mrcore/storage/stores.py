@@ -5,12 +5,13 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import BinaryIO, ClassVar, NamedTuple
 
 from mrcore.errors import MRError, printable
-from mrcore.storage.manifest import STAGES
+from mrcore.storage.manifest import STAGES, Manifest
 from mrcore.storage.scratch import scratch_directory
+from mrcore.storage.uploads import Destination
 
 # Pairs of a description and a path, which an output may not replace.
 Protected = Sequence[tuple[str, str]]
@@ -39,12 +40,31 @@ class Replaced(MRError):
         return f"{path} was replaced, moved or changed while it was being read; run again"
 
 
+class Conflict(MRError):
+    """A dataset's manifest is no longer the one that a commit was planned on."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+
+    def __str__(self) -> str:
+        path = printable(self.args[0])
+        return f"other runs kept changing {path}, so this one has changed nothing; run it again"
+
+
 class Transaction:
     """Files created in the local `directory` become the output on `commit`, all or none.
 
     Tasks write the output in `staged`, and the inner stages in `work`. Both are local too, unless
-    the store's own engine moves them.
+    the store's own engine moves them. A task on another machine uploads its parts to `destination`
+    instead; the manifest then lists them, and `directory` lacks them.
     """
+
+    # None if the store has no `put`, or there is no output.
+    destination: Destination | None = None
+    # A transaction from `Store.update` ends with this, in place of `commit`. It takes the manifest
+    # that was read, and the names of the files to remove; all others stay, beside the new ones.
+    # It raises `Conflict` if the manifest has changed since, and may then be called again.
+    commit_update: Callable[[Manifest | None, Collection[str]], None]
 
     def __init__(self, directory: str, scratch: str, publish: Callable[[], None]) -> None:
         self.directory = self.staged = directory
@@ -91,6 +111,35 @@ class Store:
         """Make a local directory the content of `path`. A reader sees all the old or the new."""
         raise NotImplementedError
 
+    def put(self, directory: str, path: str) -> None:
+        """Copy the files below a local directory to the same places below `path`.
+
+        It is optional. With it and `delete`, tasks on other machines can write their own parts.
+        """
+        raise NotImplementedError
+
+    def delete(self, files: Sequence[str]) -> None:
+        """Delete files, which need not exist. No character is a wildcard."""
+        raise NotImplementedError
+
+    def swap_manifest(
+        self, path: str, file: StoredFile | None, earlier: Manifest | None, new: str
+    ) -> bool:
+        """Make the local file `new` a dataset's manifest, and return True.
+
+        Return False instead if the manifest is no longer the listed `file`, which held `earlier`.
+        """
+        raise NotImplementedError
+
+    def swaps_atomically(self, path: str) -> bool:
+        """Return whether `swap_manifest` checks and writes in one step."""
+        return False
+
+    def files_below(self, path: str) -> dict[str, StoredFile]:
+        """Return the files below a canonical path, which is no glob, by their names there."""
+        found = self.find(path) or ()
+        return {f.path[len(path) + 1 :]: f for f in found if f.path.startswith(f"{path}/")}
+
     def qualify(self, path: str) -> str:
         """Return the canonical form of a path."""
         return path.rstrip("/")
@@ -132,6 +181,15 @@ class Store:
 
             check()
             yield Transaction(directory, scratch, publish)
+
+    def update(
+        self, path: str, say: Callable[[str], None]
+    ) -> contextlib.AbstractContextManager[Transaction]:
+        """Begin to change some of a dataset's parts, with `Transaction.commit_update`."""
+        raise MRError(
+            f"the store of {printable(path)} can only replace a dataset whole: it has neither a"
+            " conditional write nor an atomic rename"
+        )
 
 
 def scheme_of(path: str) -> str | None:

@@ -67,7 +67,8 @@ class PartWriter:
         """Return the manifest of all the tasks' parts.
 
         Each task infers column types from its own records. This settles on one set, and passes the
-        parts that disagree to `rewrite`. With no parts, it writes an empty one in `directory`.
+        parts that disagree to `rewrite`, which returns them in that order. With no parts, it writes
+        an empty one in `directory`.
         """
         raise NotImplementedError
 

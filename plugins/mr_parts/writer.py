@@ -130,8 +130,15 @@ class Writer(PartWriter):
         if not self._is_prepared:
             self._fix_options(self._merged([part.options for part in parts]))
         settled = self.manifest.part_options
-        if disagreeing := [p for p in parts if not self.format.agrees(p.options, settled)]:
-            rewritten = {part.name: part for part in rewrite(disagreeing)}
+        disagreeing = [
+            part
+            for part in parts
+            if part.options != settled and not self.format.agrees(part.options, settled)
+        ]
+        if disagreeing:
+            # A part that is uploaded again has a new name.
+            names = (part.name for part in disagreeing)
+            rewritten = dict(zip(names, rewrite(disagreeing), strict=True))
             parts = [rewritten.get(part.name, part) for part in parts]
         parts = sorted(parts, key=lambda part: [encode(key) for key in part.keys])
         return self.manifest._replace(parts=[part._replace(options=None) for part in parts])

@@ -2,14 +2,15 @@
 
 import contextlib
 import io
-from collections.abc import Callable, Iterator
-from functools import cache
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from importlib import metadata
 from typing import Any, BinaryIO
 
 from mr_remote.connection import PACKAGES, canonical, explained, file_system, stored_file
-from mr_remote.objects import glob_objects, list_objects
-from mrcore.seams import Replaced, Store, StoredFile, Transaction
+from mr_remote.objects import MANIFEST, glob_objects, list_objects
+from mrcore.seams import Manifest, Replaced, Store, StoredFile, Transaction
 
 # Most readers want a file's first lines, or else all of it. So each request asks for more.
 _FIRST_REQUEST = 64 << 10
@@ -49,29 +50,68 @@ class ObjectStore(Store):
             with explained("read", file.path):
                 _verify(file, system.info(file.path))
 
-    def publish(self, directory: str, path: str) -> None:
-        from mr_remote.publishing import publish
+    def put(self, directory: str, path: str) -> None:
+        from mr_remote import writing
 
-        publish(self, directory, canonical(path), lambda warning: None)
+        writing.put(directory, canonical(path))
+
+    def delete(self, files: Sequence[str]) -> None:
+        from mr_remote import writing
+
+        writing.delete(files)
+
+    def files_below(self, path: str) -> dict[str, StoredFile]:
+        return {f.path[len(path) + 1 :]: f for f in list_objects(path) if f.path != path}
+
+    def swap_manifest(
+        self, path: str, file: StoredFile | None, earlier: Manifest | None, new: str
+    ) -> bool:
+        from mr_remote import writing
+
+        return writing.put_if_unchanged(new, f"{path}/{MANIFEST}", file)
+
+    def swaps_atomically(self, path: str) -> bool:
+        from mr_remote import writing
+
+        return writing.has_conditional_writes(path)
+
+    def publish(self, directory: str, path: str) -> None:
+        with self.transaction(path, lambda: None, lambda warning: None) as transaction:
+            shutil.copytree(directory, transaction.directory, dirs_exist_ok=True)
+            transaction.commit()
 
     @contextlib.contextmanager
     def transaction(
         self, path: str | None, check: Callable[[], None], say: Callable[[str], None]
     ) -> Iterator[Transaction]:
-        from mr_remote.publishing import publish
+        from mrcore.storage.in_place import InPlaceCommit
 
-        def commit() -> None:
-            assert path is not None
-            check()
-            publish(self, local.directory, canonical(path), say)
+        with super().transaction(path, check, say) as transaction:
+            if path is None:
+                yield transaction
+                return
+            with InPlaceCommit(self, canonical(path), say) as in_place:
 
-        with super().transaction(path, check, say) as local:
-            yield Transaction(local.directory, local.scratch, commit)
+                def commit() -> None:
+                    check()
+                    in_place.replace(transaction.directory)
+
+                transaction.destination = in_place.destination
+                transaction.commit = commit
+                transaction.commit_update = partial(in_place.update, transaction.directory)
+                yield transaction
+
+    def update(
+        self, path: str, say: Callable[[str], None]
+    ) -> contextlib.AbstractContextManager[Transaction]:
+        return self.transaction(path, lambda: None, say)
 
 
 def _verify(file: StoredFile, details: dict[str, Any]) -> None:
     """Raise `Replaced` unless the details are those of the listed object."""
     now = stored_file("", details)
+    if file.version is None:  # A part that is known from its manifest, and was not listed.
+        now = now._replace(version=None)
     # Some file systems quote an ETag in a listing but not in an object's own details.
     if (now.size, str(now.version).strip('"')) != (file.size, str(file.version).strip('"')):
         raise Replaced(file.path)

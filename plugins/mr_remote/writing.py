@@ -1,0 +1,80 @@
+"""Write and delete objects, and write one on the condition that it has not changed."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from mr_remote.connection import explained, file_system
+from mr_remote.objects import list_objects
+from mrcore.seams import StoredFile
+
+_REQUESTS_AT_ONCE = 8
+# S3's answers to a write whose condition does not hold, or which another write has overtaken.
+_CONDITION_FAILED = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_NO_CONDITIONS = "NotImplemented"
+
+
+def put(directory: str, url: str) -> None:
+    """Upload the files below a local directory."""
+    system = file_system(url)
+    files = [
+        os.path.join(folder, name) for folder, _, names in os.walk(directory) for name in names
+    ]
+    with explained("write", url), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        uploads = [
+            pool.submit(system.put_file, file, f"{url}/{os.path.relpath(file, directory)}")
+            for file in files
+        ]
+        for upload in uploads:
+            upload.result()
+
+
+def delete(urls: Sequence[str]) -> None:
+    if not urls:
+        return
+    system = file_system(urls[0])
+    with explained("delete", urls[0]), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        for deletion in [pool.submit(system.rm_file, url) for url in urls]:
+            if not isinstance(deletion.exception(), FileNotFoundError):
+                deletion.result()
+
+
+def put_if_unchanged(local: str, url: str, listed: StoredFile | None) -> bool:
+    """Upload a file and return True, unless the object is no longer as it was listed."""
+    if url.startswith("s3://"):
+        condition = {"IfMatch": str(listed.version)} if listed else {"IfNoneMatch": "*"}
+        refusal = _put_on_condition(url, Path(local).read_bytes(), condition)
+        if refusal != _NO_CONDITIONS:
+            return refusal is None
+    if list_objects(url) != ([listed] if listed else []):
+        return False
+    with explained("write", url):
+        file_system(url).put_file(local, url)
+    return True
+
+
+def has_conditional_writes(dataset: str) -> bool:
+    """Try a write whose condition is false, since some servers take it and ignore the condition."""
+    if not dataset.startswith("s3://"):
+        return False
+    refusal = _put_on_condition(f"{dataset}/_SUCCESS", b"", {"IfMatch": f'"{"0" * 32}"'})
+    return refusal in _CONDITION_FAILED
+
+
+def _put_on_condition(url: str, content: bytes, condition: dict[str, str]) -> str | None:
+    """Write an object to S3 and return None, or return the code with which that was refused."""
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    system = file_system(url)
+    with explained("write", url):
+        try:
+            system.call_s3("put_object", Bucket=bucket, Key=key, Body=content, **condition)
+        except Exception as error:
+            # s3fs raises an OSError from the error that has the server's answer.
+            code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+            if type(error).__name__ == "ParamValidationError":  # botocore is older than 2025.
+                return _NO_CONDITIONS
+            if code not in (*_CONDITION_FAILED, _NO_CONDITIONS):
+                raise
+            return str(code)
+    return None
