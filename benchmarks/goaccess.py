@@ -33,7 +33,7 @@ def comparison(log: Path, scratch: Path) -> Comparison:
         peer_name="GoAccess",
         ours=Command(scratch / "ours", [MR, "report", log, *outputs]),
         peer=Command(scratch / "peer", [*goaccess, *outputs]),
-        target=Target(must=0.5, aim=0.1),
+        target=Target(must=0.25, aim=0.1),
         check=check_totals,
     )
 
