@@ -128,7 +128,7 @@ def resolve(conditions: Iterable[Condition], names: Names) -> list[Condition]:
 
 def possible_fields(condition: Condition) -> list[str]:
     """Return the names that a condition may turn out to use, before the input is known."""
-    if isinstance(condition, Compound) or re.fullmatch(r"[\w.@ -]+", condition.field):
+    if isinstance(condition, Compound | Computed) or re.fullmatch(r"[\w.@ -]+", condition.field):
         return list(condition.fields)
     return [condition.field, *re.findall(r"\b[^\W\d][\w.]*\b(?!\()", condition.field)]
 
@@ -197,6 +197,8 @@ def _parse(text: str) -> Condition:
 
 
 def _resolve(condition: Condition, names: Names) -> list[Condition]:
+    if isinstance(condition, Computed):
+        return [condition]
     is_compound = isinstance(condition, Compound)
     if not is_compound:
         has_plain_name = condition.field in names or re.fullmatch(r"\w+", condition.field)

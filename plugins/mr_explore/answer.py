@@ -1,77 +1,190 @@
-"""Present the result of `mr summarize`."""
+"""What becomes of the rows of a question's job: they are filled in, sorted, printed and checked."""
 
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any
 
 from mr_explore.chart import draw_chart, first_numeric
 from mr_explore.exporters.table import Table
 from mr_explore.grid import Screen
-from mr_explore.output import RowWriter, answer_zone
+from mr_explore.output import RowWriter
 from mr_explore.question import Question
-from mr_explore.rows import Cells, spooled
-from mr_explore.timelines import Timeline, Timestamps, find_timeline
-from mrcore import time_zone
+from mr_explore.row_filter import RowFilter
+from mr_explore.rows import Cells, sorted_rows, spooled
+from mr_explore.timelines import PERIOD_FIELDS, Timeline, Timestamps, find_timeline
+from mrcore import MRError, UsageError, printable, time_zone
+from mrcore.errors import CheckFailed, unknown
 from mrcore.model.periods import Periods, parse_span
 
+_MOST_ROWS_NAMED = 10
 
-class Answer(NamedTuple):
-    """Prints the rows that a question's job gave, as text, as a table or as a chart."""
 
-    question: Question
-    output: RowWriter | None
-    chart: bool
-    # When the command began, which is what a span such as 2h counts back from.
-    started: float
+class Answer:
+    """Arranges the rows that a question's job gave, and prints them as text, a table or a chart.
+
+    `zone`, `since` and `until` are the run's, and say which periods there should be.
+    """
+
+    def __init__(
+        self,
+        question: Question,
+        zone: str,
+        since: Any = None,
+        until: Any = None,
+        *,
+        sort: str | None = None,
+        reverse: bool = False,
+        fail_if: Sequence[str] = (),
+        output: RowWriter | None = None,
+        chart: bool = False,
+    ) -> None:
+        names = question.names
+        if reverse and sort is None:
+            raise UsageError("--reverse needs --sort COLUMN")
+        if sort is not None and sort not in names:
+            raise UsageError(f"--sort: {unknown('column', sort, names)}")
+        if question.fill and next(iter(question.keys), "") not in PERIOD_FIELDS:
+            raise UsageError(
+                "--fill needs --every, or a first key among " + ", ".join(PERIOD_FIELDS)
+            )
+        self.question = question
+        self.zone = zone
+        self.since = since
+        self.until = until
+        self.sort = sort
+        self.reverse = reverse
+        self.output = output
+        self.chart = chart
+        self._having = RowFilter("--having", question.having, names)
+        self._alarms = [RowFilter("--fail-if", [text], names) for text in fail_if]
+        # What a span such as 2h counts back from.
+        self._started = time.time()
+        # How many rows met --fail-if, and the first few of them.
+        self._failures = 0
+        self._failed_rows: list[str] = []
+
+    @property
+    def changes_rows(self) -> bool:
+        """Whether `arranged` may give other rows than a job that had records to read."""
+        question = self.question
+        return bool(self.sort or question.fill or (question.having and not question.keys))
+
+    def warnings(self) -> Iterator[str]:
+        for conditions in (self._having, *self._alarms):
+            yield from conditions.warnings()
+
+    def arranged(self, rows: Iterable[Cells]) -> Iterator[Cells]:
+        """Yield the job's rows, which can be read several times, with those for no records."""
+        question = self.question
+        if not question.keys and not list(islice(rows, 1)):
+            rows = [question.empty_values]
+        if question.fill:
+            rows = self._filled(rows)
+        if question.having and not question.filters_in_job:
+            rows = filter(self._having.holds, rows)
+        if self.sort is not None:
+            column = question.names.index(self.sort)
+            rows = sorted_rows(((row[column], row) for row in rows), self.reverse)
+        return iter(rows)
+
+    def watching(self, rows: Iterable[Cells]) -> Iterator[Cells]:
+        """Yield rows, and keep for `check` those that meet --fail-if."""
+        for row in rows:
+            if any(alarm.holds(row) for alarm in self._alarms):
+                self._failures += 1
+                if self._failures <= _MOST_ROWS_NAMED:
+                    cells = zip(self.question.names, row, strict=True)
+                    self._failed_rows.append(" ".join(f"{n}={printable(c, 200)}" for n, c in cells))
+            yield row
+
+    def check(self) -> None:
+        """Raise CheckFailed if a row met --fail-if. The message has the rows, for cron to mail."""
+        if not self._failures:
+            return
+        rows = "1 row meets" if self._failures == 1 else f"{self._failures:,} rows meet"
+        lines = [f"--fail-if: {rows} {' or '.join(map(str, self._alarms))}", *self._failed_rows]
+        if self._failures > _MOST_ROWS_NAMED:
+            lines.append("...")
+        raise CheckFailed("\n  ".join(lines))
 
     def present(self, names: Cells, rows: Iterable[Cells]) -> None:
+        """Arrange the job's rows and print them."""
         # Those that the job declares come with the rows.
         types = dict(getattr(rows, "types", {}))
-        if not self.question.keys and not list(islice(rows, 1)):
-            rows = [self.question.empty_values]
+        rows = self.watching(self.arranged(rows))
         if self.chart:
-            self._draw(names, rows)
+            with spooled(rows) as again:
+                self._draw(names, again)
             return
         output = self.output or RowWriter("table" if sys.stdout.isatty() else "tsv", False, False)
         if isinstance(output.exporter, Table):
             output.exporter.always_rounds = True
-        columns = zip(self.question.aggregators, names[len(self.question.keys) :], strict=True)
+        columns = zip(self.question.columns, names[len(self.question.keys) :], strict=True)
         types |= {name: "json" for given, name in columns if given in self.question.list_columns}
-        output.write(names, rows, types)
+        try:
+            output.write(names, rows, types)
+        except BrokenPipeError:
+            # The reader, such as `head`, wants no more, but an alert must still see every row.
+            if self._alarms:
+                for _ in rows:
+                    pass
+                self.check()
+            raise
 
     def _draw(self, names: Cells, rows: Iterable[Cells]) -> None:
-        keys = len(self.question.keys)
-        value = first_numeric(names, rows, range(keys, len(names)))
-        if timeline := self._timeline(rows):
-            empty = [*[""] * (keys - 1), *self.question.empty_values]
-            ends = [[label, *empty] for label in self._empty_ends(timeline, rows)]
-            rows = timeline.filled(chain(rows, ends), empty, False)
+        question = self.question
+        candidates = list(range(len(question.keys), len(names)))
+        if self.sort in names[len(question.keys) :]:
+            candidates.insert(0, names.index(self.sort))
+        value = first_numeric(names, rows, candidates)
+        # The periods that --top or --having leaves out are not empty.
+        is_cut = question.having or (
+            question.top and next(iter(question.keys), "") not in question.per
+        )
+        if question.keys and not (is_cut or self.changes_rows):
+            timeline = self._timeline(rows)
+            if timeline:
+                with_ends = self._with_ends(rows, self._range_ends(timeline))
+                rows = timeline.filled(with_ends, self._empty_cells, False)
         with spooled(rows) as again:
             draw_chart(names, again, value, Screen(sys.stdout.buffer), for_reading=True)
 
-    def _empty_ends(self, timeline: Timeline, rows: Iterable[Cells]) -> set[str]:
-        """Return the periods of --since and --until that have no rows, as in an outage."""
-        from mrcore.cli import settings
+    @property
+    def _empty_cells(self) -> list[str]:
+        """What follows the period in the row of a period with no records."""
+        return [*[""] * (len(self.question.keys) - 1), *self.question.empty_values]
+
+    def _filled(self, rows: Iterable[Cells]) -> Iterator[Cells]:
+        timeline = self._timeline(rows)
+        if timeline is None:
+            raise MRError(f"--fill cannot read the values of {self.question.keys[0]} as periods")
+        ends = [*self._range_ends(timeline), *timeline.cycle_ends]
+        return timeline.filled(self._with_ends(rows, ends), self._empty_cells, False, whole=True)
+
+    def _with_ends(self, rows: Iterable[Cells], ends: Iterable[str]) -> Iterable[Cells]:
+        """Add a row for each of these periods that has none."""
+        absent = set(ends).difference([""], (row[0] for row in rows))
+        return chain(rows, ([label, *self._empty_cells] for label in absent))
+
+    def _range_ends(self, timeline: Timeline) -> list[str]:
+        """Return the first and last period of --since and --until, where those are given."""
         from mrcore.seams import moment
 
-        since, until = settings().get("since"), settings().get("until")
-        zone, now = answer_zone(), self.started
+        since, until, zone, now = self.since, self.until, self.zone, self._started
         ends = [moment(since, zone, now)] if since else []
         if until:
             ends.append(moment(until, zone, now) - 1)
-        elif since and parse_span(since) is not None:
+        elif since and parse_span(str(since)) is not None:
             ends.append(int(now))  # "The last two hours" go on to now, as an outage may.
         moments = (datetime.fromtimestamp(max(0, min(end, now)), time_zone(zone)) for end in ends)
-        return set(map(timeline.label_at, moments)).difference([""], (row[0] for row in rows))
+        return list(map(timeline.label_at, moments))
 
     def _timeline(self, rows: Iterable[Cells]) -> Timeline | None:
-        """Return the time axis of the chart, if its first key is a period."""
-        question, zone = self.question, time_zone(answer_zone())
-        # The periods that --top leaves out are not empty.
-        if not question.keys or (question.top and question.keys[0] not in question.per):
-            return None
+        """Return the time axis, if the first key is a period."""
+        question, zone = self.question, time_zone(self.zone)
         if question.every:
             return Timestamps(Periods(question.every, zone))
         return find_timeline(question.keys[0], rows, zone)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -44,10 +45,9 @@ class Extract(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Extract":
-        if re.match(r"[^=~<>!]+~", text):
-            condition = Condition.parse(text)
-            if condition.operator == "~" and re.compile(condition.operand).groupindex:
-                return cls(condition.field, re.compile(condition.operand))
+        match = re.fullmatch(r"(?s)([^=~<>!]+?) *~ *(.*)", text)
+        if match and _compiled(match[2]).groupindex:
+            return cls(match[1], _compiled(match[2]))
         raise UsageError(
             "--extract takes FIELD~REGEX with a named group for each new field, as in"
             rf" 'message~for (?P<user>\S+)', not {text!r}"
@@ -71,6 +71,24 @@ class Extract(NamedTuple):
         hidden = f"_groups_{first}"
         groups = Derived(hidden, (self.source,), partial(_all_groups, self.pattern))
         return [groups, *(Derived(name, (hidden,), partial(_member, name)) for name in self.names)]
+
+
+def defined_fields(extracts: Sequence[Extract], earlier: Sequence[Derived] = ()) -> list[Derived]:
+    """Return the `earlier` fields and then those of --extract. No two may have one name."""
+    fields = list(earlier)
+    for extract in extracts:
+        for name in extract.names:
+            if any(field.name == name for field in fields):
+                raise UsageError(f"the field {name!r} is made twice; rename a group of --extract")
+        fields += extract.fields()
+    return fields
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
 
 
 def _group(pattern: re.Pattern[str], name: str, text: str) -> str:

@@ -2,13 +2,13 @@
 
 import os
 import re
-import time
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from mr_explore.output import RowWriter, output_options
+from mr_explore.columns import Formula, is_formula
+from mr_explore.output import RowWriter, answer_zone, output_options
 from mrcore import Aggregator, MRError, UsageError
 from mrcore.cli import (
     component,
@@ -18,7 +18,14 @@ from mrcore.cli import (
     job_options,
     prepared,
     reporter,
+    settings,
 )
+from mrcore.run.stats import recording
+
+if TYPE_CHECKING:
+    from mr_explore.answer import Answer
+    from mr_explore.question import Columns
+    from mrcore import Result
 
 _NAMED = r"(?s)([^=(]+?)\s*=(.*)"
 _SPEC = r"(?s)\s*([\w.:-]+)\s*(\(.*)?"
@@ -38,6 +45,17 @@ _SPEC = r"(?s)\s*([\w.:-]+)\s*(\(.*)?"
     "--top", type=click.IntRange(1), metavar="N", help="The N highest by the first aggregator."
 )
 @click.option("--per", metavar="FIELD", multiple=True, help="Apply --top for each value of a key.")
+@click.option(
+    "--having", metavar="CONDITION", multiple=True,
+    help="Keep the rows that meet this, before --top. May repeat; all must hold.",
+)  # fmt: skip
+@click.option("--sort", metavar="COLUMN", help="Sort the rows: numbers by value, times in order.")
+@click.option("--reverse", is_flag=True, help="Sort with the highest first.")
+@click.option("--fill", is_flag=True, help="Write the periods that have no records too.")
+@click.option(
+    "--fail-if", metavar="CONDITION", multiple=True,
+    help="Exit with status 3 if a row meets this. May repeat; one is enough.",
+)  # fmt: skip
 @click.option("--chart", is_flag=True, help="Draw bars for the first aggregator.")
 @output_options
 @job_options
@@ -48,6 +66,11 @@ def summarize(
     extract: Sequence[str],
     top: int | None,
     per: Sequence[str],
+    having: Sequence[str],
+    sort: str | None,
+    reverse: bool,
+    fill: bool,
+    fail_if: Sequence[str],
     chart: bool,
     form: str | None,
     typed: bool,
@@ -63,54 +86,80 @@ def summarize(
       mr summarize logs --by day 'visitors=Distinct("ip")'
       mr summarize logs --since 2h --every 5m 'rate=Share("status>=500")' --chart
       mr summarize logs --by day --by path --where asset=false --top 3 --per day
+      mr summarize logs --by route 'mb=Sum("result_size")/1e6' --having 'mb>1' --sort mb
+      mr summarize logs --since 5m 'rate=Share("status>=500")' --fail-if 'rate>0.01'
     """
-    from mr_explore.fields import PERIOD, Extract, span_seconds
+    from mr_explore.answer import Answer
+    from mr_explore.fields import PERIOD
     from mr_explore.question import Question
-    from mr_predefined import Count
 
     elsewhere = component_class(given["engine"] or "local", "engine").scheme != "file"
-    paths, aggregators = _paths_and_aggregators(arguments, bool(given["indir"]), elsewhere)
+    keys = [PERIOD, *by] if every else by
+    paths, columns = _paths_and_columns(arguments, keys, bool(given["indir"]), elsewhere)
     if not (paths or given["indir"]):
         raise UsageError("there is no input; name a log or a dataset, or use -i PATH")
-    keys = list(dict.fromkeys(by if every is None else [PERIOD, *by]))
-    question = Question(
-        keys,
-        aggregators or {"count": Count()},
-        None if every is None else span_seconds(every),
-        [Extract.parse(text) for text in extract],
-        top,
-        _checked_per(per, keys, top),
+    given["indir"] = paths or given["indir"]
+    question = Question.of(
+        columns, by=by, every=every, extract=extract, top=top, per=per, having=having, fill=fill
     )
     output = None
     if form or chart or typed:
         if given["outdir"] not in (None, "-") and not given["limit"]:
             raise UsageError("--as, --typed and --chart write to stdout; use > FILE in place of -o")
         output = RowWriter(form or "table", typed, chart)
+    answer = Answer(
+        question,
+        answer_zone(),
+        settings().get("since"),
+        settings().get("until"),
+        sort=sort,
+        reverse=reverse,
+        fail_if=fail_if,
+        output=output,
+        chart=chart,
+    )
+    for warning in answer.warnings():
+        reporter().warn(warning)
+
     # Groups with nothing asked of their form stream straight out.
-    present = None
-    if output or not keys:
-        from mr_explore.answer import Answer
-
-        present = Answer(question, output, chart, time.time()).present
-    given["indir"] = paths or given["indir"]
-    try:
-        result = execute(
-            question.job(), table=not present, present=present, detect="always", **given
-        )
-    except UsageError as error:
-        raise _in_terms_of_options(error, by, every) from None
-    is_empty = result.outdir and not (result.records_out or given["dry_run"])
-    if is_empty and not keys:
-        from mr_explore.empty_answer import publish_row
-
-        with prepared(question.job(), **given) as (run, _):
-            publish_row(run, result, question.empty_values)
+    streams = question.keys and not (output or answer.changes_rows or fail_if)
+    present = None if streams else answer.present
+    with recording(reporter(), settings()) as record:
+        try:
+            result = execute(
+                question.job(), table=True, present=present, detect="always", stats=None, **given
+            )
+        except UsageError as error:
+            raise _in_terms_of_options(error, by, every) from None
+        record(result)
+        if result.outdir and not given["dry_run"]:
+            _finish_stored(answer, result, bool(fail_if), given)
+        answer.check()
     limit = given["limit"]
     if limit:
         reporter().note(
             f"this was a trial on the first {limit:,} records. For the {limit:,} largest"
             f" groups of all the input, use --top {limit} in place of --limit"
         )
+
+
+def _finish_stored(answer: "Answer", result: "Result", checks: bool, given: dict[str, Any]) -> None:
+    """Do for the dataset of -o what `Answer.present` does for stdout."""
+    question = answer.question
+    rewrites = answer.changes_rows or not (question.keys or result.records_out)
+    if not (rewrites or checks):
+        return
+    from mr_explore.rows import spooled
+    from mr_explore.stored_answer import publish_rows
+    from mrcore import open_dataset
+
+    assert result.outdir
+    store = {name: given[name] for name in ("engine", "hadoop_options")}
+    stored = open_dataset(result.outdir, **store).rows() if result.records_out else iter(())
+    with spooled(stored) as rows, spooled(answer.watching(answer.arranged(rows))) as arranged:
+        if rewrites:
+            with prepared(question.job(), **given) as (run, _):
+                publish_rows(run, result, arranged)
 
 
 def _in_terms_of_options(error: UsageError, by: Sequence[str], every: str | None) -> UsageError:
@@ -124,41 +173,47 @@ def _in_terms_of_options(error: UsageError, by: Sequence[str], every: str | None
     return error
 
 
-def _checked_per(per: Sequence[str], keys: Sequence[str], top: int | None) -> list[str]:
-    if per and not top:
-        raise UsageError("--per needs --top N")
-    for field in per:
-        if field not in keys:
-            raise UsageError(f"--per takes one of the keys; add --by {field}")
-    if per and set(per) == set(keys):
-        raise UsageError(f"--per {per[0]} leaves nothing to rank; add another --by FIELD")
-    return list(dict.fromkeys(per))
-
-
-def _paths_and_aggregators(
-    arguments: Sequence[str], has_input: bool, elsewhere: bool
-) -> tuple[list[str], dict[str, Aggregator]]:
-    """Split the arguments into paths, and aggregators by the names of their columns.
+def _paths_and_columns(
+    arguments: Sequence[str], keys: Sequence[str], has_input: bool, elsewhere: bool
+) -> tuple[list[str], "Columns"]:
+    """Split the arguments into paths, and columns by their names.
 
     With `elsewhere`, paths are in an engine's own store, where they cannot be looked for.
     """
-    paths, named = [], dict[str, Aggregator]()
+    paths = []
+    columns: Columns = {}
     for text in arguments:
         match = re.fullmatch(_NAMED, text)
         spec = match[2] if match else text
-        if _is_path(text, spec, has_input, elsewhere):
+        column: Aggregator | Formula | None = _formula(text, [*keys, *columns])
+        if column is None and _is_path(text, spec, has_input, elsewhere):
             if has_input:
                 raise UsageError(
                     f"{text} is a path; to read several, leave out -i, repeat -i or quote a glob"
                 )
             paths.append(text)
             continue
-        aggregator = component(spec, "aggregator")
-        name = match[1] if match else type(aggregator).__name__.lower()
-        if name in (*named, "key_fields", "self"):
+        if column is None:
+            column = component(spec, "aggregator")
+        name = match[1] if match else type(column).__name__.lower()
+        is_key = name in keys and not isinstance(column, Aggregator)
+        if is_key or name in (*columns, "key_fields", "self"):
             raise UsageError(f"the name {name!r} is taken; give this one another: NAME={spec}")
-        named[name] = aggregator
-    return paths, named
+        columns[name] = column
+    return paths, columns
+
+
+def _formula(text: str, earlier: Sequence[str]) -> "Formula | None":
+    """Return the computed column that an argument defines, or None if it is something else."""
+    if os.path.lexists(text):
+        return None
+    match, known = re.fullmatch(_NAMED, text), installed("aggregator")
+    # A path such as logs/day=*/ or hdfs:///day=1 has more than a name before its `=`.
+    if match and not re.search(r"[/:!<>~]", match[1]) and is_formula(match[2], earlier, known):
+        return Formula.parse(match[2], earlier, known, lambda spec: component(spec, "aggregator"))
+    if not match and is_formula(text, (), known):
+        raise UsageError(f"a computed column needs a name, as in 'value={text}'")
+    return None
 
 
 def _is_path(text: str, spec: str, has_input: bool, elsewhere: bool) -> bool:

@@ -7,10 +7,14 @@ from itertools import islice
 from math import gcd
 
 from mr_explore.rows import Cells, sorted_rows
+from mrcore import MRError
 from mrcore.model.periods import FIRST_MONDAY, HOUR, WEEK, Periods
 
 # A day of minutes. One stray timestamp from 1970 must not make millions of rows.
 _LONGEST_GAP = 1440
+_LONGEST_WHOLE_GAP = 1_000_000
+
+PERIOD_FIELDS = ("period", "minute", "hour", "day", "date", "weekday", "week", "month")
 
 _CYCLES = {
     "hour": [f"{hour:02}" for hour in range(24)],
@@ -20,6 +24,9 @@ _CYCLES = {
 
 class Timeline:
     """A time axis: it orders the labels of periods, and knows which periods lie between two."""
+
+    # The first and the last label, if periods recur.
+    cycle_ends: Sequence[str] = ()
 
     def place(self, label: str) -> int:
         """Return a number that grows with time, or raise ValueError for another kind of label."""
@@ -33,15 +40,26 @@ class Timeline:
         """Return the label of the period that holds a moment, or an empty text if periods recur."""
         return ""
 
-    def filled(self, rows: Iterable[Cells], empty: Cells, reverse: bool) -> Iterator[Cells]:
-        """Yield the rows in time order, with the cells `empty` for each period that has none."""
+    def filled(
+        self, rows: Iterable[Cells], empty: Cells, reverse: bool, whole: bool = False
+    ) -> Iterator[Cells]:
+        """Yield the rows in time order, with the cells `empty` for each period that has none.
+
+        Unless `whole`, a long gap becomes one row that says so.
+        """
+        longest = _LONGEST_WHOLE_GAP if whole else _LONGEST_GAP
         placed = ((str(self.place(row[0])) if row[0] else "", row) for row in rows)
         previous = ""
         for row in sorted_rows(placed, reverse):
             if previous and row[0]:
                 ends = (row[0], previous) if reverse else (previous, row[0])
-                gap = list(islice(self.between(*ends), _LONGEST_GAP + 1))
-                if len(gap) > _LONGEST_GAP:
+                gap = list(islice(self.between(*ends), longest + 1))
+                if len(gap) > longest and whole:
+                    raise MRError(
+                        f"over {longest:,} periods from {ends[0]} to {ends[1]} are empty, which is"
+                        " too many for --fill. Narrow the range with --since and --until."
+                    )
+                if len(gap) > longest:
                     yield ["(a long gap)", *[""] * len(empty)]
                 else:
                     yield from ([label, *empty] for label in (gap[::-1] if reverse else gap))
@@ -113,6 +131,7 @@ class _Cycle(Timeline):
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = labels
+        self.cycle_ends = (labels[0], labels[-1])
 
     def place(self, label: str) -> int:
         return self.labels.index(label)

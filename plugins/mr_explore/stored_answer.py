@@ -1,18 +1,24 @@
-"""Write the one row of an ungrouped question over no records. Its job writes none."""
+"""Store the rows of an answer that are not just those of its job: sorted, or with empty groups."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
+from mr_explore.rows import Cells
 from mrcore import Result, encode
 from mrcore.cli import say
 from mrcore.seams import Manifest, Part, Run, part_name
 
 _SIDE_DIRECTORIES = ("_rejected", "_stages")
+_ROWS_PER_BLOCK = 2000
 
 
-def publish_row(run: Run, result: Result, row: Sequence[str]) -> None:
-    """Replace a run's empty dataset by one with this row, and keep its rejects and stages."""
+def publish_rows(run: Run, result: Result, rows: Iterable[Cells]) -> None:
+    """Replace a run's dataset by one with these rows, which can be read several times.
+
+    Its rejects and stages are kept.
+    """
     assert run.outdir
     store = run.store(run.outdir)
     root = store.qualify(run.outdir)
@@ -24,23 +30,32 @@ def publish_row(run: Run, result: Result, row: Sequence[str]) -> None:
             with copy.open("wb") as target:
                 shutil.copyfileobj(stream, target)
         manifest = Manifest(tuple(result.fields), types=result.types)
-        line = encode("\t".join(row) + "\n")
-        _write_part(run, manifest, line, transaction.directory).seal(transaction.directory)
+        _write_part(run, manifest, rows, transaction.directory).seal(transaction.directory)
         transaction.commit()
 
 
-def _write_part(run: Run, manifest: Manifest, line: bytes, directory: str) -> Manifest:
-    """Write one record as --parts and --partition-by ask, and return the manifest that lists it."""
+def _write_part(run: Run, manifest: Manifest, rows: Iterable[Cells], directory: str) -> Manifest:
+    """Write records as --parts and --partition-by ask, and return the manifest that lists them."""
     encoding, fields = run.settings.parts or "tsv", run.settings.partition_by or ()
     if encoding == "tsv" and not fields:
-        Path(directory, part_name(0)).write_bytes(line)
-        return manifest._replace(parts=[Part(part_name(0), 1, len(line))])
+        path = Path(directory, part_name(0))
+        with path.open("wb") as file:
+            file.writelines(_blocks(rows))
+        records = sum(1 for _ in rows)
+        return manifest._replace(parts=[Part(part_name(0), records, path.stat().st_size)])
     kind = run.registry.find("parts", "part_writer").component
     writer = kind(run, manifest, encoding, [fields] if isinstance(fields, str) else fields)
     if writer.needs_all_records:
-        writer.prepare([line])
+        writer.prepare(_blocks(rows))
     with writer.open(directory, part_name(0), run.settings.memory_bytes) as output:
-        output.write(line)
-    # A lone part disagrees with no other, so none is rewritten.
+        for block in _blocks(rows):
+            output.write(block)
+    # The parts of one task agree on their types, so none is rewritten.
     finished: Manifest = writer.finish(output.parts, directory, lambda parts: parts)
     return finished
+
+
+def _blocks(rows: Iterable[Cells]) -> Iterator[bytes]:
+    remaining = iter(rows)
+    while some := list(islice(remaining, _ROWS_PER_BLOCK)):
+        yield encode("".join("\t".join(row) + "\n" for row in some))
