@@ -9,6 +9,7 @@ from itertools import islice
 from typing import IO, Any
 
 from mrcore import MISSING, Number, decode, encode, number
+from mrcore.model.numbers import quantity
 
 Cells = Sequence[str]
 
@@ -46,6 +47,14 @@ def as_number(text: str) -> Number | None:
         return None
 
 
+def as_quantity(text: str) -> Number | None:
+    """Return the number that a text holds, or the seconds of a duration such as 20ms, or None."""
+    try:
+        return quantity(text)
+    except ValueError:
+        return None
+
+
 def as_time(text: str) -> Number | None:
     """Return the seconds of a timestamp that has a time of day, or None for any other text."""
     clock = re.search(_TIME_OF_DAY, text[:64])
@@ -69,12 +78,12 @@ def _timestamp_parser() -> Any:
 def sorted_rows(rows: Iterable[tuple[str, Cells]], reverse: bool = False) -> Iterator[list[str]]:
     """Sort pairs of a text and a row by the text, and yield the rows. Ties keep their order.
 
-    Numbers come first, then timestamps, other text and missing values.
+    Numbers and durations come first, then timestamps, other text and missing values.
     """
     from mrcore.seams import order_token, sorted_lines
 
     def line(position: int, text: str, row: Cells) -> str:
-        if (value := as_number(text)) is not None:
+        if (value := as_quantity(text)) is not None:
             rank = "a"
         elif (value := as_time(text)) is not None:
             rank = "b"
