@@ -8,11 +8,13 @@ from pathlib import Path
 
 import peers
 from answers import check_same, lines, parts, top_files, top_paths
-from commands import MR, TOP_FILE, BenchmarkError, Command, Words
+from commands import HERE, MR, TOP_FILE, BenchmarkError, Command, Words
 from inputs import Input, import_log
 
 NAMES = (
     "top-file-mrjob",
+    "mrjob-word-count",
+    "mrjob-two-steps",
     "count",
     "import",
     "sort",
@@ -20,7 +22,7 @@ NAMES = (
     "list-reducers",
     "small-job",
 )
-NEED_PEERS = frozenset(["top-file-mrjob", "count", "import"])
+NEED_PEERS = frozenset(["top-file-mrjob", "mrjob-word-count", "mrjob-two-steps", "count", "import"])
 
 TOP_FILE_LABEL = "`examples/top_file.py`"
 SORT_LABEL = "`CopyMap(9)`, `CopyReduce(9)`, `--memory 256M`"
@@ -80,6 +82,19 @@ def comparisons(data: Input, work: Path, scratch: Path, cores: int) -> dict[str,
         check_same(lines(job.output), top_files(small_dataset))
 
     mrjob_options = ["-r", "local", "--num-cores", cores, "--no-conf", "--no-bootstrap-mrjob"]
+
+    def unchanged_mrjob(job_class: str) -> Comparison:
+        job = HERE / "jobs/mrjob_words.py"
+        return Comparison(
+            f"mrjob's `{job_class}`, unchanged, on the raw log",
+            "mrjob, local runner",
+            ours([MR, "run", f"{job}:{job_class}", "-i", data.log, "-o", "output"]),
+            peer([peers.python(work), job, *mrjob_options, data.log], JOB_CLASS=job_class),
+            Target(3, 6, is_speedup=True),
+            lambda ours, peer: check_same(sorted(lines(ours.output)), sorted(lines(peer.stdout))),
+            why_skipped=peers.WHY_NO_MRJOB,
+        )
+
     bare_python = peer([sys.executable, "-c", BARE_IMPORTS])
     return {
         "top-file-mrjob": Comparison(
@@ -91,6 +106,8 @@ def comparisons(data: Input, work: Path, scratch: Path, cores: int) -> dict[str,
             lambda ours, peer: check_same(lines(ours.output), lines(peer.stdout)),
             why_skipped=peers.WHY_NO_MRJOB,
         ),
+        "mrjob-word-count": unchanged_mrjob("WordCount"),
+        "mrjob-two-steps": unchanged_mrjob("PagesPerVisitor"),
         "count": Comparison(
             "`CopyMap`, `UniqueCountReduce`",
             "DuckDB: group by",

@@ -18,7 +18,7 @@ from mr_mrjob.api.protocol import Pair
 from mr_mrjob.buffers import JsonBuffer, LineBuffer
 from mr_mrjob.raw_files import FileCopy
 from mr_mrjob.surroundings import Command, JobSetup, Surroundings, temporary_directory
-from mrcore import Emitted, Mapper, MRError, Names, Record, Reducer
+from mrcore import Emitted, Mapper, MRError, Names, Record, Reducer, batched
 from mrcore.seams import POSITION, user_traceback
 
 # Tracebacks show the job's own frames, and not these.
@@ -26,6 +26,9 @@ __tracebackhide__ = True
 
 LINE_FIELDS = ("key", "value")
 SHUFFLE_FIELDS = ("key", "position", "values")
+# The key of a record that stands for no line. Each task writes one, so that the next phase has
+# input, and runs its `_init` and `_final`, even if the job's code yields nothing.
+_NO_LINE = lines.SEPARATOR
 # A reducer holds one shuffle record at a time, so a key's values stream.
 _LONGEST_RECORD = 64 << 10
 _PAIRS_AT_ONCE = 1000
@@ -81,6 +84,9 @@ class _StepComponent:
     def _rows(self, output: Iterable[str]) -> Iterator[Row]:
         return zip(output) if self.emits_lines else map(lines.to_fields, output)
 
+    def _placeholder(self, fields: Sequence[str]) -> list[Row]:
+        return [] if self.emits_lines else [(_NO_LINE, *[""] * (len(fields) - 1))]
+
     def _command(self: Any, phase: str) -> Command | None:
         for kind in ("cmd", "pre_filter"):
             if command := self.commands.get(f"{phase}_{kind}"):
@@ -99,7 +105,6 @@ class StepMapper(_StepComponent, Mapper):
 
     def bind(self, input_names: Names) -> Sequence[str]:
         self._reads_text = "key" not in input_names
-        self._is_filtered = "input_uri" in input_names
         self.fields = (*input_names, input_names.pick(POSITION))
         return SHUFFLE_FIELDS if self.shuffles else self.emits
 
@@ -108,17 +113,20 @@ class StepMapper(_StepComponent, Mapper):
         self._buffer = LineBuffer()
         self._most_buffered = self.task_memory() // 2
         self._flushes = 0
+        # Rows that are ready to be emitted.
+        self._due: list[Row] = []
         return None
 
-    def _start(self, input: Record) -> Surroundings:
+    def _start(self, position: str, input_uri: str = "") -> Surroundings:
         """Prepare for the first record of a file."""
-        self._position = input[POSITION]
-        self._input_uri = input.input_uri if self._is_filtered else ""
+        self._position, self._input_uri = position, input_uri
         self._surroundings = Surroundings(self.setup, self, self._input_uri)
         return self._surroundings
 
-    def _line(self, input: Record) -> str:
-        return str(input.line) if self._reads_text else lines.to_line(input.key, input.value)
+    def _line(self, input: Record) -> str | None:
+        if self._reads_text:
+            return str(input.line)
+        return _line_between_stages(input.key, input.value)
 
     def _send_lines(self, output: Iterable[str]) -> Iterator[Row]:
         """Yield the rows that are due once these lines are added."""
@@ -173,6 +181,7 @@ class StepMapper(_StepComponent, Mapper):
             yield from self._finish()
             yield from self._flush()
         self._surroundings.close()
+        yield from self._placeholder(SHUFFLE_FIELDS if self.shuffles else LINE_FIELDS)
 
     def _finish(self) -> Iterable[Row]:
         """Return the rows that are due at the end of a file."""
@@ -184,8 +193,9 @@ class SortingMapper(StepMapper):
 
     def process(self, input: Record, output: Record) -> Emitted:
         if self._surroundings is None:
-            self._start(input)
-        self._buffer.add_fields([(input.key, input.value)])
+            self._start(input[POSITION])
+        if input.key != _NO_LINE:
+            self._buffer.add_fields([(input.key, input.value)])
         return self._flush() if self._buffer.size > self._most_buffered else None
 
 
@@ -194,10 +204,12 @@ class CommandMapper(StepMapper):
 
     def process(self, input: Record, output: Record) -> Emitted:
         if self._surroundings is None:
-            self._start(input)
+            self._start(input[POSITION])
             self._program = self._command("mapper")
         assert self._program
-        self._program.feed([self._line(input)])
+        line = self._line(input)
+        if line is not None:
+            self._program.feed([line])
         return None
 
     def _finish(self) -> Iterable[Row]:
@@ -211,32 +223,61 @@ class FilterMapper(CommandMapper):
     def bind(self, input_names: Names) -> Sequence[str]:
         return (*super().bind(input_names), "input_uri")
 
-    def _finish(self) -> Iterable[Row]:
+    def end(self) -> Iterator[Row]:
         input_uri = self.task_config().get("mapreduce.map.input.file", "")
-        return ((*row, input_uri) for row in super()._finish())
+        return ((*row, input_uri) for row in super().end())
 
 
 class PythonMapper(StepMapper):
     """Calls the job's mapper for each line."""
 
+    # After a batch has failed: how many of its lines were mapped, and the next one's error.
+    _mapped = 0
+    _error: Exception | None = None
+
+    @batched
+    def process_batch(self, columns: dict[str, list[str]]) -> list[Row]:
+        """Map a batch. If a line fails, `process` gets the batch, and must repeat no call."""
+        self._mapped = 0
+        try:
+            if self._surroundings is None:
+                self._initialize(columns[POSITION][0])
+            if self._reads_text:
+                self._map(columns["line"])
+            else:
+                self._map(map(_line_between_stages, columns["key"], columns["value"]))
+        except Exception as error:
+            self._error = error
+            raise
+        return self._take_due()
+
     def process(self, input: Record, output: Record) -> Emitted:
-        due: list[Row] = []
-        if self._is_filtered and self._surroundings and input.input_uri != self._input_uri:
-            # A part of the filter's output may hold the lines of several files.
-            due = self._fatally(self.end)
-            self.begin()
-        if self._surroundings is None:
-            due += self._fatally(self._initialize, input)
+        if self._error and self._mapped:
+            self._mapped -= 1
+            return self._take_due()
+        if self._error:
+            error, self._error = self._error, None
+            raise error
+        self._map([self._line(input)])
+        return self._take_due()
+
+    def _map(self, input_lines: Iterable[str | None]) -> None:
         assert self._surroundings
-        phase = self._phase
+        function, read, write = self._phase.function, self._phase.read_line, self._phase.write
         with self._surroundings:
-            pairs = phase.function(*phase.read_line(self._line(input))) or ()
-            if not self.shuffles:
-                return [*due, *self._rows(lines.written(pairs, phase.write))]
-            self._buffer.add_pairs(pairs, phase.write)
-            if self._buffer.size > self._most_buffered:
-                due += self._fatally(self._flush)
-        return due or None
+            for line in input_lines:
+                pairs = () if line is None else function(*read(line)) or ()
+                if not self.shuffles:
+                    self._due += list(self._rows(lines.written(pairs, write)))
+                else:
+                    self._buffer.add_pairs(pairs, write)
+                    if self._buffer.size > self._most_buffered:
+                        self._due += self._fatally(self._flush)
+                self._mapped += 1
+
+    def _take_due(self) -> list[Row]:
+        due, self._due = self._due, []
+        return due
 
     def _fatally(self, work: Callable[..., Iterable[Row]], *arguments: Any) -> list[Row]:
         """Do work whose failure is no fault of the current line, so --max-bad must not skip it."""
@@ -245,8 +286,10 @@ class PythonMapper(StepMapper):
         except Exception as error:
             raise MRError(f"{self.display_name} failed:\n{user_traceback(error)}") from error
 
-    def _initialize(self, input: Record) -> Iterator[Row]:
-        surroundings = self._start(input)
+    def _initialize(self, position: str, input_uri: str = "") -> None:
+        self._due += self._fatally(self._run_init, self._start(position, input_uri))
+
+    def _run_init(self, surroundings: Surroundings) -> Iterator[Row]:
         with surroundings:
             self._phase = Phase(surroundings.new_job(self.step, "mapper"), self.step, "mapper")
             self._buffer = _buffer_for(self._phase)
@@ -262,21 +305,34 @@ class PythonMapper(StepMapper):
             if self._buffer.size > self._most_buffered:
                 yield from self._flush()
 
-    def _finish(self) -> Iterable[Row]:
-        return self._send_pairs(self._phase.final())
+    def _finish(self) -> Iterator[Row]:
+        yield from self._take_due()
+        yield from self._send_pairs(self._phase.final())
+
+
+class FilteredMapper(PythonMapper):
+    """Maps the output of `FilterMapper`, in which one part may hold the lines of several files."""
+
+    def process(self, input: Record, output: Record) -> Emitted:
+        if self._surroundings and input.input_uri != self._input_uri:
+            due = self._due + self._fatally(self.end)
+            self.begin()
+            self._due = due
+        if self._surroundings is None:
+            self._initialize(input[POSITION], input.input_uri)
+        return super().process(input, output)
 
 
 class RawMapper(PythonMapper):
     """Calls `mapper_raw` with a copy of each file, which arrives as records of its bytes."""
 
     def process(self, input: Record, output: Record) -> Emitted:
-        due: list[Row] = []
         if self._surroundings is None:
-            due = self._fatally(self._initialize, input)
+            self._initialize(input[POSITION])
             self._uri = self.task_config()["mapreduce.map.input.file"]
             self._copy = FileCopy(self._uri, temporary_directory(self))
         self._copy.write(input.line)
-        return due
+        return self._take_due()
 
     def _finish(self) -> Iterator[Row]:
         with self._copy.completed() as path:
@@ -307,7 +363,9 @@ class StepReducer(_StepComponent, Reducer):
         return self._rows(lines.written(pairs, self._phase.write))
 
     def reduce(self, key: Any, records: Iterator[Record]) -> Iterator[Row]:
-        shuffled = (lines.shuffled_lines(record.key, record.values) for record in records)
+        if key == _NO_LINE:
+            return
+        shuffled = (lines.shuffled_lines(r.key, r.values) for r in records if r.key != _NO_LINE)
         if self._program:
             self._program.feed(chain.from_iterable(shuffled))
             return
@@ -329,6 +387,11 @@ class StepReducer(_StepComponent, Reducer):
             else:
                 yield from self._rows(output)
         self._surroundings.close()
+        yield from self._placeholder(LINE_FIELDS)
+
+
+def _line_between_stages(key: str, value: str) -> str | None:
+    return None if key == _NO_LINE else lines.to_line(key, value)
 
 
 def _buffer_for(phase: Phase) -> LineBuffer:

@@ -69,8 +69,9 @@ def _stages(job: MRJob, setup: JobSetup, number: int, step: MRStep) -> Iterator[
     commands = {name: step[name] for name in STEP_METHODS if isinstance(step[name], str)}
     if step["mapper_pre_filter"]:
         yield Stage(tasks.FilterMapper(setup, number, commands))
-    if step["mapper_cmd"]:
-        mapper: tasks.StepMapper = tasks.CommandMapper(setup, number, commands)
+        mapper: tasks.StepMapper = tasks.FilteredMapper(setup, number, commands)
+    elif step["mapper_cmd"]:
+        mapper = tasks.CommandMapper(setup, number, commands)
     elif step["mapper_raw"]:
         mapper = tasks.RawMapper(setup, number, commands)
     elif has_python_mapper(number, step):
