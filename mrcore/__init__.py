@@ -18,7 +18,7 @@ from mrcore.model.conditions import Condition
 from mrcore.model.declaration import Input, Stage
 from mrcore.model.derived import TZ, Derived, Noted, Option
 from mrcore.model.exporter import Column, Exporter
-from mrcore.model.field_types import Json
+from mrcore.model.field_types import Json, Verbatim
 from mrcore.model.importer import Importer, Unparsable
 from mrcore.model.numbers import Number, add_numbers, format_number, number
 from mrcore.model.records import (
@@ -70,6 +70,7 @@ __all__ = [
     "Stage",
     "Unparsable",
     "UsageError",
+    "Verbatim",
     "WrongFormat",
     "add_numbers",
     "as_dict",

@@ -10,7 +10,7 @@ import click
 
 from mrcore.cli import flags
 from mrcore.cli.terminal import Console
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.exporter import Column
 from mrcore.reporter import Reporter, printing_to_stderr
 from mrcore.run.job import Job, job_spec
@@ -145,17 +145,22 @@ def _print_table(names: Sequence[str], rows: Iterable[list[str]]) -> None:
 class _SpooledRows:
     """The rows of a job's output, read back from a temporary file, and their declared types."""
 
-    def __init__(self, spool: IO[bytes], types: Mapping[str, str]) -> None:
+    def __init__(self, spool: IO[bytes], types: Mapping[str, str], is_marked: bool = False) -> None:
         self._spool = spool
+        self._is_marked = is_marked
         self.types = types
+
+    @property
+    def marked(self) -> "_SpooledRows":
+        """The same rows, with texts from which `true_text.unmark` gives the true ones."""
+        return _SpooledRows(self._spool, self.types, is_marked=True)
 
     def __iter__(self) -> Iterator[list[str]]:
         self._spool.flush()
         descriptor, size = self._spool.fileno(), wire.BLOCK_SIZE
         # By position, so that several readers do not disturb each other.
         chunks = (os.pread(descriptor, size, at) for at in range(0, self._spool.tell(), size))
-        return (
-            line.split("\t")
-            for block in wire.whole_lines(chunks)
-            for line in wire.split_lines(block)
-        )
+        blocks = wire.whole_lines(chunks)
+        if not self._is_marked:
+            blocks = map(true_text.escaped_block, blocks)
+        return (line.split("\t") for block in blocks for line in wire.split_lines(block))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mrcore.errors import printable
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Message, Reporter
 
@@ -40,10 +40,13 @@ class Console(Reporter):
 
     def write(self, data: bytes) -> None:
         """Write records. A terminal gets escapes in place of control characters."""
+        data = self._unfinished + data
+        end = data.rfind(b"\n") + 1
+        self._unfinished = data[end:]
+        data = true_text.escaped_block(data[:end])
         if self.at_terminal:
             self._clear()
-            whole, newline, self._unfinished = (self._unfinished + data).rpartition(b"\n")
-            lines = wire.split_lines(whole + newline)
+            lines = wire.split_lines(data)
             data = wire.encode(wire.join_rows([*map(printable, s.split("\t"))] for s in lines))
         self._stdout.write(data)
         self._stdout.flush()

@@ -5,6 +5,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
+from mrcore.model import true_text
 from mrcore.model.numbers import number
 
 
@@ -15,6 +16,13 @@ class Json:
         import json
 
         return json.loads(text)
+
+
+class Verbatim:
+    """The type of a text field that keeps its TABs and line ends, which a `str` gets as escapes."""
+
+    def __new__(cls, text: str) -> Any:
+        return true_text.unmark(text)
 
 
 def json_text(value: object) -> str:
@@ -44,7 +52,7 @@ READERS: dict[str, Callable[[str], Any]] = {
     "datetime": datetime.fromisoformat,
     "json": Json,
 }
-_NAMED = (str, int, float, number, bool, date, datetime, Json)
+_NAMED = (str, int, float, number, bool, date, datetime, Json, Verbatim)
 
 
 def type_names(declared: object) -> dict[str, str]:

@@ -133,7 +133,8 @@ def _has_distinct_inputs(stage: Stage, sources: Sequence[Source]) -> bool:
 
 def emitted_types(step: Step) -> dict[str, str]:
     """Return the types of a step's output, as far as they are declared or copied from its input."""
-    return dict(step.reduction.types) if step.reduction else common_types(step.mappers)
+    types = step.reduction.types if step.reduction else common_types(step.mappers)
+    return {name: "str" if kind == "verbatim" else kind for name, kind in types.items()}
 
 
 def _copied_types(
@@ -196,8 +197,9 @@ def _call_bind(
     declared = (names or ("field0",)) if component.fields is None else component.fields
     fields = Schema(declared, f"{owner}.fields").names
     emits = component.emits if emits is None else emits
-    # With no `emits`, what was read as Json is written as Json.
-    unpacked = {name: kind for name, kind in type_names(declared).items() if kind == "json"}
+    # With no `emits`, what was read as Json or Verbatim is written so too.
+    kinds = type_names(declared).items()
+    unpacked = {name: kind for name, kind in kinds if kind in ("json", "verbatim")}
     types = unpacked if emits is None else type_names(emits)
     emits = fields if emits is None else emits
     if not emits:

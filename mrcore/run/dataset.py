@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mrcore.errors import MRError, printable
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.components import Emitted, Mapper, passthrough
 from mrcore.model.declaration import JobSpec, Stage
 from mrcore.model.importer import Importer
@@ -117,6 +117,10 @@ class Dataset:
 
     def rows(self, *fields: str) -> Iterator[list[str]]:
         """Yield the texts of stored or derived fields. With none named, yield all stored ones."""
+        return true_text.converted(self._marked_rows(*fields), true_text.escaped)
+
+    def _marked_rows(self, *fields: str) -> Iterator[list[str]]:
+        """Do as `rows`, with texts from which `true_text.unmark` gives the true ones."""
         run, layouts = self._run, [each.layout for each in self._run.plan[0].mappers]
         if not (fields or run.conditions or any(each.format or each.hidden for each in layouts)):
             return self._stored_rows()
@@ -185,4 +189,4 @@ class Dataset:
 
     def to_pandas(self) -> Any:
         """Return the records as a DataFrame with typed columns."""
-        return data_frame(self.fields, list(self.rows()), self.types)
+        return data_frame(self.fields, list(self._marked_rows()), self.types)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from mrcore.errors import CheckFailed, MRError, UsageError
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.declaration import as_tuple
 from mrcore.run import format_check
 from mrcore.run.binding import emitted_types
@@ -25,7 +25,7 @@ from mrcore.storage.splits import Split
 from mrcore.storage.stores import StoredFile, Transaction
 from mrcore.storage.writing import PartWriter, split_of_part
 from mrcore.streaming.plan import Step
-from mrcore.streaming.tally import KEPT, READ, Tally, TaskFailure
+from mrcore.streaming.tally import KEPT, MARKED, READ, Tally, TaskFailure
 
 # The directory for the last step's output, if that has yet to go through the part writer.
 _PLAIN = "_plain"
@@ -115,7 +115,25 @@ class Driver:
                 self._print(files)
             elif unfinished and self._work != self.transaction.scratch:
                 self._fetch(files)
+            elif not unfinished and self.tally.counts[MARKED, self.run.plan[-1].number]:
+                parts = list(map(self._stored, parts, files))
         return parts
+
+    def _stored(self, part: Part, split: Split) -> Part:
+        """Turn a plain part with marked texts into its stored form, and return its new entry."""
+        target = os.path.join(self.transaction.directory, part.name)
+        temporary = os.path.join(self.transaction.scratch, "stored")
+        with open(temporary, "wb") as file:
+            for block in read_records([split], self.run.registry.part_format):
+                if true_text.has_marks(block):
+                    part = part._replace(escaped=True)
+                if true_text.needs_doubling(block):
+                    part = part._replace(needs_version=3)
+                file.write(true_text.to_stored(block))
+        if not part.escaped:
+            return part._replace(needs_version=None)
+        os.replace(temporary, target)
+        return part._replace(size=os.path.getsize(target))
 
     def write_dataset(
         self,

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from mrcore.errors import MRError
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.exporter import Column
 from mrcore.model.records import Record, make_record
 from mrcore.reporter import Level, Message
@@ -60,9 +60,13 @@ class Result:
         self._warnings = list(run_warnings(plan, tally))
 
     def __iter__(self) -> Iterator[Record]:
+        rows = true_text.converted(self._marked_rows(), true_text.escaped)
+        return (make_record(self.fields, row) for row in rows)
+
+    def _marked_rows(self) -> Iterator[list[str]]:
         for block in wire.whole_lines(self._read()):
             for line in wire.split_lines(block):
-                yield make_record(self.fields, [line] if self._has_lines else line.split("\t"))
+                yield [line] if self._has_lines else line.split("\t")
 
     @cached_property
     def records(self) -> list[Record]:
@@ -71,7 +75,7 @@ class Result:
 
     def to_pandas(self) -> Any:
         """Return the output as a DataFrame with typed columns."""
-        return data_frame(self.fields, [list(record) for record in self], self.column_types)
+        return data_frame(self.fields, list(self._marked_rows()), self.column_types)
 
     def __repr__(self) -> str:
         return f"<Result: {self.records_out:,} records of ({', '.join(self.fields)})>"
@@ -106,12 +110,14 @@ class Result:
 def data_frame(
     names: Sequence[str], rows: Sequence[Sequence[str]], types: Mapping[str, str] = {}
 ) -> Any:
-    """Return rows of text as a pandas DataFrame, with declared or inferred types."""
+    """Return rows of marked text as a pandas DataFrame, with declared or inferred types."""
     try:
         import pandas
     except ImportError:
         raise MRError("to_pandas() needs pandas: pip install pandas") from None
-    columns, typed_rows = Column.typed(names, rows, types)
+    columns, typed_rows = Column.typed(
+        names, list(true_text.converted(rows, true_text.unmark)), types
+    )
     cells = list(zip(*typed_rows, strict=True)) or [()] * len(columns)
     # Text stays in Python's objects, which can hold bytes that are not UTF-8.
     dtypes: dict[type, Any] = {int: "Int64", Decimal: "float64", float: "float64", bool: "boolean"}

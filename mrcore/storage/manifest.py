@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mrcore.errors import MRError
+from mrcore.model import wire
 from mrcore.model.derived import HIDDEN
 
 SCHEMA = "_schema.json"
@@ -42,6 +43,10 @@ class Part(NamedTuple):
     key: str | tuple[str, ...] | None = None
     # The `part_options` that its task chose, until the writer has settled on those of the dataset.
     options: dict[str, Any] | None = None
+    # True if a value has a TAB or a line end. See model/true_text.py for how text then lies in it.
+    escaped: bool | None = None
+    # 3 if older readers would misread such a part.
+    needs_version: int | None = None
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -80,6 +85,10 @@ class Manifest(NamedTuple):
         """Return the oldest format version whose readers read the dataset rightly."""
         if isinstance(self.partition, list) or self.whole_lines:
             return 3
+        for part in self.parts or ():
+            # Older readers would compare such a key with its escaped form, and prune the part.
+            if part.needs_version or (part.escaped and wire.count_separators("".join(part.keys))):
+                return 3
         # A reader of version 1 knows only TSV that lies beside the manifest, named by number.
         if self.part_format == "tsv" and all(is_part(part.name) for part in self.parts or ()):
             return 1
@@ -155,6 +164,7 @@ def _present(document: dict[str, Any]) -> dict[str, Any]:
 
 def _part(listed: dict[str, Any]) -> Part:
     _check(listed, name=str, records=int | None, size=int | None, key=str | list | None)
+    _check(listed, escaped=bool | None, needs_version=int | None)
     part = Part(*map(listed.get, Part._fields))  # type: ignore[arg-type]
     if isinstance(listed.get("key"), list):
         part = part._replace(key=tuple(listed["key"]))

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import attrs
 
 from mrcore.errors import MRError, printable
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.storage import signatures, unpacking
 from mrcore.storage.manifest import PACKED_SUFFIXES, Manifest, Part
 from mrcore.storage.stores import Replaced, Store, StoredFile
@@ -138,6 +138,8 @@ class Split(Readable):
             blocks = unpacking.clean(member.chunks, layout, member.name, at_start=self.start == 0)
         if self.records is not None and not self.is_plain:
             blocks = self._verify_count(blocks)
+        if self.part and self.part.escaped:
+            blocks = true_text.read_stored(blocks, to_parse=layout.format is not None)
         return Text(member.name, blocks, self.start, modified=member.modified)
 
     def _verify_count(self, blocks: Iterator[bytes]) -> Iterator[bytes]:

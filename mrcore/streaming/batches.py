@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import NamedTuple, cast
 
 from mrcore.errors import MRError
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.streaming.codegen import projection
 from mrcore.streaming.plan import Key, Layout
 
@@ -57,6 +57,10 @@ class Batch:
     def is_blank(self) -> bool:
         """Return whether there are only blank lines, and so no records."""
         return False
+
+    def may_have_marks(self) -> bool:
+        """Return False if it is quick to tell that no value is marked."""
+        return self.block is None or true_text.has_marks(self.block)
 
 
 class Counted(Batch):

@@ -10,6 +10,7 @@ from typing import Any
 
 from mrcore.errors import GENERATED_FILE
 from mrcore.model.components import Component, is_passthrough
+from mrcore.model.field_types import Verbatim
 from mrcore.model.records import MISSING, Record, Schema, attribute_names, record_class
 from mrcore.streaming.emitting import Emitter, checked_types
 from mrcore.streaming.plan import BoundMapper, BoundReducer
@@ -138,7 +139,10 @@ def _assignments(schema: Schema, texts: Sequence[str], scope: dict[str, Any]) ->
     statements = ["pass"]
     slots = attribute_names(schema.names)
     for i, (name, slot, value) in enumerate(zip(schema.names, slots, texts, strict=True)):
-        if name in schema.converters:
+        if schema.converters.get(name) is Verbatim:
+            scope[f"convert{i}"] = Verbatim
+            value = f"convert{i}({value})"
+        elif name in schema.converters:
             scope[f"convert{i}"] = schema.converters[name]
             value = f"None if (text := {value}) in {MISSING} else convert{i}(text)"
         statements.append(f"record.{slot} = {value}")

@@ -9,10 +9,11 @@ from itertools import count, islice
 from typing import Any
 
 from mrcore.errors import MRError
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.components import Groups, batch_method
 from mrcore.model.wire import Row, Write
 from mrcore.streaming.emitting import Emitter, fatal_errors
+from mrcore.streaming.escaping import Escaper, keeps_marks
 from mrcore.streaming.plan import BoundMapper, Step
 from mrcore.streaming.selection import BadRecordReporter
 from mrcore.streaming.shuffle import Shuffle
@@ -48,6 +49,7 @@ class OutputCollector:
         self.reshape = _reshaper(step, bound)
         self._layout = bound.layout
         self._writes_lines = step.reduction is None and step.emits_lines
+        self._escape = true_text.mark_separators if keeps_marks(bound.mapper) else wire.escape
         self._task = task
 
     def collect(
@@ -90,7 +92,9 @@ class OutputCollector:
 
     def prepare(self, row: Row) -> Row:
         """Return a row ready for `write`, or raise MRError if the reducer cannot convert it."""
-        row = self._task.escaped(self.reshape(row) if self.reshape else row)
+        row = self._task.escaped(self.reshape(row) if self.reshape else row, self._escape)
+        if self.sink.escaper:
+            row = self.sink.escaper.row(row)
         shuffle = self.sink.shuffle
         if shuffle:
             try:
@@ -133,9 +137,13 @@ def _reshaper(step: Step, bound: BoundMapper) -> Callable[[Row], Row] | None:
 class RowWriter:
     """The sink that writes rows as they come, once sure that any reducer can convert them."""
 
-    def __init__(self, step: Step, write: Write) -> None:
-        self.write = write
+    def __init__(self, step: Step, write: Write, task: Task) -> None:
+        self.write = write if step.reduction else task.noting_marks(write, step.number)
         self.shuffle = Shuffle(step) if step.reduction else None
+        # Marks go before the shuffle, so that a reducer's groups are those of the keys it gets.
+        self.escaper = None
+        if step.reduction:
+            self.escaper = Escaper(step.reduction.reducer, step.mapped, task.tally)
         # Whether lines of the right width may be written without a look at their fields.
         self.takes_blocks = not (
             self.shuffle and (self.shuffle.order or self.shuffle.schema.converters)
@@ -145,7 +153,7 @@ class RowWriter:
     def try_write(self, rows: list[Row]) -> bool:
         """See `OutputCollector.try_write`."""
         block = wire.clean_block(rows, self._width)
-        if block is None:
+        if block is None or (self.escaper and self.escaper.would_change(block, rows)):
             return False
         if self.shuffle and not self.takes_blocks:
             try:
@@ -176,6 +184,7 @@ class Combiner:
         assert step.reduction is not None
         self.write = write
         self.shuffle = Shuffle(step)
+        self.escaper = Escaper(step.reduction.reducer, step.mapped, task.tally)
         self._names = step.mapped
         self._reducer = step.reduction.reducer
         self._fold_batch = batch_method(self._reducer, "start", "add", "merge")
@@ -230,7 +239,7 @@ class Combiner:
         try:
             rows = list(map(as_row, unseen))
             block = wire.clean_block(rows, len(self._names))
-            if block is None:
+            if block is None or self.escaper.would_change(block, rows):
                 return False
             self.shuffle.check_columns(list(zip(*rows, strict=True)))
         except Exception:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from mrcore.errors import MRError, printable, user_traceback
+from mrcore.model import true_text
 from mrcore.model.components import name_of
 from mrcore.model.field_types import READERS, json_text
 from mrcore.model.records import MISSING, Record
@@ -113,6 +114,8 @@ class Emitter:
         )
 
     def _writer(self, field: str) -> Callable[[object], str]:
+        if self.types.get(field) == "verbatim":
+            return lambda value: true_text.mark(str(value))
         if field in self.types:
             return partial(self._typed_text, field, self.types[field])
         return partial(self._untyped_text, field)

@@ -15,7 +15,7 @@ from itertools import compress, islice, repeat
 from typing import Any, cast
 
 from mrcore.errors import MRError
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.components import batch_method, is_pure
 from mrcore.model.wire import Row, Write
 from mrcore.streaming import codegen
@@ -46,7 +46,7 @@ def run_map(step: Step, splits: Iterable[Readable], write: Write, task: Task) ->
 def map_lazily(step: Step, splits: Iterable[Readable], write: Write, task: Task) -> Iterator[None]:
     """Run a map task as a generator, which pauses after each batch."""
     combines = step.reduction is not None and step.reduction.combines
-    sink = Combiner(step, write, task) if combines else RowWriter(step, write)
+    sink = Combiner(step, write, task) if combines else RowWriter(step, write, task)
     runners: dict[int, _MapRunner] = {}
     for split in splits:
         if split.source not in runners:
@@ -206,6 +206,9 @@ class CopyBlock(MapStrategy):
     def try_map(self, filtered: FilteredBatch) -> bool:
         batch = filtered.batch
         if not isinstance(batch, TsvBatch) or not batch.has_width(len(self.copied)):
+            return False
+        escaper = self.collector.sink.escaper
+        if escaper and escaper.positions and batch.may_have_marks():
             return False
         filtered.records = batch.lines
         self.collector.write_block(batch.block, batch.lines)
@@ -410,6 +413,9 @@ class FoldCounted(MapStrategy):
             text = "\0".join(map("\0".join, columns))
             if wire.count_separators(text) or wire.decode(wire.encode(text)) != text:
                 raise MRError("a value needs escaping")
+            if true_text.MARK in text:
+                for position in sink.escaper.positions:
+                    columns[position] = sink.escaper.column(position, columns[position])
             sink.shuffle.check_columns(columns)
             sink.fold(columns, times)
         return True

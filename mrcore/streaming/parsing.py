@@ -12,7 +12,7 @@ from itertools import chain, compress, count
 from typing import Any, NamedTuple
 
 from mrcore.errors import MRError, WrongFormat, printable, user_traceback
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.block_parsing import BlockParser, PatternParser, count_lines, lines_with
 from mrcore.model.derived import FILE_DATE
 from mrcore.model.importer import (
@@ -124,7 +124,7 @@ class Parser:
             columns = None
             if blocks_to_skip:
                 blocks_to_skip -= 1
-            elif block_parser and block.endswith(b"\n"):
+            elif block_parser and block.endswith(b"\n") and not true_text.has_marks(block):
                 columns = self._parse_block(block_parser, block, len(own))
                 if columns is None or 2 * columns[0].count(None) > len(columns[0]):
                     blocks_to_skip, backoff = backoff, min(2 * backoff + 1, _MOST_BLOCKS_SKIPPED)
@@ -163,7 +163,7 @@ class Parser:
             text = "\0".join(["\0".join(filter(None, column)) for column in columns])
         except TypeError:
             return False  # A value that is not text yet.
-        if "\t" in text or "\n" in text or "\r" in text:
+        if "\t" in text or "\n" in text or "\r" in text or true_text.MARK in text:
             return False
         return text.isascii() or wire.decode(wire.encode(text)) == text
 
@@ -182,7 +182,7 @@ class Parser:
                     continue
                 if len(row) != self._width:
                     raise self._wrong_width(row, first + index, lines()[index])
-                row = self.task.escaped(row)
+                row = self.task.escaped(row, true_text.mark)
                 for column, position in zip(columns, wanted, strict=False):
                     column[index] = row[position]
             columns = [list(compress(column, is_record)) for column in columns]
@@ -304,13 +304,20 @@ class Parser:
             rows = [(*row, *self._constants) for row in rows]
         if self.importer.verbatim:
             columns = dict(enumerate(map(list, zip(*rows, strict=True))))
+            for position, column in columns.items():
+                if true_text.MARK in "".join(map(str, column)):
+                    columns[position] = list(map(true_text.mark_marks, column))
             return _ColumnBatch(self.text, columns, origin)
         width = len(self.layout.columns)
         try:
             clean = wire.clean_block(rows, width)
         except TypeError:
             clean = None  # A value that is not text yet.
-        block = clean or self.task.encode(rows, width)
+        if clean and true_text.has_marks(clean):
+            clean = None
+        block = clean or wire.encode(
+            wire.join_rows(self.task.escaped(row, true_text.mark) for row in rows)
+        )
         parsed = ParsedBatch(self.text.file, self.text.offset, block, self.layout, origin)
         parsed.rows = rows if clean else ()
         parsed.lines = len(rows)

@@ -6,13 +6,14 @@ from operator import itemgetter
 from typing import Any
 
 from mrcore.errors import MRError, printable
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.components import Component, is_passthrough, overrides
-from mrcore.model.field_types import Json
+from mrcore.model.field_types import Json, Verbatim
 from mrcore.model.records import Schema
 from mrcore.model.wire import Row, Write
 from mrcore.streaming.codegen import copied_fields
 from mrcore.streaming.emitting import Emitter, failure
+from mrcore.streaming.escaping import keeps_marks
 from mrcore.streaming.plan import BoundReducer, Step
 from mrcore.streaming.shuffle import Shuffle
 from mrcore.streaming.tally import WRITTEN
@@ -50,7 +51,8 @@ class _ReduceRunner:
         self._step = step
         self._reduction = step.reduction
         self._reducer = step.reduction.reducer
-        self._write = write
+        self._write = task.noting_marks(write, step.number)
+        self._escape = true_text.mark_separators if keeps_marks(self._reducer) else wire.escape
         self._task = task
         self._shuffle = Shuffle(step)
         self._emitter = Emitter(step.reduction, task.tally)
@@ -152,7 +154,7 @@ class _ReduceRunner:
             block = wire.encode(wire.join_rows(rows))
             self._write_block(block, block.count(b"\n"))
         else:
-            block = self._task.encode(rows, len(self._step.emits))
+            block = self._task.encode(rows, len(self._step.emits), self._escape)
             self._write_block(block, len(rows))
         # Learn the length of rows, so that long ones do not pile up.
         fitting = wire.BLOCK_SIZE * len(rows) // len(block)
@@ -165,15 +167,18 @@ class _ReduceRunner:
 
 
 def _key_decoder(schema: Schema, keys: int) -> Callable[[Any], Any] | None:
-    """Make the function that decodes a key's Json fields, if it has any. The rest stay text."""
-    as_json = {
-        i for i, name in enumerate(schema.names[:keys]) if schema.converters.get(name) is Json
-    }
-    if not as_json:
+    """Make the function that decodes a key's Json and Verbatim fields. The rest stay text."""
+    decoders: dict[int, Callable[[str], Any]] = {}
+    for position, name in enumerate(schema.names[:keys]):
+        if schema.converters.get(name) is Json:
+            decoders[position] = lambda text: Json(text or "null")
+        elif schema.converters.get(name) is Verbatim:
+            decoders[position] = Verbatim
+    if not decoders:
         return None
 
     def decode(key: Sequence[str]) -> tuple[Any, ...]:
-        return tuple(Json(text or "null") if i in as_json else text for i, text in enumerate(key))
+        return tuple(decoders.get(i, str)(text) for i, text in enumerate(key))
 
     return decode if keys > 1 else lambda text: decode([text])[0]
 

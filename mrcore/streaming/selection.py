@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from mrcore.errors import MRError, headline, user_traceback
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.bound_field import BoundField
 from mrcore.model.comparisons import ORDERINGS, is_comparable, is_time
 from mrcore.model.conditions import Compound, loosely
 from mrcore.model.derived import FILE, Noted
 from mrcore.model.records import MISSING
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
+from mrcore.streaming.escaping import Escaper
 from mrcore.streaming.plan import POSITION, Argument, BoundMapper, Derivation, Key, Predicate
 from mrcore.streaming.tally import (
     BAD,
@@ -71,6 +72,7 @@ class Selector:
         self.fields = {name: self._bind(each) for name, each in bound.derivations.items()}
         self._derived = {name: _memo_of(field) for name, field in self.fields.items()}
         self._tests = [_Memo(_test_of(check, task.tally), as_text=False) for check in bound.checks]
+        self._escaper = Escaper(bound.mapper, bound.fields, task.tally)
 
     def select(self, batch: Batch, limit: int | None) -> tuple[Columns, RowErrors, int]:
         """Return the records that meet the conditions, the errors, and the number of records read.
@@ -94,7 +96,16 @@ class Selector:
             self._column(key, selected, batch, errors)
         if len(errors) > len(short):
             selected = selected.keeping([index not in errors for index in selected.indexes])
+        if self._escaper.positions and batch.may_have_marks():
+            self._escape(selected)
         return selected, errors, records
+
+    def _escape(self, selected: Columns) -> None:
+        """Drop the marks from the columns that the mapper gets escaped."""
+        for position in self._escaper.positions:
+            key = self.bound.keys[position]
+            if true_text.any_marked(selected.columns[key]):
+                selected.columns[key] = self._escaper.column(position, selected.columns[key])
 
     def _filtered(self, selected: Columns, batch: Batch, errors: RowErrors) -> Columns:
         """Apply the predicates. Each sees every record, so that its warnings stand alone."""
@@ -262,7 +273,8 @@ def _tracking(predicate: Predicate, tally: Tally) -> Callable[[str], bool]:
 class _Memo:
     """A function's results for the inputs that it has seen. An input is a text or a tuple.
 
-    `vector` is the function for a list of inputs. With `as_text`, results become texts.
+    `vector` is the function for a list of inputs. With `as_text`, results become texts. Inputs and
+    results are marked texts, but the function takes and gives true ones.
     """
 
     def __init__(
@@ -304,10 +316,12 @@ class _Memo:
         return list(map(self.values.__getitem__, inputs))
 
     def _compute(self, inputs: list[Any]) -> None:
+        text = "".join(inputs if isinstance(inputs[0], str) else map("".join, inputs))
+        arguments = list(map(_unmarked, inputs)) if true_text.MARK in text else inputs
         try:
-            values = self._vector(inputs)
+            values = self._vector(arguments)
         except Exception:
-            values = [self._value_or_error(input) for input in inputs]
+            values = list(map(self._value_or_error, inputs, arguments))
         kinds = set(map(type, values))
         if Noted in kinds:
             for position, value in enumerate(values):
@@ -316,16 +330,27 @@ class _Memo:
                     values[position] = value.value
         if self._as_text and kinds != {str}:
             values = list(map(str if kinds == {int} else wire.text_of, values))
+        if self._as_text and arguments is not inputs:
+            # A TAB or line end that the function made of other text reaches a mapper as it is.
+            values = [
+                value if argument == input else true_text.mark(value)
+                for value, argument, input in zip(values, arguments, inputs, strict=True)
+            ]
         self.values.update(zip(inputs, values, strict=True))
-        texts = inputs if isinstance(inputs[0], str) else map("".join, inputs)
-        self.size += 2 * sum(map(len, texts)) + _ENTRY_COST * len(inputs)
+        self.size += 2 * len(text) + _ENTRY_COST * len(inputs)
 
-    def _value_or_error(self, input: Any) -> object:
+    def _value_or_error(self, input: Any, argument: Any) -> object:
         try:
-            return self._function(input)
+            return self._function(argument)
         except Exception as error:
             self.errors[input] = error
             return ""
+
+
+def _unmarked(input: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    if isinstance(input, str):
+        return true_text.unmark(input)
+    return tuple(map(true_text.unmark, input))
 
 
 class BadRecordReporter:
@@ -365,7 +390,8 @@ class BadRecordReporter:
         trace = "" if reason or isinstance(error, MRError) else user_traceback(error)
         batch = self._batch
         line, text = batch.origin(index)
-        reason = reason or headline(error)
+        text = true_text.escaped(text)
+        reason = true_text.escaped(reason or headline(error))
         reject = Reject(BAD, self._stage, batch.file, batch.offset, line, reason, text, trace)
         if isinstance(error, MRError | MemoryError | SystemExit):
             raise TaskFailure("", reject) from error

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mrcore.errors import MRError, printable
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 
 # What `Tally.counts` counts. These are records, by the number of their stage:
 READ = "read"
@@ -14,6 +14,8 @@ WRITTEN = "written"
 BAD = "bad"
 # This is above 0 if a record of the first stage met its conditions, by the number of the input:
 KEPT = "kept"
+# Not zero if a stage's output has a marked text.
+MARKED = "marked"
 # And these are raw lines, by the number of their source:
 PARSED = "parsed"
 UNPARSABLE = "unparsable"
@@ -116,7 +118,8 @@ class Tally:
     def add_examples(self, subject: str, texts: Iterable[str]) -> None:
         """Keep the few lowest texts, which are the same however the work was divided."""
         known = {*self.examples.get(subject, ()), *texts}
-        self.examples[subject] = [text[:_LONGEST_EXAMPLE] for text in sorted(known)[:_EXAMPLES]]
+        lowest = map(true_text.escaped, sorted(known)[:_EXAMPLES])
+        self.examples[subject] = [text[:_LONGEST_EXAMPLE] for text in lowest]
 
     def total(self, what: str) -> int:
         """Return the sum of one kind of count over all stages or sources."""

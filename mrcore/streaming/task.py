@@ -3,11 +3,11 @@
 import gc
 from collections.abc import Callable, Mapping, Sequence
 
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.components import Component, TaskContext
 from mrcore.model.records import record_class
 from mrcore.model.wire import Write
-from mrcore.streaming.tally import BAD, ESCAPED, SAMPLES, Reject, Tally
+from mrcore.streaming.tally import BAD, ESCAPED, MARKED, SAMPLES, Reject, Tally
 
 
 def block_size(memory: int) -> int:
@@ -68,14 +68,18 @@ class Task:
         if reject.kind == BAD or self.max_bad is not None:
             tally.enforce(self.max_bad, reject)
 
-    def escaped(self, row: Sequence[object]) -> wire.Row:
+    def escaped(
+        self, row: Sequence[object], escape: Callable[[str], str] = wire.escape
+    ) -> wire.Row:
         """Return a row as texts with TAB, LF and CR escaped, and count the escapes."""
         texts = list(map(wire.text_of, row))
         if separators := wire.count_separators("".join(texts)):
             self.tally.counters[ESCAPED] += separators
-        return tuple(map(wire.escape, texts))
+        return tuple(map(escape, texts))
 
-    def encode(self, rows: Sequence[Sequence[str]], width: int) -> bytes:
+    def encode(
+        self, rows: Sequence[Sequence[str]], width: int, escape: Callable[[str], str] = wire.escape
+    ) -> bytes:
         """Return rows as a block. Values are escaped one by one only if the block shows a need."""
         try:
             block = wire.encode(wire.join_rows(rows))
@@ -83,7 +87,17 @@ class Task:
                 return block
         except TypeError:
             pass  # A value that is not text yet.
-        return wire.encode(wire.join_rows(map(self.escaped, rows)))
+        return wire.encode(wire.join_rows(self.escaped(row, escape) for row in rows))
+
+    def noting_marks(self, write: Write, stage: int) -> Write:
+        """Wrap the writer of a stage's output, so that the tally says if that has marked texts."""
+
+        def noted(block: bytes) -> None:
+            if true_text.has_marks(block):
+                self.tally.counts[MARKED, stage] = 1
+            write(block)
+
+        return noted
 
 
 def tune_collector() -> None:

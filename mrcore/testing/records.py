@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mrcore.errors import UsageError
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.records import Record, Schema, as_dict, checked_names, unique_names
 
 Records = Iterable[Sequence[object] | Mapping[str, object] | Record]
@@ -39,4 +39,4 @@ def _line(row: Any, names: tuple[str, ...]) -> bytes:
     if isinstance(row, str | bytes):
         return (wire.encode(row) if isinstance(row, str) else row).removesuffix(b"\n") + b"\n"
     values = map(row.get, names) if isinstance(row, Mapping) else row
-    return wire.encode(wire.join_rows([[wire.escape(wire.text_of(value)) for value in values]]))
+    return wire.encode(wire.join_rows([[true_text.mark(wire.text_of(value)) for value in values]]))

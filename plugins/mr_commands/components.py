@@ -27,6 +27,8 @@ class _Command:
     """Collects records in a temporary file, and runs the program on that file in `end`."""
 
     emits: Any
+    # A program reads lines, so it can only get escapes.
+    _mr_expects_escapes = True
 
     def __init__(self, argv: Argv, emits: Fields = ("key", "value")) -> None:
         self.argv, self.emits = _words(argv), emits

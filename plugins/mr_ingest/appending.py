@@ -19,6 +19,7 @@ from mr_ingest.logs.matching import LogMatcher
 from mr_ingest.logs.resuming import Changes, SpooledSplit, Spools
 from mr_ingest.logs.salvage import Salvage
 from mrcore import MRError, Result, UsageError, printable
+from mrcore.model import true_text
 from mrcore.seams import (
     Driver,
     Engine,
@@ -211,5 +212,8 @@ class _Appender:
             revision.remove_records(added, pruned, visible)
 
     def _visible(self, record: bytes) -> bytes:
-        """Return a record less its hidden columns, which may follow from a file's changing date."""
-        return record.rsplit(b"\t", len(self._layout.hidden))[0]
+        """Return a record less its hidden columns, which may follow from a file's changing date.
+
+        It is escaped, since an older release stored it so.
+        """
+        return true_text.escaped_block(record.rsplit(b"\t", len(self._layout.hidden))[0])

@@ -32,6 +32,7 @@ from mr_ingest.logs import ledger
 from mr_ingest.logs.ledger import Ledger, record_checksum
 from mr_parts.hive import keys_of
 from mrcore import MRError, UsageError, printable
+from mrcore.model import true_text
 from mrcore.seams import (
     Clock,
     Manifest,
@@ -285,7 +286,11 @@ class _Check:
 
     def _whole_lines(self, file: StoredFile) -> Iterator[bytes]:
         tabs = len(self._manifest.columns) - 1
+        escaped = (part.name for part in self._listed.values() if part.escaped)
+        is_escaped = any(file.path.endswith(f"/{name}") for name in escaped)
         for block in blocks_of(file.path):
+            if is_escaped:
+                block = true_text.from_stored(block)
             yield b"".join(line + b"\n" for line in lines_in([block]) if line.count(b"\t") == tabs)
 
     def _records_of(self, name: str) -> Iterable[bytes]:
@@ -298,6 +303,8 @@ class _Check:
     def _split_of(self, name: str, file: StoredFile, listed: Part | None) -> Split:
         """Return a split that reads a file's bytes as a part's, whatever its entry says."""
         part = Part(name, None, None, key=listed.key if listed else self._key_of(name))
+        if listed:
+            part = part._replace(escaped=listed.escaped, needs_version=listed.needs_version)
         header = self._manifest._replace(parts=None)
         return Split(local_store(), file, manifest=header, part=part, alias=file.path)
 

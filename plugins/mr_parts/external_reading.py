@@ -20,7 +20,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mr_parts import hive
-from mrcore import MRError, decode, escape, printable
+from mrcore import MRError, decode, printable
+from mrcore.model import true_text
 from mrcore.model.derived import TIME
 from mrcore.seams import Batch, Manifest, Part, Split, Task
 
@@ -179,7 +180,7 @@ def describe(splits: Sequence[Split], format_name: str) -> list[Split]:
         starts = _group_starts(split, len(footer.groups))
         spans = [(s, rows, *t) for s, rows, t in zip(starts, footer.groups, times, strict=True)]
         whole = (min(map(min, times)), max(map(max, times))) if times and all(times) else None
-        key = tuple(escape(values.get(name, "")) for name in keys) or None
+        key = tuple(values.get(name, "") for name in keys) or None
         part = Part(split.label, footer.rows, split.file.size, whole, spans or None, key)
         described.append(attrs.evolve(split, manifest=manifest, part=part, records=footer.rows))
     return described
@@ -275,7 +276,9 @@ def read(split: Split, wanted: Sequence[int], task: Task) -> Iterator[Batch]:
             arrays = _flat_arrays(rows.schema, rows.columns)
             texts = {name: _texts(arrays[name]) for name in stored}
             columns = {
-                position: texts[name] if name in texts else _repeat(keys.get(name, ""), len(rows))
+                position: texts[name]
+                if name in texts
+                else _repeat(true_text.mark(keys.get(name, "")), len(rows))
                 for position, name in names.items()
             }
             yield _Rows(split.label, first, columns)
@@ -308,14 +311,14 @@ def _texts(array: Any) -> Any:
         if not pc.any(pc.match_substring_regex(texts.view(pa.binary()), _SPECIAL_BYTE)).as_py():
             return texts
         # Writers do not all check that their strings are UTF-8.
-        return [escape(decode(value)) for value in texts.view(pa.binary()).to_pylist()]
+        return [true_text.mark(decode(value)) for value in texts.view(pa.binary()).to_pylist()]
     if pa.types.is_primitive(kind) and not pa.types.is_duration(kind):
         return array.cast(pa.string()).fill_null("")
     if pa.types.is_duration(kind):
         counts = array.cast(pa.int64()).to_pylist()
         return ["" if n is None else f"{Decimal(n) / _PER_SECOND[kind.unit]:f}" for n in counts]
     values = (_as_json(value, kind) for value in array.to_pylist())
-    return [escape(_json_text(value)) for value in values]
+    return [true_text.mark(_json_text(value)) for value in values]
 
 
 def _timestamp_texts(array: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from mrcore import Emitted, Mapper, Names, Record
+from mrcore import Emitted, Mapper, Names, Record, passthrough
 from mrcore.model.derived import TIME
 from mrcore.model.timestamps import TimestampParser
 from mrcore.seams import Argument, Batch, BoundMapper, Layout, Manifest, RecordReader, Run
@@ -24,6 +24,7 @@ class _OneField(Mapper):
         self.fields = (input_names.pick(self.field),)
         return self.fields
 
+    @passthrough
     def process(self, input: Record, output: Record) -> Emitted:
         return input
 

@@ -13,6 +13,7 @@ import pyarrow.parquet
 from mr_parts.parquet_columns import ColumnFormat, formats_of, key_positions
 from mr_parts.parquet_schema import offsets_of, schema_of, values_of
 from mrcore import MRError, decode, printable
+from mrcore.model import true_text
 from mrcore.seams import Batch, Split
 
 _ROWS_PER_BATCH = 8192
@@ -20,6 +21,9 @@ _ROWS_PER_BATCH = 8192
 
 class _Rows(Batch):
     """Rows of a part, whose texts are made only if they are asked for."""
+
+    # Whether some value may have a TAB or a line end.
+    is_escaped = False
 
     def __init__(
         self, file: str, first: int, stored: dict[int, Any], formats: list[ColumnFormat], exact: Any
@@ -36,6 +40,8 @@ class _Rows(Batch):
                 columns[position] = [column] * len(self._exact)
             else:
                 columns[position] = _texts(column, self._formats[position])
+            if self.is_escaped:
+                columns[position] = list(map(true_text.mark, columns[position]))
         if self._has_patches():
             _patch(columns, self._exact)
         return columns
@@ -48,7 +54,8 @@ class _Rows(Batch):
 
         Return None if some text is not to be had in that way.
         """
-        if self._has_patches() or any(isinstance(column, str) for column in self._stored.values()):
+        has_keys = any(isinstance(column, str) for column in self._stored.values())
+        if self._has_patches() or has_keys or self.is_escaped:
             return None
         return [(column, self._formats[i].text) for i, column in self._stored.items()]
 
@@ -81,7 +88,9 @@ def read(
             for rows in file.iter_batches(_ROWS_PER_BATCH, [number], asked, use_threads=False):
                 columns = {i: rows[names[i]] if i in names else from_directories[i] for i in wanted}
                 seconds = _seconds(rows[others[-1]]) if with_times else []
-                yield _Rows(split.label, first, columns, formats, rows[exact]), seconds
+                batch = _Rows(split.label, first, columns, formats, rows[exact])
+                batch.is_escaped = bool(split.part and split.part.escaped)
+                yield batch, seconds
                 first += len(rows)
 
 

@@ -25,6 +25,7 @@ from mr_parts.parquet_columns import (
 )
 from mr_parts.parquet_schema import TIME_TYPE, arrow_type, offsets_of, schema_of, values_of
 from mrcore import MISSING, decode, encode, format_number
+from mrcore.model import true_text
 from mrcore.model.column_types import ColumnProfile
 from mrcore.model.exporter import profiles_of
 from mrcore.seams import Manifest, Span
@@ -159,7 +160,7 @@ def _columns(block: bytes, width: int, wanted: Sequence[int]) -> list[Any]:
 
 def _typed_exactly(column: Any, format: ColumnFormat, position: int) -> tuple[Any, Any]:
     """Return a column of bytes in its type, and its share of `EXACT` if that loses some text."""
-    if format.type == "text":
+    if format.type == "text" and not true_text.has_marks(column.buffers()[2].to_pybytes()):
         try:
             return column.cast(pa.string()), None
         except pa.ArrowInvalid:
@@ -168,7 +169,7 @@ def _typed_exactly(column: Any, format: ColumnFormat, position: int) -> tuple[An
     values, patches = [], []
     for start in range(0, len(encoded.dictionary), _VALUES_AT_ONCE):
         cells = encoded.dictionary[start : start + _VALUES_AT_ONCE].to_pylist()
-        texts = [decode(cell) for cell in cells]
+        texts = [true_text.unmark(decode(cell)) for cell in cells]
         nulls = () if format.type == "text" else MISSING
         values.append(_typed([None if text in nulls else text for text in texts], format))
         read_back = map(format.text, values_of(values[-1]))

@@ -16,7 +16,7 @@ from mr_parts.fields import FieldReader, options_of
 from mr_parts.parquet import Parquet
 from mr_parts.time_index import Clock, TimeIndex, union
 from mrcore import MRError, encode
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.derived import TIME
 from mrcore.seams import (
     Layout,
@@ -150,6 +150,8 @@ class Writer(PartWriter):
         """Divide a block's lines among the partitions."""
         batch = self.batch_of(block)
         columns = [reader.texts(batch) for reader in self._key_readers]
+        if batch.may_have_marks():
+            columns = [list(map(true_text.unmark, column)) for column in columns]
         if all(column.count(column[0]) == len(column) for column in columns):
             return {tuple(column[0] for column in columns): block}
         groups: dict[Keys, list[bytes]] = defaultdict(list)
@@ -251,11 +253,13 @@ class _Spool:
         largest = max(_SMALLEST_ENCODED_SPAN, min(_LARGEST_ENCODED_SPAN, memory // 16))
         sizes = _PLAIN_SPAN_SIZES if self._is_plain else (_SMALLEST_ENCODED_SPAN, largest)
         self._index = TimeIndex(*sizes)
+        self._has_marks = False
         open(self._path, "xb").close()
 
     def append(self, block: bytes) -> None:
         with open(self._path, "ab") as file:
             file.write(block)
+        self._has_marks = self._has_marks or true_text.has_marks(block)
         for piece in _pieces(block):
             batch = self._writer.batch_of(piece)
             times = self._writer.clock.range_of(batch)
@@ -265,16 +269,15 @@ class _Spool:
         """Turn the spool into the part, and return the part's entry for the manifest."""
         writer, spans = self._writer, self._index.spans
         times = union(span.times for span in spans) or None
-        if self._is_plain:
+        needs = self._needed_version()
+        if self._is_plain and not self._has_marks:
             options = None
-            # An engine can cut plain TSV anywhere, so only times make its spans worth listing.
-            is_timed = any(span.times for span in spans)
-            offsets = list(accumulate((span.size for span in spans), initial=0)) if is_timed else []
+            offsets = list(accumulate((span.size for span in spans), initial=0))
             os.replace(self._path, self.target)
         else:
             options = writer.options_for(self._blocks())
             to_write = (
-                Span(block, partial(writer.seconds_of, block, stored_times))
+                Span(self._stored(block), partial(writer.seconds_of, block, stored_times))
                 for block in self._blocks()
             )
             manifest = writer.manifest._replace(part_options=options)
@@ -282,14 +285,29 @@ class _Spool:
                 offsets = writer.format.write(to_write, manifest, stream)
             os.replace(stream.name, self.target)
             os.unlink(self._path)
+        # An engine can cut plain TSV anywhere, so only times make its spans worth listing.
+        if self._is_plain and not any(span.times for span in spans):
+            offsets = []
         listed = [
             [offset, span.records, *span.times]
             for offset, span in zip(offsets, spans, strict=False)
         ]
         records, size = sum(span.records for span in spans), os.path.getsize(self.target)
-        return Part(
-            self.name, records, size, times, listed if len(listed) > 1 else None, options=options
-        )
+        part = Part(self.name, records, size, times, listed if len(listed) > 1 else None)
+        return part._replace(options=options, escaped=self._has_marks or None, needs_version=needs)
+
+    def _stored(self, block: bytes) -> bytes:
+        """Return lines as the encoding takes them. One that is not text takes them marked."""
+        if self._has_marks and self._writer.format.is_text:
+            return true_text.to_stored(block)
+        return block
+
+    def _needed_version(self) -> int | None:
+        """Return 3 if older readers would not get the part's values in their escaped form."""
+        if not self._has_marks:
+            return None
+        is_text = self._writer.format.is_text
+        return 3 if not is_text or any(map(true_text.needs_doubling, self._blocks())) else None
 
     def _blocks(self) -> Iterator[bytes]:
         """Read the spool back, as one block for each span."""

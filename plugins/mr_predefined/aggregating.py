@@ -20,6 +20,7 @@ from mrcore import (
     texts,
     unique_names,
 )
+from mrcore.model import true_text
 
 NamedAggregators = list[tuple[str, Aggregator]]
 
@@ -39,6 +40,14 @@ class _Aggregating(Reducer):
             aggregator.bind(input_names)
         names = unique_names([*keys, *(name for name, _ in columns)])
         self._by_name = dict(zip(names[len(keys) :], self.aggregators, strict=True))
+        # The job's own aggregators get escaped texts, like its mappers and reducers.
+        self._is_marked = list(map(true_text.gets_marked, self.aggregators))
+        self._mr_escaped_fields = [
+            name
+            for aggregator, is_marked in zip(self.aggregators, self._is_marked, strict=True)
+            if not is_marked
+            for name in aggregator.fields
+        ]
         return names
 
     @property
@@ -76,10 +85,15 @@ class _Aggregating(Reducer):
     def finish(self, key: Any, state: list[Any]) -> Emitted:
         row = (key,) if isinstance(key, str) else tuple(key)
         for i, aggregator in enumerate(self.aggregators):
-            row += (aggregator.finish(key, state[i]),)
+            row += (aggregator.finish(key if self._is_marked[i] else _escaped(key), state[i]),)
         return row
 
 
+def _escaped(key: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    return true_text.escaped(key) if isinstance(key, str) else tuple(map(true_text.escaped, key))
+
+
+@true_text.takes_marked
 class AggregateReduce(_Aggregating):
     """Emit each key and its aggregates, all found in one pass.
 
@@ -117,6 +131,7 @@ def _extras(names: Sequence[str]) -> NamedAggregators:
     return [(name, Last(name)) for name in names]
 
 
+@true_text.takes_marked
 class SumReduce(_Aggregating):
     """Emit one record for the whole job: the sums of `count` fields, after skipping `skip`.
 
@@ -133,6 +148,7 @@ class SumReduce(_Aggregating):
         return _sums(input_names.span(self.skip, self.count))
 
 
+@true_text.takes_marked
 class UniqueSumReduce(_Aggregating):
     """Emit each key, the sums of the next `count` fields, and `extra` fields of its last record.
 
@@ -148,6 +164,7 @@ class UniqueSumReduce(_Aggregating):
         return _sums(names[: self.count]) + _extras(names[self.count :])
 
 
+@true_text.takes_marked
 class UniqueCountReduce(_Aggregating):
     """Emit each key, its number of records, and `extra` fields of its last record.
 
@@ -186,6 +203,7 @@ class UniqueIndexedCountReduce(UniqueCountReduce):
         super().__init__()
 
 
+@true_text.takes_marked
 class _TopKeys(MaxReduce):
     """Keeps the best totals, with ties in the order of their keys."""
 

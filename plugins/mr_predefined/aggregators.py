@@ -27,6 +27,7 @@ from mrcore import (
     sort_key,
     texts,
 )
+from mrcore.model import true_text
 from mrcore.model.conditions import Where, conditions_of, resolve
 from mrcore.model.numbers import quantity
 
@@ -41,8 +42,9 @@ DistinctState = set[Any] | bytearray
 
 @lru_cache(maxsize=1024, typed=True)
 def test_of(condition: Condition) -> Callable[..., bool]:
-    """Return a condition's test. It is cached here, since a component with it would not pickle."""
-    return lru_cache(4096)(condition.test())
+    """Return a condition's test of marked texts. A component that held it would not pickle."""
+    test = condition.test()
+    return lru_cache(4096)(lambda *marked: test(*map(true_text.unmark, marked)))
 
 
 # Conditions, each with the positions of its fields in a line.
@@ -148,6 +150,7 @@ def _counts(groups: Groups) -> list[int]:
     return counts
 
 
+@true_text.takes_marked
 class Count(Conditional):
     """The number of records.
 
@@ -176,6 +179,7 @@ class Count(Conditional):
         return state
 
 
+@true_text.takes_marked
 class Sum(Conditional):
     """The exact sum of a field. Missing values count as 0.
 
@@ -213,6 +217,7 @@ class Sum(Conditional):
         return format_number(state)
 
 
+@true_text.takes_marked
 class Mean(Conditional):
     """The mean of a field, without its missing values.
 
@@ -242,6 +247,7 @@ class Mean(Conditional):
         return _quotient(*state)
 
 
+@true_text.takes_marked
 class Share(Conditional):
     """The fraction of records that meet a condition, from 0 to 1 and rounded to 15 digits.
 
@@ -312,6 +318,7 @@ class _Extreme(Conditional):
         return max(a, b) if self.keeps_highest else min(a, b)
 
 
+@true_text.takes_marked
 class Min(_Extreme):
     """The lowest number in a field.
 
@@ -343,6 +350,7 @@ class Max(Min):
     keeps_highest = True
 
 
+@true_text.takes_marked
 class First(_Extreme):
     """A field of the first record: in line order, or by the number in `by`.
 
@@ -407,6 +415,7 @@ class _Frequencies(Conditional):
         return larger
 
 
+@true_text.takes_marked
 class Quantile(_Frequencies):
     """The number at rank ceil(q * n) among a field's n numbers.
 
@@ -453,6 +462,7 @@ class Quantile(_Frequencies):
         return None
 
 
+@true_text.takes_marked
 class Top(_Frequencies):
     """The n most frequent values of a field, as a JSON list.
 
@@ -490,6 +500,7 @@ class Top(_Frequencies):
         return f"[{', '.join(highest)}]"
 
 
+@true_text.takes_marked
 class Sample(_Frequencies):
     """A field of n records, each equally likely, as a JSON list.
 
@@ -517,9 +528,10 @@ class Sample(_Frequencies):
 
 
 def _as_list(values: list[str]) -> str:
-    return json.dumps(values, ensure_ascii=False)
+    return true_text.mark(json.dumps(list(map(true_text.unmark, values)), ensure_ascii=False))
 
 
+@true_text.takes_marked
 class Distinct(Conditional):
     """The number of different values in a field.
 

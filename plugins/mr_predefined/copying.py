@@ -5,6 +5,7 @@ from typing import Any
 
 from mr_predefined.arguments import field_or_position, whole_number
 from mrcore import Emitted, Names, Record, Reducer, passthrough, sort_key, texts
+from mrcore.model import true_text
 
 # A record's sort key and its texts.
 Kept = tuple[bytes, tuple[str, ...]] | None
@@ -30,6 +31,7 @@ class CopyReduce(Reducer):
         return records
 
 
+@true_text.takes_marked
 class UniqueReduce(Reducer):
     """Emit each group's last record, whole.
 
@@ -52,6 +54,7 @@ class UniqueReduce(Reducer):
         return state[1] if state else None
 
 
+@true_text.takes_marked
 class UniqueFirstReduce(UniqueReduce):
     """Emit `copy` fields of each group's first record, after skipping `skip`.
 

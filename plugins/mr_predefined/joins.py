@@ -8,8 +8,10 @@ from mr_predefined.arguments import field_name, one_of, whole_number
 from mr_predefined.lookup_table import LookupTable
 from mr_predefined.mappers import PickMap
 from mrcore import Emitted, Names, Record, Reducer, UsageError, texts, unique_names
+from mrcore.model import true_text
 
 
+@true_text.takes_marked
 class LookupMap(PickMap):
     """Emit the given fields, and the columns that a side file has for the first of them.
 
@@ -48,12 +50,13 @@ class LookupMap(PickMap):
 
     def process(self, input: Record, output: Record) -> Emitted:
         values = tuple(input)
-        if matches := self.table.get(values[0]):
+        if matches := self.table.get(true_text.escaped(values[0])):
             return values + matches[0] if len(matches) == 1 else [values + m for m in matches]
         self.increment("unmatched")
         return values + ("",) * len(self.adds) if self.keeps_unmatched else None
 
 
+@true_text.takes_marked
 class JoinReduce(Reducer):
     """Join two inputs on their first `key_fields` fields.
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from mr_predefined.aggregators import test_of
 from mr_predefined.arguments import field_or_position, regex, whole_number
 from mrcore import Emitted, Mapper, Names, Record, UsageError, passthrough
+from mrcore.model import true_text
 from mrcore.model.conditions import Where, conditions_of, resolve
 
 
@@ -47,6 +48,7 @@ class PickMap(Mapper):
         return input
 
 
+@true_text.takes_marked
 class SelectMap(Mapper):
     """Emit the first `copy` fields where `pattern` is found in `field`.
 
@@ -65,7 +67,10 @@ class SelectMap(Mapper):
         return copied
 
     def process(self, input: Record, output: Record) -> Emitted:
-        return input if self.pattern.search(input[self.field]) else None
+        text = input[self.field]
+        if true_text.MARK in text:
+            return input if true_text.searcher(self.pattern)(true_text.unmark(text)) else None
+        return input if self.pattern.search(text) else None
 
 
 class FilterMap(PickMap):

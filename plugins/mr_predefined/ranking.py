@@ -10,11 +10,13 @@ from typing import Any
 from mr_predefined.arguments import field_or_position, flag, whole_number
 from mr_predefined.columns import numbers_in
 from mrcore import Emitted, Groups, Names, Number, Record, Reducer, batched, number, sort_key, texts
+from mrcore.model import true_text
 
 # Each has its number, its tie breaker and its texts.
 Candidates = list[tuple[Number, bytes, tuple[str, ...]]]
 
 
+@true_text.takes_marked
 class MaxReduce(Reducer):
     """Emit each group's `count` records with the highest second field.
 
@@ -90,6 +92,7 @@ class MaxReduce(Reducer):
         return candidates[: self.count]
 
 
+@true_text.takes_marked
 class MinReduce(MaxReduce):
     """Emit each group's `count` records with the lowest second field.
 

@@ -9,8 +9,10 @@ from mr_predefined.arguments import whole_number
 from mr_predefined.hashing import priorities
 from mr_predefined.ranking import Candidates, MinReduce
 from mrcore import Emitted, Names, Record, Reducer, unique_names
+from mrcore.model import true_text
 
 
+@true_text.takes_marked
 class _LowestPriorities(MinReduce):
     """Keeps the records that drew the lowest priorities, and drops that field."""
 
@@ -21,6 +23,7 @@ class _LowestPriorities(MinReduce):
         return [row[:1] for _, _, row in self._best(state)]
 
 
+@true_text.takes_marked
 class SampleReduce(Reducer):
     """Emit the first field of `sample_size` records of the whole job, each equally likely.
 

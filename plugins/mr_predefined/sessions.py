@@ -19,6 +19,7 @@ from mrcore import (
     number,
     unique_names,
 )
+from mrcore.model import true_text
 
 # The start, end and hits of some of a session.
 Stretch = tuple[Number, Number, int]
@@ -29,6 +30,7 @@ _FEWEST_JOINED = 32
 _NO_TIME = "records with no time"
 
 
+@true_text.takes_marked
 class SessionReduce(Reducer):
     """From key and time in seconds, emit the key, start, end and hits of each session.
 

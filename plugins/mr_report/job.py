@@ -37,6 +37,7 @@ class Report(Mapper):
 
     fields: tuple[str, ...]
     emits = ("table", "shard", "name", "period", "requests", "amount")
+    _mr_expects_escapes = True
 
     def __init__(self, tz: str, sites: Sequence[str] = ()) -> None:
         self.tz, self.sites = tz, sites

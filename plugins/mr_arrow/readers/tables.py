@@ -26,6 +26,7 @@ from mr_arrow.vectors import (
     take,
 )
 from mrcore import decode, encode
+from mrcore.model import true_text
 from mrcore.model.importer import table_delimiter_of
 from mrcore.seams import Batch, Layout, Parser, RecordReader, Split, Task, Text
 
@@ -144,7 +145,7 @@ class _Table:
 
     def columns(self, block: bytes) -> Columns | None:
         """Return the wanted columns, or None if a row is odd or the block may start in a cell."""
-        escapes = b"\r" in block or b"\0" in block or b"\t" in block
+        escapes = b"\r" in block or b"\0" in block or b"\t" in block or true_text.has_marks(block)
         if escapes or block[-1:] != b"\n" or block[0] > 127 or len(block) > _LONGEST_ROW:
             return None
         data = octets(block)

@@ -113,6 +113,8 @@ def listed_as_it_is(run: Run, split: Split, clock: Clock) -> Split:
         ranges.append(clock.range_of(TsvBatch("", 0, 1, block, layout)))
     key = split.part.key if split.part else None
     part = Part(_name_of(split), records, split.size, union(ranges) or None, key=key)
+    if split.part:
+        part = part._replace(escaped=split.part.escaped, needs_version=split.part.needs_version)
     return attrs.evolve(split, part=part, records=records)
 
 

@@ -13,7 +13,8 @@ import attrs
 from mr_ingest.logs.files import LogFile
 from mr_ingest.logs.fingerprints import Comparison, Cursor
 from mr_ingest.logs.ledger import Log
-from mrcore import Importer, decode, encode, escape
+from mrcore import Importer, decode, encode
+from mrcore.model import true_text
 from mrcore.seams import Batch, Layout, Split, Store, StoredFile, Task, Text
 
 
@@ -211,7 +212,7 @@ def _lines_of(batch: Batch, width: int) -> bytes:
     if batch.block is not None:
         return batch.block
     rows = zip(*batch.cut(range(width))[0].columns.values(), strict=True)
-    return encode("".join(["\t".join(map(escape, row)) + "\n" for row in rows]))
+    return encode("".join(["\t".join(map(true_text.mark_separators, row)) + "\n" for row in rows]))
 
 
 def _from_record(batch: Batch, first: int, width: int) -> Batch:
