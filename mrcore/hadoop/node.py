@@ -19,7 +19,7 @@ from typing import IO, Any
 from mrcore import errors
 from mrcore.errors import MRError, WrongFormat
 from mrcore.hadoop import paths
-from mrcore.model import wire
+from mrcore.model import true_text, wire
 from mrcore.model.derived import FILE
 from mrcore.model.wire import Write
 from mrcore.shipping.tasks import Tasks
@@ -39,7 +39,8 @@ REPORTS = "_reports"
 PART = "part"
 _MOST_PARTS_IN_COUNTERS = 30
 
-# By each input file's URI: when it was modified, and the sources that read it.
+# By each input file's URI: when it was modified, whether it is an escaped part, and the sources
+# that read it.
 Inputs = dict[str, list[Any]]
 # Adds an open file, or else JSON, to the output under a name.
 Keep = Callable[[str, object], None]
@@ -52,7 +53,8 @@ def describe_inputs(splits: Sequence[Split]) -> bytes:
     """Return the `Inputs` as JSON, from which a map task learns which mappers read its file."""
     inputs: Inputs = {}
     for split in splits:
-        inputs.setdefault(split.file.path, [split.file.modified]).append(split.source)
+        is_escaped = bool(split.part and split.part.escaped)
+        inputs.setdefault(split.file.path, [split.file.modified, is_escaped]).append(split.source)
     return json.dumps(inputs).encode()
 
 
@@ -128,7 +130,7 @@ def _splits(step: Step, bundle: str) -> Iterator[Lines]:
         return
     with open(os.path.join(bundle, INPUTS), "rb") as file:
         inputs = json.load(file)
-    uri, modified, *sources = _input_of(uri, inputs, step)
+    uri, modified, is_escaped, *sources = _input_of(uri, inputs, step)
     rank = list(inputs).index(uri) if uri in inputs else 0
 
     def split(source: int, stream: IO[bytes]) -> Lines:
@@ -143,6 +145,8 @@ def _splits(step: Step, bundle: str) -> Iterator[Lines]:
         chunks = chain([first], _chunks(stream))
         # Hadoop has dropped any BOM.
         blocks = unpacking.clean(chunks, layout, uri, at_start=offset == 0, drop_bom=False)
+        if is_escaped:
+            blocks = true_text.read_stored(blocks, to_parse=layout.format is not None)
         return Lines(Text(uri, blocks, offset, modified=modified), source, rank)
 
     if len(sources) == 1:
@@ -156,7 +160,7 @@ def _splits(step: Step, bundle: str) -> Iterator[Lines]:
 
 
 def _input_of(uri: str, inputs: Inputs, step: Step) -> list[Any]:
-    """Return the listed URI of a task's file, its time, and the sources that read it."""
+    """Return the listed URI of a task's file, and then its entry in `inputs`."""
     known = paths.canonical(uri)
     if known in inputs:
         return [known, *inputs[known]]
@@ -166,7 +170,7 @@ def _input_of(uri: str, inputs: Inputs, step: Step) -> list[Any]:
         return re.sub(r"[^ ->@-~]+", "?", paths.split(uri)[2])
 
     alike = [known for known in inputs if ascii_path(known) == ascii_path(uri)] or list(inputs)
-    first, mapper = inputs[alike[0]], step.mappers[inputs[alike[0]][1]]
+    first, mapper = inputs[alike[0]], step.mappers[inputs[alike[0]][2]]
     name_matters = not keys_used(mapper).isdisjoint((FILE, POSITION))
     if any(name_matters or inputs[other][1:] != first[1:] for other in alike[1:]):
         raise MRError(f"cannot tell which input {uri} is. Try -D mapreduce.map.env=LC_ALL=C.UTF-8")

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from mrcore.errors import UsageError
+from mrcore.model import true_text, wire
 from mrcore.model.numbers import quantity
 from mrcore.model.records import MISSING
 
@@ -39,14 +40,21 @@ def make_test(operator: str, operand: str) -> Test:
         opposite = make_test(NEGATIONS[operator], operand)
         return lambda text: not opposite(text)
     if operator == "=":
-        return {operand, unquoted(operand)}.__contains__
+        return _or_escaped({operand, unquoted(operand)}.__contains__, operand)
     if operator == "~":
         return _search(operand)
     if operator == "in":
-        return _among(operand)
+        return _or_escaped(_among(operand), operand)
     if operator == "is":
         return MISSING.__contains__
     return _ordering(operator, operand)
+
+
+def _or_escaped(test: Test, operand: str) -> Test:
+    r"""Let `\t`, `\n` and `\r` in an operand also stand for the characters that they escape."""
+    if not re.search(r"\\[tnr]", operand):
+        return test
+    return lambda text: test(text) or test(wire.escape(text))
 
 
 def unquoted(text: str) -> str:
@@ -91,7 +99,7 @@ def _search(pattern: str) -> Test:
     if re.fullmatch(r"""(?s)(["'])(\^.*|.*[^\\]\$)\1""", pattern):
         pattern = unquoted(pattern)
     try:
-        search = re.compile(pattern).search
+        search = true_text.searcher(re.compile(pattern))
     except (re.error, RecursionError, OverflowError) as error:
         raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
     return lambda text: search(text) is not None

@@ -10,10 +10,19 @@ FRACTION = "_fraction"
 EXACT_TIME = "_exact_time"
 # The path of a record's input.
 FILE = "file"
+# A built-in field of every stage. Its texts sort, as bytes, in the order of the stage's input:
+# by file as listed, and then by place in the file. They vary with the splits, but their order does
+# not.
+POSITION = "_position"
 # Stored fields that start so are for derived fields alone: no listing or stdout has them.
 HIDDEN = "_mr_"
 # Stored where `time_format` lacks a year: the day in UTC on which the file last changed.
 FILE_DATE = f"{HIDDEN}file_date"
+
+
+def exact_time_of(field: str) -> str:
+    """Name the `_exact_time` that a mapper emits beside a field which holds the record's time."""
+    return f"{EXACT_TIME} of {field}"
 
 
 class Option(NamedTuple):

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from mrcore.model.derived import HIDDEN, TIME, Derived
+from mrcore.model.derived import EXACT_TIME, HIDDEN, TIME, Derived
 from mrcore.reporter import Reporter
 from mrcore.run.detection import list_files
 from mrcore.run.sources import Source
-from mrcore.streaming.plan import Argument, BoundMapper, Derivation, Key, Step
+from mrcore.streaming.plan import POSITION, Argument, BoundMapper, Derivation, Key, Step
 
 _MOST_LISTED = 5
 
@@ -42,6 +42,10 @@ def _absent(
 ) -> Iterator[tuple[str, Sequence[str]]]:
     """Yield each field that a mapper uses, with files of its source that lack it."""
     used = dict(zip(bound.fields, bound.keys, strict=True))
+    # These were added for the reducer, and no one asked for them.
+    used = {
+        f: key for f, key in used.items() if f in named or not f.startswith((EXACT_TIME, POSITION))
+    }
     # A count reads a record's first field only because it must read one.
     if len(used) == 1 and bound.fields[0] not in named:
         used = {}

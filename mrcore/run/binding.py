@@ -30,6 +30,7 @@ from mrcore.model.records import Names, Schema, checked_names, unique_names
 from mrcore.run.absent_fields import ABSENT
 from mrcore.run.catalog import Catalog
 from mrcore.run.sources import Source
+from mrcore.run.time_order import with_order_fields
 from mrcore.shipping.serializing import copy_of
 from mrcore.streaming.plan import (
     BoundMapper,
@@ -74,6 +75,9 @@ def bind_job(
                 )
                 for source, own in zip(sources, catalogs, strict=True)
             )
+            # After the first stage, a position would depend on the number of reducers.
+            if not steps and isinstance(stage.reducer, Reducer):
+                mappers = with_order_fields(mappers, catalogs, stage.reducer)
             partitions = (declared.reducers or reducers) if stage is declared else 1
             steps.append(step := _bind_stage(len(steps) + 1, stage, mappers, partitions))
             sources, conditions = [Source(Layout(step.emits))], ()

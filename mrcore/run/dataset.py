@@ -8,6 +8,7 @@ from mrcore.errors import MRError, printable
 from mrcore.model import true_text, wire
 from mrcore.model.components import Emitted, Mapper, passthrough
 from mrcore.model.declaration import JobSpec, Stage
+from mrcore.model.derived import EXACT_TIME
 from mrcore.model.importer import Importer
 from mrcore.model.records import Names, Record, make_record
 from mrcore.reporter import Level, Message, Reporter
@@ -17,6 +18,7 @@ from mrcore.run.planner import Run, option_files
 from mrcore.run.pruning import prune_splits
 from mrcore.run.result import Result, data_frame
 from mrcore.run.settings import Settings
+from mrcore.run.time_order import holds_time
 from mrcore.storage.external import ExternalFormat
 from mrcore.storage.listing import read_records
 from mrcore.streaming.plan import BoundMapper
@@ -111,6 +113,14 @@ class Dataset:
     def derived(self) -> tuple[str, ...]:
         """The names of the derived fields that `rows` can give."""
         return _input_names(self._run.plan[0].mappers[0]).derived
+
+    def _holds_time(self, field: str) -> bool:
+        """Return whether a field is, in some of the files, what a record's time is read from."""
+        try:
+            (step,) = self._run.bind_again([Stage(_Pick([field, EXACT_TIME]))])
+        except MRError:
+            return False
+        return any(holds_time(bound, field) for bound in step.mappers)
 
     def __iter__(self) -> Iterator[Record]:
         return (make_record(self.fields, row) for row in self.rows())

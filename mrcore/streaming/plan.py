@@ -5,16 +5,12 @@ from typing import Any, NamedTuple
 
 from mrcore.model.components import Mapper, Reducer, is_combinable
 from mrcore.model.conditions import Condition, asked_values
+from mrcore.model.derived import POSITION as POSITION
 from mrcore.model.derived import Derived
 from mrcore.model.importer import Format
 
 # The position of a stored field, or the name of a derived one.
 Key = int | str
-
-# A built-in field of every stage. Its texts sort, as bytes, in the order of the stage's input:
-# by file as listed, and then by place in the file. They vary with the splits, but their order does
-# not.
-POSITION = "_position"
 
 _MOST_TRACKED = 50
 

@@ -17,6 +17,7 @@ from mr_explore.rows import Cells, sorted_rows, spooled
 from mr_explore.timelines import PERIOD_FIELDS, Timeline, Timestamps, find_timeline
 from mrcore import MRError, UsageError, printable, time_zone
 from mrcore.errors import CheckFailed, unknown
+from mrcore.model import true_text
 from mrcore.model.periods import Periods, parse_span
 
 _MOST_ROWS_NAMED = 10
@@ -96,7 +97,7 @@ class Answer:
             if any(alarm.holds(row) for alarm in self._alarms):
                 self._failures += 1
                 if self._failures <= _MOST_ROWS_NAMED:
-                    cells = zip(self.question.names, row, strict=True)
+                    cells = zip(self.question.names, map(true_text.escaped, row), strict=True)
                     self._failed_rows.append(" ".join(f"{n}={printable(c, 200)}" for n, c in cells))
             yield row
 
@@ -114,7 +115,7 @@ class Answer:
         """Arrange the job's rows and print them."""
         # Those that the job declares come with the rows.
         types = dict(getattr(rows, "types", {}))
-        rows = self.watching(self.arranged(rows))
+        rows = self.watching(self.arranged(getattr(rows, "marked", rows)))
         if self.chart:
             with spooled(rows) as again:
                 self._draw(names, again)

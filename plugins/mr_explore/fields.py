@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from mrcore import TZ, Condition, Derived, UsageError, time_zone
+from mrcore.model import true_text
 from mrcore.model.derived import TIME
 from mrcore.model.periods import WEEK, Periods, parse_span
 
@@ -92,12 +93,12 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def _group(pattern: re.Pattern[str], name: str, text: str) -> str:
-    match = pattern.search(text)
+    match = true_text.searcher(pattern)(text)
     return (match[name] or "") if match else ""
 
 
 def _all_groups(pattern: re.Pattern[str], text: str) -> str:
-    match = pattern.search(text)
+    match = true_text.searcher(pattern)(text)
     return json.dumps(match.groupdict("")) if match else "{}"
 
 

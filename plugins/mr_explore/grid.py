@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from mr_explore.rows import Cells, as_number
 from mrcore import MISSING, printable
+from mrcore.model import true_text
 
 GAP = "  "
 MEASURED_ROWS = 1000
@@ -101,7 +102,9 @@ class _Column:
         numeric = is_numeric(cells)
         decimals = decimals_for(cells) if numeric and rounds else None
         shown = [name, *(rounded(text, decimals) for text in cells)]
-        width = min(_WIDEST_PADDING, max(width_of(printable(text)) for text in shown))
+        width = min(
+            _WIDEST_PADDING, max(width_of(printable(true_text.escaped(text))) for text in shown)
+        )
         whole = (
             numeric or width <= _WIDEST_WHOLE or all(re.fullmatch(_IDENTIFIER, c) for c in cells)
         )
@@ -159,7 +162,7 @@ class Grid:
         return GAP.join(self._cell(c, rounded(row[c.position], c.decimals)) for c in self.columns)
 
     def _cell(self, column: _Column, raw: str) -> str:
-        text = printable(raw)
+        text = printable(true_text.escaped(raw))
         is_long = width_of(text) > max(column.width, _NARROWEST_CUT)
         if self._cuts and is_long and as_number(text) is None:
             text = cut(text, max(column.width, _NARROWEST_CUT))

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, BinaryIO, TypeVar, cast
 
 import click
@@ -11,6 +11,7 @@ import click
 from mr_explore.rows import Cells, spooled
 from mrcore import TZ, Column, Exporter, UsageError, decode, encode, printable, time_zone
 from mrcore.cli import component, settings
+from mrcore.model import true_text
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -56,16 +57,32 @@ class RowWriter:
             raise UsageError("Parquet is not for a terminal; add > FILE.parquet")
 
     def write(self, names: Cells, rows: Iterable[Cells], types: Mapping[str, str] = {}) -> None:
-        """Write the rows. `types` names the declared types; the others are inferred."""
-        stream = sys.stdout.buffer
+        """Write rows of marked texts. `types` names the declared types; the others are inferred."""
+        stream, convert = sys.stdout.buffer, true_text.unmark
         if stream.isatty() and not self.is_table:
             stream = cast(BinaryIO, _Escaping(stream))
+            # Or a value could pass for lines and cells of its own. JSON has escapes for them.
+            if self.exporter.name != "jsonl":
+                convert = true_text.escaped
         if self.typed:
             with spooled(rows) as again:
-                self.exporter.write_typed(names, again, types, stream)
+                self.exporter.write_typed(names, _Converted(again, convert), types, stream)
         else:
-            self.exporter.write([Column(name) for name in names], rows, stream)
+            self.exporter.write(
+                [Column(name) for name in names], true_text.converted(rows, convert), stream
+            )
         stream.flush()
+
+
+class _Converted:
+    """Marked rows in another form, which can be read as often as they can."""
+
+    def __init__(self, rows: Iterable[Cells], convert: Callable[[str], str]) -> None:
+        self._rows = rows
+        self._convert = convert
+
+    def __iter__(self) -> Iterator[Cells]:
+        return true_text.converted(self._rows, self._convert)
 
 
 class _Escaping(io.RawIOBase):

@@ -17,6 +17,7 @@ from mrcore import (
     UsageError,
     unique_names,
 )
+from mrcore.model import true_text
 from mrcore.wording import unnamed
 
 if TYPE_CHECKING:
@@ -181,6 +182,7 @@ class _Needed(PickMap):
         return super().bind(input_names)
 
 
+@true_text.takes_marked
 class _Columns(AggregateReduce):
     """Emits each group's columns, the computed ones too, if they meet `having`."""
 
@@ -214,14 +216,16 @@ class _Columns(AggregateReduce):
     def finish(self, key: Any, state: list[Any]) -> Emitted:
         inner: Any = super().finish(key, state)
         texts = ["" if value is None else str(value) for value in inner]
-        values = _column_values(self.shown, dict(zip(self.inner_names, texts, strict=True)))
+        true = map(true_text.unmark, texts)
+        values = _column_values(self.shown, dict(zip(self.inner_names, true, strict=True)))
         for value in values:
             if isinstance(value, Noted):
                 self.increment(value.note)
-        row = (*texts[: self.key_fields], *map(_plain, values))
+        row = (*texts[: self.key_fields], *(true_text.mark(_plain(value)) for value in values))
         return row if self.having is None or self.having.holds(row) else None
 
 
+@true_text.takes_marked
 class _TopRows(MaxReduce):
     """Keep the rows of each group that are highest in the field after the keys.
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from mr_explore.rows import Cells
 from mrcore import Condition, Names, UsageError
+from mrcore.model import true_text
 from mrcore.model.conditions import (
     Compound,
     conditions_of,
@@ -39,7 +40,9 @@ class RowFilter:
 
     def holds(self, row: Cells) -> bool:
         placed = zip(self._tests, self._positions, strict=True)
-        return all(test(*[row[i] for i in positions]) for test, positions in placed)
+        return all(
+            test(*[true_text.unmark(row[i]) for i in positions]) for test, positions in placed
+        )
 
     def warnings(self) -> Iterator[str]:
         """Yield a warning for each likely mistake, with which an alert would never go off."""

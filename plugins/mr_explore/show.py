@@ -13,12 +13,12 @@ from mr_explore.output import RowWriter, output_options
 from mr_explore.rows import Cells
 from mrcore import Names, UsageError
 from mrcore.cli import options
+from mrcore.model.derived import EXACT_TIME
 
 if TYPE_CHECKING:
     from mrcore import Dataset
 
 _MOST_STACKED = 3
-_TIMESTAMP_FIELDS = ("dt_tm", "timestamp", "@timestamp", "time", "ts")
 
 
 @click.command()
@@ -71,7 +71,9 @@ def show(
     picked = list(dict.fromkeys(_pick(dataset, name) for name in wanted))
     names = picked or list(dataset.fields)
     sort = sort and _pick(dataset, sort)
-    rows = dataset.rows(*picked) if sort is None else _sorted(dataset, picked, sort, reverse)
+    rows = (
+        dataset._marked_rows(*picked) if sort is None else _sorted(dataset, picked, sort, reverse)
+    )
     rows = islice(rows, limit)
     if chart:
         _chart(names, rows, sort, reverse)
@@ -110,31 +112,21 @@ def _pick(dataset: "Dataset", field: str) -> str:
 
 def _sorted(dataset: "Dataset", picked: Cells, field: str, reverse: bool) -> Iterator[Cells]:
     """Return the picked fields of the records, sorted by a field that need not be among them."""
-    from mr_explore.rows import as_number, as_time, sorted_rows
+    from mr_explore.rows import sorted_rows
 
     names = picked or dataset.fields
-    if _is_the_timestamp(dataset, field):
-        # It may be in a format of its own, or lack a year, so that only `_time` can place it.
+    if dataset._holds_time(field):
+        # It may be in a format of its own, or lack a year or the fraction of a second.
         keyed = (
-            (row[-2] if as_time(row[-2]) or as_number(row[-2]) else row[-1] or row[-2], row[:-2])
-            for row in dataset.rows(*names, field, "_time")
+            (row[-1] or row[-2], row[:-2])
+            for row in dataset._marked_rows(*names, field, EXACT_TIME)
         )
     elif field in names:
         column = names.index(field)
-        keyed = ((row[column], row) for row in dataset.rows(*picked))
+        keyed = ((row[column], row) for row in dataset._marked_rows(*picked))
     else:
-        keyed = ((row[-1], row[:-1]) for row in dataset.rows(*names, field))
+        keyed = ((row[-1], row[:-1]) for row in dataset._marked_rows(*names, field))
     return sorted_rows(keyed, reverse)
-
-
-def _is_the_timestamp(dataset: "Dataset", field: str) -> bool:
-    """Tell whether this is the stored field that a record's time is read from."""
-    if "weekday" not in dataset.derived:
-        return False
-    chosen = dataset.importer and dataset.importer.time_field
-    stored = [name.lower() for name in dataset.fields]
-    usual = (name for name in _TIMESTAMP_FIELDS if name in stored)
-    return field.lower() == (chosen or next(usual, "")).lower()
 
 
 def _chart(names: Cells, rows: Iterable[Cells], sort: str | None, reverse: bool) -> None:

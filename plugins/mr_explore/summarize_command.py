@@ -155,7 +155,7 @@ def _finish_stored(answer: "Answer", result: "Result", checks: bool, given: dict
 
     assert result.outdir
     store = {name: given[name] for name in ("engine", "hadoop_options")}
-    stored = open_dataset(result.outdir, **store).rows() if result.records_out else iter(())
+    stored = open_dataset(result.outdir, **store)._marked_rows() if result.records_out else iter(())
     with spooled(stored) as rows, spooled(answer.watching(answer.arranged(rows))) as arranged:
         if rewrites:
             with prepared(question.job(), **given) as (run, _):

@@ -9,6 +9,8 @@ import re
 from datetime import date, datetime, timedelta, tzinfo
 from functools import cache
 
+from mrcore import Number, add_numbers, number
+from mrcore.model.numbers import quantity
 from mrcore.model.periods import DAY, EPOCH, HOUR
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -129,6 +131,20 @@ def fraction_digits(timestamp: str) -> str:
         return _split_epoch(timestamp.strip("[] "))[1]
     except ValueError:
         return clock_fraction(timestamp)
+
+
+def number_or_time(text: str) -> Number:
+    """Read a number, a duration, or a timestamp as seconds. With no zone, it is taken for UTC."""
+    try:
+        return quantity(text)
+    except ValueError:
+        pass
+    try:
+        seconds = int(timestamp_seconds(text))
+    except (ValueError, OverflowError):
+        raise ValueError("it is not a number, nor a timestamp in a usual layout") from None
+    fraction = fraction_digits(text)
+    return add_numbers(seconds, number(f"0.{fraction}")) if fraction else seconds
 
 
 def clock_fraction(*texts: str) -> str:

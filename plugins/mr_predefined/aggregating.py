@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mr_predefined.aggregators import Count, Last, Sum, states_of
+from mr_predefined.aggregators import Count, First, Last, Sum, states_of
 from mr_predefined.arguments import field_or_position, whole_number
 from mr_predefined.ranking import MaxReduce
 from mrcore import (
@@ -118,6 +118,14 @@ class AggregateReduce(_Aggregating):
             if not isinstance(aggregator, Aggregator):
                 raise UsageError(f"{name} must be an aggregator, such as Count(), not {given!r}")
             self.named.append((name, aggregator))
+
+    @property
+    def _mr_ordered_by(self) -> list[str]:
+        """The fields by which First and Last order, for which the mapper may emit more."""
+        if not true_text.gets_marked(self):
+            return []  # A subclass may count on the fields that it has.
+        ours = [each for _, each in self.named if true_text.gets_marked(each)]
+        return [each.by for each in ours if isinstance(each, First) and each.by is not None]
 
     def columns(self, input_names: Names) -> NamedAggregators:
         return self.named

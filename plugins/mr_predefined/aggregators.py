@@ -4,6 +4,7 @@ import decimal
 import heapq
 import inspect
 import json
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
@@ -29,6 +30,7 @@ from mrcore import (
 )
 from mrcore.model import true_text
 from mrcore.model.conditions import Where, conditions_of, resolve
+from mrcore.model.derived import POSITION, exact_time_of
 from mrcore.model.numbers import quantity
 
 _MEAN_DIGITS = 15
@@ -137,6 +139,8 @@ def states_of(aggregators: Sequence[Any], groups: Groups) -> list[list[Any]] | N
         ):
             return None
     states = [each._fold_columns(groups) for each in aggregators]
+    if None in states:
+        return None
     return list(map(list, zip(*states, strict=True)))
 
 
@@ -352,30 +356,91 @@ class Max(Min):
 
 @true_text.takes_marked
 class First(_Extreme):
-    """A field of the first record: in line order, or by the number in `by`.
+    """A field of the first record: in line order, or by the number or timestamp in `by`.
 
     Line order compares whole lines as bytes, and is not the order of the file. For time order,
-    pass by="time". Records that lack that number are left out, and ties go by line order.
+    pass by="time": fractions of a second count, and ties go by the order of the input. Ties between
+    other numbers go by line order. Records that lack a value for `by` are left out.
 
     Example: mr summarize -i logs --by ip 'landing=First("path", by="time")'
     """
 
     keeps_highest = False
+    # The columns of the exact time and of the position in the input, if the mapper emits them.
+    _time_column: int | None = None
+    _input_column: int | None = None
 
     def __init__(self, field: str, by: str | None = None, *, where: Where | None = None) -> None:
         self.field = field_name(field)
         self.by = by
-        self.fields = {field: str} if by is None else {field: str, field_name(by): quantity}
+        self.fields = {field: str}
+        if by is not None:
+            from mr_fields.timestamps import number_or_time
+
+            self._read_rank = number_or_time
+            self.fields = {field: str, field_name(by): number_or_time}
         self._restrict(where)
 
     def bind(self, input_names: Names) -> None:
         super().bind(input_names)
         # Read by position, as the field may be `by` itself, which arrives converted.
         self.position = input_names.index(self.field) if self.field in input_names else 0
+        if self.by not in input_names or not true_text.gets_marked(self):
+            return
+        assert self.by is not None
+        self._by_column = input_names.index(self.by)
+        if POSITION in input_names:
+            self._input_column = input_names.index(POSITION)
+        if exact_time_of(self.by) in input_names:
+            self._time_column = input_names.index(exact_time_of(self.by))
+            # Only the input's format may be able to read the field itself.
+            self.fields = dict.fromkeys(self.fields, str)
 
     def candidate(self, record: Record) -> Any:
-        rank = 0 if self.by is None else record[self.by]
-        return None if rank is None else (rank, sort_key(record), texts(record)[self.position])
+        line = texts(record)
+        if self.by is None:
+            return 0, sort_key(record), line[self.position]
+        rank = record[self.by] if self._time_column is None else self._rank(line)
+        if rank is None:
+            return None
+        if self._input_column is not None and self._is_time(line):
+            return rank, encode(line[self._input_column]), line[self.position]
+        return rank, sort_key(record), line[self.position]
+
+    def _is_time(self, line: Sequence[str]) -> bool:
+        """Return whether a record is ranked by a time, and not by some other number."""
+        if self.by == "time" or self._time_column is not None:
+            return True
+        try:
+            quantity(line[self._by_column])
+        except ValueError:
+            return True
+        return False
+
+    def _rank(self, line: Sequence[str]) -> Number | None:
+        """Return a record's exact time or, if it has none, what `by` itself says."""
+        assert self._time_column is not None
+        try:
+            return self._read_rank(line[self._time_column] or line[self._by_column])
+        except ValueError:
+            return None  # Its time is missing, or the mapper has warned of it.
+
+    def _fold_columns(self, groups: Groups) -> list[Any] | None:
+        if self._time_column is None or self._input_column is None:
+            return None
+        columns = list(groups.columns.values())
+        ranks = list(numbers_in(columns[self._time_column]))
+        for row in [row for row, rank in enumerate(ranks) if rank is None]:
+            ranks[row] = self._rank([column[row] for column in columns])
+        candidates = zip(
+            ranks, map(str.encode, columns[self._input_column]), columns[self.position], strict=True
+        )
+        is_better = operator.gt if self.keeps_highest else operator.lt
+        best: list[Any] = [None] * groups.size
+        for group, candidate in zip(groups.numbers, candidates, strict=True):
+            if candidate[0] is not None and (not best[group] or is_better(candidate, best[group])):
+                best[group] = candidate
+        return best
 
     def result_type(self, input_types: Mapping[str, str]) -> str | None:
         return input_types.get(self.field)
@@ -384,13 +449,15 @@ class First(_Extreme):
         return None if state is None else str(state[-1])
 
 
+@true_text.takes_marked
 class Last(First):
-    """A field of the last record: in line order, or by the number in `by`.
+    """A field of the last record: in line order, or by the number or timestamp in `by`.
 
     Example: mr summarize -i logs --by ip 'exit=Last("path", by="time")'
     """
 
     keeps_highest = True
+    _fold_columns = First._fold_columns
 
 
 class _Frequencies(Conditional):

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 from mr_explore.exporters.nesting import Rows, flattened
 from mr_explore.rows import as_number
-from mrcore import Column, Exporter, encode, format_number
+from mrcore import Column, Exporter, encode, escape, format_number
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 _LINES_PER_WRITE = 500
@@ -36,7 +36,11 @@ class Tsv(_Lines):
     name = "tsv"
 
     def lines(self, columns: Sequence[Column], rows: Rows) -> Iterator[str]:
-        return ("\t".join(map(_text, row)) + "\n" for row in flattened(columns, rows))
+        for row in flattened(columns, rows):
+            cells = list(map(_text, row))
+            if not "".join(cells).isprintable():
+                cells = list(map(escape, cells))
+            yield "\t".join(cells) + "\n"
 
 
 class Csv(_Lines):
