@@ -1,14 +1,29 @@
 """Find the few of many patterns that may match a text, by the plain words that each requires."""
 
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from importlib import import_module
-from typing import Any
+from functools import lru_cache
+from string import ascii_lowercase
 
-_PARSER = import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
 _GRAM = 3
+
+# One ASCII character that stands for itself, or for itself in either case, as `[Bb]` does.
+_LETTER = r"""[ !"#%&',\-/0-9:;<=>@A-Z_`a-z~]|\\[ -/:-@\[-`{-~]"""
+_EITHER_CASE = "|".join(rf"\[{c.upper()}{c}\]|\[{c}{c.upper()}\]" for c in ascii_lowercase)
+_TOKEN = re.compile(
+    rf"(?P<word>(?:{_LETTER}|{_EITHER_CASE})+)"
+    r"|(?P<repeat>(?:[*+?]|\{[0-9]*,?[0-9]*\})[?+]?)"
+    r"|(?P<group>\((?:\?[aims]*:|\?P<\w+>|(?!\?)))"
+    r"|(?P<lookaround>\(\?<?[=!])"
+    r"|\(\?[aims]+\)"
+    # After these, as in `\x41` or `(?x)`, characters may not stand for themselves.
+    r"|(?P<unknown>\(|\\[^dDsSwWbB])"
+    r"|\[\^?\]?(?:\\.|[^\]\\])*\]|\\?.",
+    re.DOTALL,
+)
+_ENCODED_LETTER = re.compile(r"\\(.)|\[(.).\]")
+_OPTIONAL = re.compile(r"[*?]|\{0*[,}]")
 
 # Words in lower case, of which a text that matches holds at least one.
 Choice = frozenset[str]
@@ -18,7 +33,7 @@ class Prefilter:
     """An index of patterns by the words that a text must hold to match them."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._choices = [list(_choices(_PARSER.parse(pattern))) for pattern in patterns]
+        self._choices = list(map(_choices, patterns))
         self._wordless = {number for number, choices in enumerate(self._choices) if not choices}
         self._patterns_by_word: dict[str, list[int]] = defaultdict(list)
         self._words_by_start: dict[str, set[str]] = defaultdict(set)
@@ -35,45 +50,69 @@ class Prefilter:
         if not text.isascii():  # Other letters can equal ASCII ones when case is ignored.
             return range(len(self._choices))
         text = text.lower()
-        starts = self._words_by_start.keys() & re.findall(f"(?s)(?=(.{{{_GRAM}}}))", text)
+        starts = self._words_by_start.keys() & _grams(text)
         words = {word for start in starts for word in self._words_by_start[start] if word in text}
         numbers = self._wordless.union(*(self._patterns_by_word.get(word, ()) for word in words))
         return (n for n in sorted(numbers) if not any(map(words.isdisjoint, self._choices[n])))
 
 
-def _choices(parsed: Any) -> Iterator[Choice]:
-    """Yield the choices of words that a parsed pattern requires.
+@lru_cache(maxsize=256)
+def _grams(text: str) -> list[str]:
+    """Return the pieces that a word in this text could start with. Several prefilters ask."""
+    return [text[start : start + _GRAM] for start in range(len(text) - _GRAM + 1)]
 
-    What is not understood here requires nothing, which is always safe.
+
+def _choices(pattern: str) -> list[Choice]:
+    """Return the choices of words that a pattern requires.
+
+    What is not understood here requires nothing, which is always safe. The parser of `re` would
+    understand more, but takes several times as long as all the rest of a small job.
     """
-    word = ""
-    items: list[tuple[Any, Any]] = [*parsed, (None, None)]
-    for operation, argument in items:
-        if letter := _letter(operation, argument):
-            word += letter
-            continue
-        if len(word) >= _GRAM:
-            yield frozenset([word])
-        word = ""
-        is_repeat = operation in (_PARSER.MAX_REPEAT, _PARSER.MIN_REPEAT)
-        if operation is _PARSER.SUBPATTERN or (is_repeat and argument[0] > 0):
-            yield from _choices(argument[-1])
-        elif operation is _PARSER.BRANCH:
-            branches = [list(_choices(branch)) for branch in argument[1]]
-            if all(branches):
-                yield frozenset[str]().union(*map(_rarest, branches))
+    tokens = list(_TOKEN.finditer(pattern))
+    if any(token.lastgroup == "unknown" for token in tokens):
+        return []
+    return _choices_of_group(iter(tokens))
 
 
-def _letter(operation: Any, argument: Any) -> str:
-    """Return the one ASCII character that `b` or `[Bb]` stands for, if any."""
-    if operation is _PARSER.LITERAL:
-        return chr(argument).lower() if argument < 128 else ""
-    if operation is _PARSER.IN:
-        letters = {_letter(*item) for item in argument}
-        return letters.pop() if len(letters) == 1 else ""
-    return ""
+def _choices_of_group(tokens: Iterator[re.Match[str]]) -> list[Choice]:
+    """Read up to the end of a group or of the pattern, and return the choices that it requires."""
+    # For each branch, its items: a word, or the choices of anything else.
+    branches: list[list[str | list[Choice]]] = [[]]
+    for token in tokens:
+        items, kind, text = branches[-1], token.lastgroup, token[0]
+        if text == ")":
+            break
+        if text == "|":
+            branches.append([])
+        elif kind == "word":
+            items.append(_ENCODED_LETTER.sub(lambda letter: letter[1] or letter[2], text).lower())
+        elif kind == "group":
+            items.append(_choices_of_group(tokens))
+        elif kind == "lookaround":
+            _choices_of_group(tokens)
+            items.append([])
+        elif kind == "repeat" and items and _OPTIONAL.match(text):
+            items[-1] = items[-1][:-1] if isinstance(items[-1], str) else []
+        else:
+            items.append([])
+    required = list(map(_choices_of_branch, branches))
+    if len(required) == 1:
+        return required[0]
+    return [frozenset[str]().union(*map(_rarest, required))] if all(required) else []
+
+
+def _choices_of_branch(items: list[str | list[Choice]]) -> list[Choice]:
+    choices: list[Choice] = []
+    for item in items:
+        if not isinstance(item, str):
+            choices += item
+        elif len(item) >= _GRAM:
+            choices.append(frozenset([item]))
+    return choices
 
 
 def _rarest(choices: list[Choice]) -> Choice:
     """Return the choice with the longest words, which the fewest texts are likely to hold."""
+    if len(choices) == 1:
+        return choices[0]
     return max(choices, key=lambda choice: min(map(len, choice)))

@@ -28,6 +28,7 @@ ERRORS, ERROR_AT, TOOK = "errors", "at", "took"
 Entry = tuple[str, str, str, int, int | str]
 
 _BYTES_PER_KEY = 350
+_QUARTER = 15 * 60
 _UNREADABLE = "?"
 _ZEROS = dict.fromkeys(MISSING, "0")
 _STATUS = re.compile("[1-5][0-9][0-9]")
@@ -48,6 +49,7 @@ class Counts:
         self.seen = seen
         self.sites = sites
         self.hour = lru_cache(maxsize=1024)(lambda minute: hour_of(minute * 60, zone))
+        self.hour_of_quarter = lru_cache(maxsize=4096)(self._hour_of_quarter)
         # An estimate of the bytes that the counters hold.
         self.size = 0
         # The times of each month's requests, and of the errors of each month and route.
@@ -96,28 +98,26 @@ class Counts:
 
     def _periods(self, times: list[str]) -> tuple[list[str], list[str]]:
         """Return each record's hour and month, and note the range of the times."""
-        distinct = set(times)
-        seconds = list(map(int, distinct - {""}))
-        if seconds and "" not in distinct:
-            first, last = min(seconds), max(seconds)
-            hour = self.hour(first // 60)
-            if hour == self.hour(last // 60):  # As in nearly every batch of a busy log.
-                self._note_times(hour[:MONTH_LENGTH], [first, last])
-                return [hour] * len(times), [hour[:MONTH_LENGTH]] * len(times)
-        hour_by_time = {time: time and self.hour(int(time) // 60) for time in distinct}
-        month_by_hour = {hour: hour[:MONTH_LENGTH] for hour in set(hour_by_time.values())}
-        times_by_month = defaultdict(list)
-        for time, hour in hour_by_time.items():
-            if time:
-                times_by_month[month_by_hour[hour]].append(int(time))
-        for month, own in times_by_month.items():
-            self._note_times(month, own)
-        hours = list(map(hour_by_time.__getitem__, times))
-        return hours, list(map(month_by_hour.__getitem__, hours))
+        seconds = list(map(int, filter(None, times)))
+        of_quarter = self.hour_of_quarter
+        hours = [of_quarter(second // _QUARTER) or self.hour(second // 60) for second in seconds]
+        month_of = {hour: hour[:MONTH_LENGTH] for hour in set(hours)}
+        months = list(map(month_of.__getitem__, hours))
+        for month in set(month_of.values()):
+            self._note_times(month, list(compress(seconds, map(month.__eq__, months))))
+        if len(seconds) < len(times):
+            return _with_gaps(hours, times), _with_gaps(months, times)
+        return hours, months
+
+    def _hour_of_quarter(self, quarter: int) -> str | None:
+        """Return the hour that a quarter of an hour lies in, or None if it lies in two."""
+        first = self.hour(quarter * _QUARTER // 60)
+        return first if first == self.hour((quarter + 1) * _QUARTER // 60 - 1) else None
 
     def _note_times(self, month: str, seconds: list[int]) -> None:
-        self.ranges[month] = Range.around([*self.ranges.get(month, ()), *seconds])
-        self.seen = Range.around([*(self.seen or ()), *seconds])
+        span = Range.around(seconds)
+        self.ranges[month] = Range.around([*self.ranges.get(month, ()), *span])
+        self.seen = Range.around([*(self.seen or ()), *span])
 
     def _count_minutes(self, times: list[str], statuses: list[str]) -> None:
         """Count by the minute, until the times show that the report is too long for that."""
@@ -231,6 +231,12 @@ class Counts:
                     yield "routes", _readable(route), month, requests, f"{TOOK} {duration}"
         for (month, duration), requests in overall.items():
             yield "durations", "", month, requests, duration
+
+
+def _with_gaps(values: list[str], times: list[str]) -> list[str]:
+    """Return the values of the records that have a time, with an empty text for each other one."""
+    remaining = iter(values)
+    return [next(remaining) if time else "" for time in times]
 
 
 def site_of(host: str) -> str:
