@@ -8,6 +8,7 @@ from pathlib import Path
 from mr_explore.rows import Cells
 from mrcore import Result, encode
 from mrcore.cli import say
+from mrcore.model import true_text
 from mrcore.seams import Manifest, Part, Run, part_name
 
 _SIDE_DIRECTORIES = ("_rejected", "_stages")
@@ -37,7 +38,7 @@ def publish_rows(run: Run, result: Result, rows: Iterable[Cells]) -> None:
 def _write_part(run: Run, manifest: Manifest, rows: Iterable[Cells], directory: str) -> Manifest:
     """Write records as --parts and --partition-by ask, and return the manifest that lists them."""
     encoding, fields = run.settings.parts or "tsv", run.settings.partition_by or ()
-    if encoding == "tsv" and not fields:
+    if encoding == "tsv" and not fields and not any(map(true_text.has_marks, _blocks(rows))):
         path = Path(directory, part_name(0))
         with path.open("wb") as file:
             file.writelines(_blocks(rows))
