@@ -1,5 +1,6 @@
 """Helpers that tests in several directories share."""
 
+import json
 import subprocess
 import sys
 import textwrap
@@ -65,6 +66,14 @@ def run(mapper, reducer, content, **settings):
     """Run components in this process on a file with no names, in the working directory."""
     job = Job(mapper=mapper, reducer=reducer, indir=write("input.tsv", content))
     return job.run(**{"debug": True, **settings})
+
+
+def traces_dataset():
+    """Import a log of values with line ends and backslashes, all within one second."""
+    records = [("00.9", "z\n"), ("00.1", "y\tC:\\new"), ("00.1", "b"), ("00.9", "a\r\n\\n")]
+    lines = (json.dumps({"ts": f"2024-03-04T00:00:{s}Z", "text": text}) for s, text in records)
+    mr("import", "jsonl", str(write("traces.jsonl", "\n".join(lines).encode())), "-o", "traces")
+    return "traces"
 
 
 def log_line(path="/", ip="192.0.2.1", second=0, size=10):

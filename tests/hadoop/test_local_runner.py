@@ -15,9 +15,9 @@ import pytest
 import models
 import mr_predefined as p
 from cluster.shell import cases
-from mrcore import Input, Job, MRError, Reducer, Stage
+from mrcore import Input, Job, MRError, Reducer, Stage, open_dataset
 from streaming_variables import check_streaming_variables
-from support import ROOT, SAMPLE_LOG, log_line, mr, output, rows_of, snapshot, write
+from support import ROOT, SAMPLE_LOG, log_line, mr, output, rows_of, snapshot, traces_dataset, write
 
 pytestmark = [pytest.mark.hadoop, pytest.mark.usefixtures("local_runner")]
 
@@ -112,6 +112,14 @@ def test_the_order_of_the_input_as_whole_lines(bare_python):
     job = Job(mapper=p.PickMap("_position", 0), reducer=LineOfKey, indir=paths)
     expected = b"".join(b"%c\t\\t\t\n" % letter for letter in b"cadb")
     assert on_both(job, bare_python) == (expected, expected)
+
+
+def test_true_text_in_the_order_of_exact_time(bare_python):
+    ends = p.AggregateReduce(0, first=p.First("text", by="time"), last=p.Last("text", by="time"))
+    job = Job(mapper=p.PickMap("text", "time"), reducer=ends, indir=traces_dataset())
+    local, remote = on_both(job, bare_python)
+    assert remote == local
+    assert open_dataset("out put").to_pandas().values.tolist() == [["y\tC:\\new", "a\r\n\\n"]]
 
 
 def test_every_format_in_one_job(bare_python):

@@ -14,11 +14,20 @@ from pathlib import Path
 import pytest
 
 from mr_conformance import EngineSuite
-from mr_predefined import CopyMap, CopyReduce, PickMap, SessionReduce, UniqueCountReduce
-from mrcore import Job, MRError, UsageError
+from mr_predefined import (
+    AggregateReduce,
+    CopyMap,
+    CopyReduce,
+    First,
+    Last,
+    PickMap,
+    SessionReduce,
+    UniqueCountReduce,
+)
+from mrcore import Job, MRError, UsageError, open_dataset
 from mrcore.reporter import Reporter
 from streaming_variables import check_streaming_variables
-from support import SAMPLE_LOG, output, rows_of, snapshot, write
+from support import SAMPLE_LOG, output, rows_of, snapshot, traces_dataset, write
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
@@ -59,6 +68,13 @@ def test_a_map_only_job_keeps_order_and_names_files_and_lines_as_the_user_does()
     assert output("there") == output("here")
     assert output("there/_rejected") == output("here/_rejected")
     assert b"in/a.log\t901\t" in output("there/_rejected")
+
+
+def test_true_text_in_the_order_of_exact_time():
+    ends = AggregateReduce(0, first=First("text", by="time"), last=Last("text", by="time"))
+    job = Job(mapper=PickMap("text", "time"), reducer=ends, indir=traces_dataset())
+    job.run(outdir="there", engine="spark")
+    assert open_dataset("there").to_pandas().values.tolist() == [["y\tC:\\new", "a\r\n\\n"]]
 
 
 def test_the_standard_library_unpacks_the_input():

@@ -37,10 +37,14 @@ class Tsv(_Lines):
 
     def lines(self, columns: Sequence[Column], rows: Rows) -> Iterator[str]:
         for row in flattened(columns, rows):
-            cells = list(map(_text, row))
-            if not "".join(cells).isprintable():
-                cells = list(map(escape, cells))
-            yield "\t".join(cells) + "\n"
+            try:
+                line = "\t".join(row)
+            except TypeError:
+                row = list(map(_text, row))
+                line = "\t".join(row)
+            if "\n" in line or "\r" in line or line.count("\t") >= len(row):
+                line = "\t".join(map(escape, row))
+            yield line + "\n"
 
 
 class Csv(_Lines):
