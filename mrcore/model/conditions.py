@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # The first operator ends the field's name, so `path=a in b` compares with the text "a in b".
 _LONE = r"(?s)([^=~<>]+?)(?: *(!?[=~](?![=~])|[<>]=?) *| +((?:not +)?in) +)(.*)"
-_CONNECTIVE = r"(?:\s(?i:and|or)\b|&&|\|\|)"
+_CONNECTIVE = r"(?:\s(?i:and|or)\b|^(?i:and|or)\s|&&|\|\|)"
 # A field and an operator, as at the start of a further condition.
 _PART = r"[\s(!]*(?:(?i:not)[\s(]+)?([\w.@-]+)(?:\s*(?:!?[=~]|[<>])|\s+(?i:between|in|is|like)\b)"
 _NUMBER_OR_QUOTED = rf"(?:[0-9]+(?:\.[0-9]+)?|{QUOTED})"
@@ -190,10 +190,13 @@ def _parse(text: str) -> Condition:
         if lone:
             return lone
         raise
+    return lone if lone and _is_just(expression, lone) else Compound.of(expression)
+
+
+def _is_just(expression: "Expression", lone: Condition) -> bool:
+    """Tell whether an expression is no more than the lone reading of its text."""
     simple = _simple(expression.tree)
-    if lone and simple and simple.field == lone.field:
-        return lone
-    return Compound.of(expression)
+    return simple is not None and simple[:2] == lone[:2]
 
 
 def _resolve(condition: Condition, names: Names) -> list[Condition]:
@@ -222,6 +225,8 @@ def _resolve(condition: Condition, names: Names) -> list[Condition]:
         if lone and not (has_lone and any(map(is_known, _later_fields(lone)))):
             return [lone]
         raise
+    if lone and has_lone and _is_just(expression, lone):
+        return [lone]
     strangers = [n for n in expression.tree.walk() if n.kind == "field" and not is_known(n.value)]
     if not strangers:
         return _split(expression, expression.tree)
