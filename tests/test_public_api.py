@@ -23,7 +23,7 @@ from mrcore.run.settings import CORE_SETTINGS
 PINNED = Path(__file__).with_name("public_api.txt")
 RELEASED = sorted(Path(__file__).parent.glob("released/public_api_*.txt"))
 CORE = ["mrcore", "mrcore.cli", "mrcore.testing"]
-MODULES = [*CORE, "mrcore.seams", "mr_predefined", "mr_importers"]
+MODULES = [*CORE, "mrcore.seams", "mr_predefined", "mr_importers", "mr_explore"]
 
 
 def python_names():

@@ -84,8 +84,8 @@ class Compound(Condition):
     expression: "Expression"
 
     @classmethod
-    def of(cls, expression: "Expression") -> "Compound":
-        self = cls(next(iter(expression.fields), ""), "meets", str(expression))
+    def of(cls, expression: "Expression", text: str = "") -> "Compound":
+        self = cls(next(iter(expression.fields), ""), "meets", text or str(expression))
         self.expression = expression
         return self
 
@@ -190,7 +190,7 @@ def _parse(text: str) -> Condition:
         if lone:
             return lone
         raise
-    return lone if lone and _is_just(expression, lone) else Compound.of(expression)
+    return lone if lone and _is_just(expression, lone) else Compound.of(expression, text)
 
 
 def _is_just(expression: "Expression", lone: Condition) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from mrcore.errors import MRError, printable
 from mrcore.model import true_text, wire
 from mrcore.model.components import Emitted, Mapper, passthrough
-from mrcore.model.declaration import JobSpec, Stage
+from mrcore.model.declaration import JobSpec, Stage, as_tuple
 from mrcore.model.derived import EXACT_TIME
 from mrcore.model.importer import Importer
 from mrcore.model.records import Names, Record, make_record
@@ -197,6 +197,7 @@ class Dataset:
             first = self.rejects[0].describe()
             yield Message(Level.WARNING, f"{rejected:,} rejected. The first is {first}")
 
-    def to_pandas(self) -> Any:
-        """Return the records as a DataFrame with typed columns."""
-        return data_frame(self.fields, list(self._marked_rows()), self.types)
+    def to_pandas(self, fields: Sequence[str] = ()) -> Any:
+        """Return the stored fields, or these stored or derived ones, as a typed DataFrame."""
+        names = as_tuple(fields)
+        return data_frame(names or self.fields, list(self._marked_rows(*names)), self.types)

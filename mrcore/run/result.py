@@ -1,14 +1,17 @@
 """What a finished run gives back: its records, its totals and its warnings."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
-from mrcore.errors import MRError
+from mrcore.errors import MRError, printable
 from mrcore.model import true_text, wire
+from mrcore.model.declaration import as_tuple
 from mrcore.model.exporter import Column
-from mrcore.model.records import Record, make_record
+from mrcore.model.records import Names, Record, make_record
 from mrcore.reporter import Level, Message
 from mrcore.run.binding import emitted_types
 from mrcore.run.diagnostics import run_warnings
@@ -16,6 +19,8 @@ from mrcore.streaming.plan import Plan
 from mrcore.streaming.tally import BAD, READ, UNPARSABLE, WRITTEN, Tally
 
 _REJECTS_SHOWN = 3
+_ROWS_SHOWN = 100
+_LONGEST_CELL = 200
 
 
 class Result:
@@ -73,9 +78,41 @@ class Result:
         """The output, with every field as text."""
         return list(self)
 
-    def to_pandas(self) -> Any:
-        """Return the output as a DataFrame with typed columns."""
-        return data_frame(self.fields, list(self._marked_rows()), self.column_types)
+    def to_pandas(self, fields: Sequence[str] = ()) -> Any:
+        """Return the output, or some of its fields, as a DataFrame with typed columns."""
+        names = as_tuple(fields) or self.fields
+        positions = list(map(Names(self.fields).position, names))
+        rows = [[row[position] for position in positions] for row in self._marked_rows()]
+        return data_frame(names, rows, self.column_types)
+
+    def _with_rows(self, rows: Iterable[Sequence[str]]) -> "Result":
+        """Return a result with the totals of this one, and these marked rows as its records."""
+        kept = list(rows)
+        other = copy.copy(self)
+        other.records_out = len(kept)
+        other._read = [wire.encode(wire.join_rows(kept))].copy
+        other.records = list(other)
+        return other
+
+    def _repr_html_(self) -> str:
+        """Return the first records as a table, for a notebook to display."""
+        from html import escape
+
+        def row(tag: str, texts: Iterable[str]) -> str:
+            cells = (f"<{tag}>{escape(printable(text, _LONGEST_CELL))}</{tag}>" for text in texts)
+            return f"<tr>{''.join(cells)}</tr>"
+
+        body = "".join(row("td", record) for record in islice(self, _ROWS_SHOWN))
+        notes = list(self.warnings())
+        if self.records_out > _ROWS_SHOWN:
+            notes.insert(0, f"the first {_ROWS_SHOWN} of {self.records_out:,} records")
+        after = "".join(f"<p>{escape(printable(note))}</p>" for note in notes)
+        # The classes keep Jupyter from reading the text between two $ as a formula.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<table><thead>{row('th', self.fields)}</thead><tbody>{body}</tbody></table>"
+            f"{after}</div>"
+        )
 
     def __repr__(self) -> str:
         return f"<Result: {self.records_out:,} records of ({', '.join(self.fields)})>"

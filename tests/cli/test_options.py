@@ -1,6 +1,7 @@
 """What holds for the options of every command, and for the messages that recommend them."""
 
 import re
+from pathlib import Path
 
 import click
 import pytest
@@ -130,7 +131,12 @@ ASKING = {
     "run": lambda path, field: ["run", "-i", path, "--map", f'PickMap("{field}")', "--debug"],
     "report": lambda path, field: ["report", path, "-o", "r.json", "--workers", 1],
     "import": lambda path, field: ["import", "auto", path, "--since", "9999w", "--workers", 1],
+    "prune": lambda path, field: ["prune", path, "--before", field],
+    "repair": lambda path, field: ["repair", path],
+    "doctor": lambda path, field: ["doctor", "--engine", field],
 }
+# These take no option about the input.
+WITHOUT_FORMAT = ("import", "prune", "repair", "doctor")
 PROVOKING = [
     *((path, "day", ()) for path in FILES),
     *((SAMPLE_LOG, field, ()) for field in ("duration", "country", "nonsense")),
@@ -151,11 +157,25 @@ def test_provoked_messages_are_in_the_users_terms(command):
         write(name, content)
     said = ""
     for path, field, more in PROVOKING:
-        if not (command == "import" and more):
+        if not (command in WITHOUT_FORMAT and more):
             said += invoke(*ASKING[command](path, field), *more).stderr
     assert "mr: error: " in said
     classes = re.findall(r"(?m)\b(?:_[A-Z]\w+|\w+Map|\w+Reduce|Report):.*", said)
     assert [each for each in classes if not (command == "run" and "PickMap" in each)] == []
+
+
+@pytest.mark.parametrize("words", [["prune", "--before", "2024-03-02"], ["repair"]])
+@pytest.mark.parametrize("damage", ["no time", "part-*", "_schema.json"])
+def test_messages_about_a_damaged_dataset_are_in_the_users_terms(words, damage):
+    if damage == "no time":
+        invoke("import", "csv", write("in.csv", FILES["timeless.csv"]), "-o", "d", "--workers", 1)
+    else:
+        invoke("import", "apache-combined", SAMPLE_LOG, "-o", "d", "--workers", 1)
+        next(Path("d").glob(damage)).unlink()
+    done = invoke(*words, "d")
+    is_sound = damage == "no time" and words == ["repair"]
+    assert (done.exit_code == 0) == is_sound
+    assert done.output
 
 
 def test_the_reason_that_a_field_is_missing_comes_first():

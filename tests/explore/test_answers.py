@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from mr_explore import summarize
+from mr_predefined import Count
 from mrcore import open_dataset
 from support import EXAMPLES, snapshot, write
 
@@ -120,3 +122,32 @@ def test_fail_if_empty_looks_at_each_side_of_a_join(ask):
 )
 def test_what_is_refused(ask, logs, words, message):
     assert message in ask("summarize", logs, *words, status=2).stderr
+
+
+def test_summarize_in_python_gives_the_commands_rows(table):
+    result = summarize(
+        INGRESS, every="5m", where="method=GET or status>=500", hits=Count,
+        computed={"twice": "hits*2"}, fill=True, having="hits<25", sort="hits", workers=1,
+    )  # fmt: skip
+    assert list(map(list, result.records)) == table(
+        "summarize", INGRESS, "--every", "5m", "--where", "method=GET or status>=500",
+        "hits=Count", "twice=hits*2", "--fill", "--having", "hits<25", "--sort", "hits",
+    )  # fmt: skip
+    assert result.records_out == len(result.records) > 2
+    assert summarize(INGRESS, where="status=1", workers=1).records == [("0",)]
+
+
+def test_a_result_displays_as_a_table_of_text():
+    source = write("in.csv", "<b>,n\n" + "".join(f"<script>{n},1\n" for n in range(101)))
+    page = summarize(source, by="<b>", format="csv", workers=1)._repr_html_()
+    assert "<th>&lt;b&gt;</th><th>count</th>" in page
+    assert "<script" not in page
+    assert (page.count("<td>&lt;script&gt;"), "first 100 of 101" in page) == (100, True)
+
+
+def test_to_pandas_takes_fields(logs):
+    pytest.importorskip("pandas")
+    dataset = open_dataset(logs, where="status=500", let="kb=result_size//100")
+    frame = dataset.to_pandas(fields=["status_class", "kb"])
+    assert frame.values.tolist() == [["5xx", 5]] * 4
+    assert summarize(logs, workers=1).to_pandas("count").values.tolist() == [[1000]]

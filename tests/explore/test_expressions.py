@@ -1,4 +1,4 @@
-"""The language of conditions and --let: against DuckDB, against the released parser, and misused."""
+"""Conditions and --let: against DuckDB, against the released parser, and misused."""
 
 import json
 import operator
@@ -61,7 +61,7 @@ def random_number(rng, depth):
         (f"abs(-{x})", f"abs({sx})"),
         (f"round({x})", f"round({sx})"),
         ("len(word)", "length(word)::double"),
-        (f"({x} if {test} else {y})", f"(case when {sql_test} then {sx} when not {sql_test} then {sy} end)"),
+        (f"({x} if {test} else {y})", f"[{sy}, {sx}][1 + {sql_test}::int]"),
     ])  # fmt: skip
 
 
