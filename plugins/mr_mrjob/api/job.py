@@ -62,10 +62,10 @@ class MRJob:
 
     # Steps
 
-    def mapper(self, key: Any, value: Any) -> Iterable[protocol.Pair] | None:
+    def mapper(self, key: Any, value: Any) -> Iterator[protocol.Pair]:
         yield key, value
 
-    def reducer(self, key: Any, values: Iterator[Any]) -> Iterable[protocol.Pair] | None:
+    def reducer(self, key: Any, values: Iterator[Any]) -> Iterator[protocol.Pair]:
         for value in values:
             yield key, value
 
