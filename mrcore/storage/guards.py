@@ -89,7 +89,10 @@ def _unlisted_files(store: Store, path: str, manifest: Manifest, entries: list[s
 
 
 def refuse_inside_dataset(store: Store, path: str) -> None:
-    """Refuse an output inside another dataset, even with --force, since it would damage that."""
+    """Refuse an output among another dataset's own files, even with --force.
+
+    Any other subdirectory does no harm, since a dataset is read by its list of parts.
+    """
     ancestors = _ancestors(store.qualify(path))
     # Who may write below a directory need not be allowed to read it.
     with contextlib.suppress(MRError):
@@ -99,7 +102,8 @@ def refuse_inside_dataset(store: Store, path: str) -> None:
             manifest = read_manifest(store, directory)
         except MRError:
             continue  # It is not ours to read, or is another program's file of that name.
-        if manifest:
+        entry = store.qualify(path)[len(directory) :].lstrip("/").partition("/")[0]
+        if manifest and ("=" in entry or not foreign_entries([entry], manifest)):
             relation = "would be a partition of" if manifest.partition else "is inside"
             raise MRError(
                 f"the output directory {path} {relation} the dataset {printable(directory)},"

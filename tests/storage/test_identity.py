@@ -176,7 +176,6 @@ def test_a_record_that_starts_with_a_bom_survives_in_a_dataset():
 
 def test_a_dataset_inside_a_dataset_is_read_only_by_its_own_name(capsys):
     dataset("a")
-    Job(indir=write("inner", [("b",)]), outdir="moved").run(debug=True)
-    Path("moved").rename("d/inner")
+    Job(indir=write("inner", [("b",)]), outdir="d/inner").run(debug=True)
     assert (count(), count("d/inner"), count("d/")) == (40, 1, 40)
     assert "d/inner/part-00000 is no part of its dataset" in capsys.readouterr().err

@@ -29,7 +29,9 @@ def mart(request, tmp_path):
     return tmp_path / "mart"
 
 
-@pytest.mark.parametrize("output", ["mart/day=2024-03-01", "mart/day=new", "mart/a/b", "link/x"])
+@pytest.mark.parametrize(
+    "output", ["mart/day=2024-03-01", "mart/day=new", "mart/day=a/b", "link/x"]
+)
 def test_an_output_inside_a_dataset_is_refused(mart, output):
     os.symlink("mart/day=2024-03-01", "link")
     for command in ("import csv", "summarize"):
