@@ -1,0 +1,206 @@
+"""Run the first step of a job on growing logs, one poll at a time."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import count
+from typing import Any
+
+from mr_explore.follow.binding import Binder, Sample
+from mr_explore.follow.feeds import Feed, open_feed
+from mr_explore.follow.logs import CHUNK_SIZE, FileLog, Log
+from mr_explore.follow.rotation import Watcher
+from mrcore import Job, MRError, Result, UsageError, printable
+from mrcore.cli import reporter
+from mrcore.run.formats import suggesting_others
+from mrcore.seams import Batch, Layout, Step, Task, refuse_wrong_format
+from mrcore.streaming.reading import Readable
+from mrcore.streaming.tally import UNPARSABLE
+
+_MOST_BYTES_PER_POLL = 2 << 20
+# A new log's format is taken to be unknown when this much of it has not shown one.
+_LINES_TO_DETECT = 200
+_BYTES_TO_DETECT = CHUNK_SIZE // 2
+# Fewer unparsable lines may be a banner, and do not show that the format is wrong.
+_LINES_TO_REFUSE = 200
+_REJECTS_SHOWN = 10
+# The memos of derived fields get a quarter of this.
+_MOST_MEMORY = 64 << 20
+
+
+class Parsed(Readable):
+    """Batches of one log, which a map task can read."""
+
+    def __init__(self, feed: Feed, batches: list[Batch], number: int) -> None:
+        self.source = feed.source
+        self.rank = feed.log.rank
+        # Like a split's offset, this orders the records of one log.
+        self.start = number
+        self._batches = batches
+
+    def batches(self, layout: Layout, wanted: Sequence[int], task: Task) -> Iterator[Batch]:
+        return iter(self._batches)
+
+
+class Follower:
+    """Gives the records that are new at each poll, as input for `step`. It never waits for a file.
+
+    A record that may get further lines is held until its log has been quiet for `hold` seconds.
+    """
+
+    def __init__(
+        self,
+        make_job: Callable[[], Job],
+        settings: Mapping[str, Any],
+        tail: int | None,
+        hold: float,
+    ) -> None:
+        self._reporter = reporter()
+        self.binder = Binder(make_job, settings)
+        if any(format and format.is_binary for format in self.binder.formats):
+            raise UsageError("--follow reads lines as they come, but this format is binary")
+        checked = self.binder.settings
+        memory = min(checked.memory_bytes // 2, _MOST_MEMORY)
+        self.task = Task(self.binder.side_files, checked.max_bad, memory, lambda rejected: None)
+        self.watcher = Watcher(settings["indir"], tail, self._reporter.warn)
+        # Whether the latest poll left bytes unread, and how many it read.
+        self.is_behind = False
+        self.bytes_read = 0
+        self._hold = hold
+        # A log that is skipped has None.
+        self._feeds: dict[Log, Feed | None] = {}
+        self._grown_at: dict[Log, float] = {}
+        # Of the logs that have no format yet: their size and `allow_plain` at the last try.
+        self._tried: dict[Log, tuple[int, bool]] = {}
+        self._numbers = count()
+        self._rejects_shown = 0
+        self._is_first_poll = True
+
+    @property
+    def step(self) -> Step:
+        """The first step. There is one as soon as a poll has given any input."""
+        return self.binder.plan[0]
+
+    @property
+    def delay(self) -> float:
+        """The longest that a record which was read may be held back."""
+        holds = any(feed and feed.looks_ahead for feed in self._feeds.values())
+        return self._hold if holds else 0
+
+    def poll(self, now: float, is_last: bool = False) -> list[Parsed]:
+        """Return the records that have come. With `is_last`, each log ends where it is now."""
+        with suggesting_others(self.binder.registry):
+            self.watcher.poll(now)
+            self._bind_new(now, is_last)
+            self._is_first_poll = False
+            self.bytes_read = 0
+            self.is_behind = False
+            found = [self._read(log, now, is_last) for log in list(self.watcher.logs)]
+        return [parsed for parsed in found if parsed]
+
+    def check(self, is_last: bool = False) -> None:
+        """Show the first few rejects, and fail if the input is not in its format."""
+        tally = self.task.tally
+        if self.binder.plan and self.task.max_bad is None:
+            if is_last or (tally.total(UNPARSABLE) >= _LINES_TO_REFUSE and not self.is_behind):
+                with suggesting_others(self.binder.registry):
+                    refuse_wrong_format(self.step, tally)
+        for reject in tally.samples[self._rejects_shown : _REJECTS_SHOWN]:
+            self._reporter.error(f"rejected {reject._replace(traceback='').describe()}")
+            self._rejects_shown += 1
+
+    def result(self, seconds: float) -> Result:
+        """Return the totals and warnings so far."""
+        return Result(self.binder.plan, self.task.tally, seconds, None)
+
+    def _read(self, log: Log, now: float, is_last: bool) -> Parsed | None:
+        """Parse what is new in one log, as far as this poll has room for it."""
+        feed = self._feeds.get(log)
+        if feed is None:
+            if log.has_ended:
+                self._forget(log)
+            return None
+        batches: list[Batch] = []
+        while True:
+            if self.bytes_read >= _MOST_BYTES_PER_POLL:
+                self.is_behind = True
+                return Parsed(feed, batches, next(self._numbers)) if batches else None
+            chunk = log.read()
+            if not chunk:
+                break
+            self.bytes_read += len(chunk)
+            self._grown_at[log] = now
+            batches += feed.push(chunk)
+            if len(chunk) < CHUNK_SIZE and not isinstance(log, FileLog):
+                break  # A pipe that trickles would hold up the poll.
+
+        if log.has_ended or is_last:
+            batches += feed.close()
+            self._report_damage(log)
+            self._forget(log)
+        elif now - self._grown_at[log] >= self._hold:
+            batches += feed.pause()
+            self._report_damage(log)
+        return Parsed(feed, batches, next(self._numbers)) if batches else None
+
+    def _report_damage(self, log: Log) -> None:
+        if isinstance(log, FileLog) and log.damage:
+            self._reporter.warn(f"{printable(log.name)} ends early or is damaged; the rest is lost")
+            log.damage = None
+
+    def _forget(self, log: Log) -> None:
+        self.watcher.remove(log)
+        for table in (self._feeds, self._grown_at, self._tried):
+            table.pop(log, None)
+
+    def _bind_new(self, now: float, is_last: bool) -> None:
+        """Give a feed to each log that has shown enough lines to be read."""
+        samples = []
+        for log in self.watcher.logs:
+            if log in self._feeds or (isinstance(log, FileLog) and log.is_ignored):
+                continue
+            sample = Sample.of(log, is_last)
+            if not sample.first:
+                continue
+            self._grown_at.setdefault(log, now)
+            source = self.binder.inherited(sample)
+            if source is None:
+                samples.append(sample)
+            else:
+                self._open(log, source)
+        # At the start, the files are judged together, and a mistake is reported at once.
+        files = [each for each in samples if isinstance(each.log, FileLog)]
+        if self._is_first_poll and any(sample.lines > 1 for sample in files):
+            self._open_all(self.binder.bind([s for s in files if s.lines > 1], allow_plain=True))
+        for sample in samples:
+            if sample.log not in self._feeds:
+                self._try_binding(sample, now, is_last or sample.log.has_ended)
+
+    def _try_binding(self, sample: Sample, now: float, is_final: bool) -> None:
+        """Bind a log that has just begun, or leave it until it has more lines."""
+        log = sample.log
+        # A lone line that no format reads may be a table's header.
+        allow_plain = is_final or sample.lines > 1 or now - self._grown_at[log] >= self._hold
+        attempt = len(sample.first), allow_plain
+        if self._tried.get(log) == attempt and not is_final:
+            return
+        _, was_reported = self._tried.get(log, (0, False))
+        try:
+            self._open_all(self.binder.bind([sample], allow_plain))
+        except MRError as error:
+            source = self.binder.any_that_reads(sample)
+            if source is not None:
+                self._open(log, source)
+            elif is_final or sample.lines >= _LINES_TO_DETECT or len(sample.first) > _BYTES_TO_DETECT:
+                raise
+            elif allow_plain and not was_reported:
+                self._reporter.warn(f"waiting for more of {printable(log.name)}: {error}")
+        self._tried[log] = attempt
+
+    def _open_all(self, sources: Mapping[Log, int | None]) -> None:
+        for log, source in sources.items():
+            if source is None:
+                self._feeds[log] = None
+            else:
+                self._open(log, source)
+
+    def _open(self, log: Log, source: int) -> None:
+        self._feeds[log] = open_feed(log, self.step.mappers[source], source, self.task)

@@ -1,0 +1,241 @@
+"""Find the files behind the followed paths, and tell a new log from one that was rotated.
+
+A renamed file is known by its inode. A copy, which `copytruncate` and compression make, is known by
+its first bytes: it is left unread while the original holds the log, and then takes its place.
+"""
+
+import contextlib
+import glob
+import os
+import re
+import resource
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+
+from mr_explore.follow.logs import FINGERPRINT_SIZE, FileLog, Log, OpenFile, PipeLog
+from mrcore import MRError, UsageError, printable
+from mrcore.storage.local_files import local_path
+from mrcore.storage.manifest import SCHEMA, is_hidden, is_hidden_match
+
+# How long a deleted file may still be written to, and a truncated one's copy may take to appear.
+LINGER_SECONDS = 30
+# How long a file that was moved out of sight is watched for a late write.
+_FORGET_SECONDS = 3600
+# What logrotate and its like add to a name: a number or a date, and perhaps `.gz`.
+_ROTATED_SUFFIX = re.compile(r"(\.\d+|[.-]\d{4}-?\d\d-?\d\d[\d_-]*)(\.[a-z0-9]{2,3})?$")
+
+_Inode = tuple[int, int]
+
+
+class Watcher:
+    """Keeps `logs` in step with the files that some paths name, with the oldest log first.
+
+    The rotated names of a path are watched too, since lines may reach them between two polls. The
+    files that already have such names at the start are not read.
+    """
+
+    def __init__(self, paths: Sequence[str], tail: int | None, warn: Callable[[str], None]) -> None:
+        self.logs: list[Log] = []
+        self._tail = tail
+        self._warn = warn
+        self._ranks = count()
+        self._patterns: list[str] = []
+        self._pipes: list[str] = []
+        for path in dict.fromkeys(map(local_path, paths)):
+            (self._pipes if _is_pipe(path) else self._patterns).append(path)
+        # Files that are empty, or are copies of a log, by their inodes.
+        self._waiting: dict[_Inode, OpenFile] = {}
+        self._unreadable: set[str] = set()
+        self._has_started = False
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the inputs were all pipes, and those are closed."""
+        return not (self._patterns or self._pipes or self.logs)
+
+    def poll(self, now: float) -> None:
+        """Look at the files once. A log that gets `has_ended` is for its reader to `remove`."""
+        if not self._has_started:
+            self._start(now)
+        if self._refresh(now):
+            self._refresh(now)  # A truncated file starts a new log, and its copy is there by now.
+        for log in self._file_logs():
+            self._settle(log, now)
+        self._adopt_waiting(now)
+
+    def remove(self, log: Log) -> None:
+        self.logs.remove(log)
+        log.close()
+
+    def close(self) -> None:
+        for each in (*self.logs, *self._waiting.values()):
+            each.close()
+
+    def _file_logs(self) -> list[FileLog]:
+        return [log for log in self.logs if isinstance(log, FileLog) and not log.has_ended]
+
+    def _refresh(self, now: float) -> bool:
+        """Open new files and look at all again. Return whether any was found to be truncated."""
+        self._open_new(now)
+        # A copy is looked at before its original, which then cannot seem to be the shorter.
+        for file in sorted(self._waiting.values(), key=_originals_first, reverse=True):
+            file.refresh(now)
+        intact = [log for log in self._file_logs() if not log.is_truncated]
+        for log in intact:
+            log.refresh(now)
+        return any(log.is_truncated for log in intact)
+
+    def _start(self, now: float) -> None:
+        """Take every file that is there for a log of its own, as a batch run would."""
+        _allow_many_open_files()
+        for pattern in self._patterns:
+            if not any(_files_matching(pattern)):
+                self._warn(f"there is no input {printable(pattern)} yet; waiting for it")
+        named = {path for path, is_named in self._listing() if is_named}
+        self._open_new(now)
+        logs = []
+        for file in list(self._waiting.values()):
+            file.refresh(now)
+            if file.head:
+                log = FileLog(self._waiting.pop(file.inode), next(self._ranks))
+                log.is_ignored = file.path not in named
+                if self._tail is not None and not log.is_ignored:
+                    log.skip_to_last(self._tail)
+                logs.append(log)
+        self.logs += sorted(logs, key=lambda log: log.modified or 0)
+        self.logs += [PipeLog(path, next(self._ranks)) for path in self._pipes]
+        self._pipes.clear()
+        self._has_started = True
+
+    def _listing(self) -> Iterator[tuple[str, bool]]:
+        """Yield the files that the paths name, with True, and then their rotated names."""
+        for pattern in self._patterns:
+            for path in _files_matching(pattern):
+                yield path, True
+        for pattern in self._patterns:
+            stem = glob.escape(pattern) if os.path.lexists(pattern) else pattern
+            for path in sorted(glob.glob(f"{stem}[.-][0-9]*", recursive=True)):
+                if _ROTATED_SUFFIX.search(path) and not is_hidden_match(path, pattern):
+                    yield path, False
+
+    def _open_new(self, now: float) -> None:
+        """Open the listed files that are not open yet, and add them to those that wait."""
+        logs = self._file_logs()
+        known = {log.file.inode: log.file for log in logs if not log.is_truncated} | self._waiting
+        for path, is_named in self._listing():
+            try:
+                status = os.stat(path)
+                inode = status.st_dev, status.st_ino
+                if inode in known:
+                    known[inode].active_at = now
+                elif stat.S_ISREG(status.st_mode):
+                    file = OpenFile(path, now)
+                    if file.inode in known:  # It was renamed just now.
+                        file.close()
+                    else:
+                        known[file.inode] = self._waiting[file.inode] = file
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                if is_named or self._has_started:
+                    self._report_unreadable(path, error)
+                self._unreadable.add(path)
+
+    def _report_unreadable(self, path: str, error: OSError) -> None:
+        message = f"cannot read {printable(path)}: {error.strerror}"
+        if not self._has_started:
+            raise MRError(message)
+        if path not in self._unreadable:
+            self._warn(message)
+
+    def _settle(self, log: FileLog, now: float) -> None:
+        """Move a log whose file is gone to a copy, or else end it once no more can come."""
+        is_gone = log.is_truncated or log.file.is_deleted
+        patience = LINGER_SECONDS if is_gone else _FORGET_SECONDS
+        is_over = now - log.file.active_at > patience
+        if not (is_gone or is_over):
+            return
+        copies = [file for file in self._waiting.values() if _is_copy(file, log)]
+        if not is_over:
+            # A deleted file may get a late write that its compressed copy lacks.
+            copies = [file for file in copies if log.is_truncated or not file.is_packed]
+            copies = [file for file in copies if file.head.startswith(log.head)]
+        if copies:
+            best = max(copies, key=lambda file: (len(file.head), not file.is_packed))
+            log.move_to(self._waiting.pop(best.inode))
+        elif is_over:
+            log.has_ended = True
+
+    def _adopt_waiting(self, now: float) -> None:
+        """Start a log for each file that has content of its own."""
+        new: list[FileLog] = []
+        logs = self._file_logs()
+        for file in sorted(self._waiting.values(), key=_originals_first):
+            if file.head and not any(_is_copy(file, log) for log in (*logs, *new)):
+                new.append(FileLog(self._waiting.pop(file.inode), 0))
+            elif now - file.active_at > (2 * LINGER_SECONDS if file.is_deleted else _FORGET_SECONDS):
+                self._waiting.pop(file.inode).close()
+        for log in sorted(new, key=lambda log: log.modified or 0):
+            log.rank = next(self._ranks)
+            self.logs.append(log)
+
+
+def _is_copy(file: OpenFile, log: FileLog) -> bool:
+    """Return whether a file holds the same log, or the start of it."""
+    if not file.head:
+        return False
+    # A program such as rsync replaces a file by a longer one of the same name.
+    is_replaced = log.file.is_deleted and len(log.head) == FINGERPRINT_SIZE
+    if not (file.is_packed or is_replaced or _is_rotated_name(file.path, log.name)):
+        return False
+    return log.head.startswith(file.head) or (log.is_truncated and file.head.startswith(log.head))
+
+
+def _is_rotated_name(path: str, original: str) -> bool:
+    """Return whether a name could be a copy's: `app.log.1` or `app-old.log` for `app.log`."""
+    name = os.path.basename(path)
+    live = _ROTATED_SUFFIX.sub("", os.path.basename(original))
+    stem = re.escape(live.partition(".")[0])
+    return len(name) > len(live) and re.match(f"{stem}[._-]", name) is not None
+
+
+def _originals_first(file: OpenFile) -> tuple[int, str]:
+    """Return a sort key. A copy's name is longer than that of its original."""
+    return len(os.path.basename(file.path)), file.path
+
+
+def _is_pipe(path: str) -> bool:
+    return path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)))
+
+
+def _files_matching(pattern: str) -> Iterator[str]:
+    """Yield the files at or below a path or a glob, without the hidden ones."""
+    matches = [pattern]
+    if not os.path.lexists(pattern):
+        found = sorted(glob.glob(pattern, recursive=True))
+        matches = [path for path in found if not is_hidden_match(path, pattern)]
+    for match in matches:
+        if not os.path.isdir(match):
+            if os.path.basename(match).startswith("part-"):
+                _refuse_dataset(os.path.dirname(match))
+            yield match
+        for directory, folders, names in os.walk(match):
+            _refuse_dataset(directory)
+            folders[:] = sorted(name for name in folders if not is_hidden(name))
+            yield from (os.path.join(directory, n) for n in sorted(names) if not is_hidden(n))
+
+
+def _refuse_dataset(directory: str) -> None:
+    if os.path.exists(os.path.join(directory, SCHEMA)):
+        raise UsageError(
+            f"--follow reads files that grow, but {printable(directory or '.')} is a dataset, whose"
+            " parts are replaced; follow the logs that it was made from"
+        )
+
+
+def _allow_many_open_files() -> None:
+    """Raise this process's limit as far as it may, since every followed file is held open."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
