@@ -34,10 +34,10 @@ class Parsed(Readable):
         self.rank = feed.log.rank
         # Like a split's offset, this orders the records of one log.
         self.start = number
-        self._batches = batches
+        self.parsed = batches
 
     def batches(self, layout: Layout, wanted: Sequence[int], task: Task) -> Iterator[Batch]:
-        return iter(self._batches)
+        return iter(self.parsed)
 
 
 class Follower:
@@ -178,7 +178,8 @@ class Follower:
         """Bind a log that has just begun, or leave it until it has more lines."""
         log = sample.log
         # A lone line that no format reads may be a table's header.
-        allow_plain = is_final or sample.lines > 1 or now - self._grown_at[log] >= self._hold
+        may_be_header = sample.lines == 1 and self.binder.settings.detect == "always"
+        allow_plain = is_final or not may_be_header or now - self._grown_at[log] >= self._hold
         attempt = len(sample.first), allow_plain
         if self._tried.get(log) == attempt and not is_final:
             return

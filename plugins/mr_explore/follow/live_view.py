@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 
 from mr_explore.follow.loop import handling
+from mr_explore.follow.printing import captured
 from mr_explore.grid import cut, width_of
 from mrcore import printable
 
@@ -22,29 +23,17 @@ _CLEAR_BELOW = "\x1b[J"
 _MOST_MESSAGES = 200
 
 
-class _Frame(io.BytesIO):
-    """Collects what would be written to a terminal, and passes for that terminal."""
-
-    def __init__(self, descriptor: int) -> None:
-        super().__init__()
-        self._descriptor = descriptor
-
-    def isatty(self) -> bool:
-        return True
-
-    def fileno(self) -> int:
-        return self._descriptor
-
-
 class _Messages(io.StringIO):
     """Keeps the latest lines that were meant for stderr."""
 
     def __init__(self) -> None:
         super().__init__()
         self.lines: deque[str] = deque(maxlen=_MOST_MESSAGES)
+        self.are_new = False
 
     def write(self, text: str) -> int:
         self.lines.extend(filter(None, text.split("\n")))
+        self.are_new = True
         return len(text)
 
 
@@ -64,7 +53,8 @@ class LiveView:
 
     @property
     def is_stale(self) -> bool:
-        return self._size != self.size
+        """Whether the terminal was resized, or a message has come, since the latest drawing."""
+        return self._size != self.size or self._messages.are_new
 
     @contextlib.contextmanager
     def showing(self) -> Iterator[None]:
@@ -79,18 +69,20 @@ class LiveView:
             for line in self._messages.lines:
                 print(line, file=sys.stderr)
 
-    def draw(self, print_answer: Callable[[], None], status: str) -> None:
-        self._size = columns, height = self.size
-        frame = _Frame(self._stdout.fileno())
-        stdout = io.TextIOWrapper(frame, self._stdout.encoding)
+    def draw(self, print_answer: Callable[[], None], status: str, keeps_last: bool) -> None:
+        """Draw an answer. If it is too tall, show its header and its first or its last lines."""
+        self._size = self.size
+        self._messages.are_new = False
+        columns, height = self._size
         # Notes on the layout would be repeated at each drawing.
-        with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(io.StringIO()):
-            print_answer()
-        lines = frame.getvalue().decode(self._stdout.encoding, "replace").split("\n")[:-1]
+        with contextlib.redirect_stderr(io.StringIO()):
+            answer = captured(print_answer)
+        lines = answer.decode(self._stdout.encoding, "replace").split("\n")[:-1]
         notices = [line for line in self._messages.lines if line.startswith("warning: ")]
         footer = [printable(line) for line in (*notices[-1:], status)]
         footer = [cut(line, columns) if width_of(line) > columns else line for line in footer]
-        shown = [*lines[: max(0, height - len(footer) - 1)], "", *footer][-height:]
+        body = lines[1:][-self.most_rows :] if keeps_last else lines[1:][: self.most_rows]
+        shown = [*lines[:1], *body, "", *footer][:height]
         self._write(_HOME + "\r\n".join(_CLEAR_LINE + line for line in shown) + _CLEAR_BELOW)
 
     @property

@@ -244,6 +244,9 @@ class PipeLog(Log):
         self._descriptor = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         self._unread = b""
 
+    def wait_for_input(self) -> None:
+        select.select([self._descriptor], [], [])
+
     def gather(self, seconds: float, size: int) -> bytes:
         """Wait until so many bytes are unread, or the time is up, and return them still unread."""
         deadline = time.monotonic() + seconds
@@ -263,7 +266,6 @@ class PipeLog(Log):
         return chunk
 
     def preview(self) -> Iterator[bytes]:
-        # However long the first line is, there must be a way to its end.
         if self._is_ready(0):
             self.gather(_GATHER_SECONDS, len(self._unread) + _MOST_SAMPLED_FROM_PIPE)
         return iter([self._unread])

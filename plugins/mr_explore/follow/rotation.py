@@ -54,6 +54,11 @@ class Watcher:
         """Whether the inputs were all pipes, and those are closed."""
         return not (self._patterns or self._pipes or self.logs)
 
+    def use_stdin(self, stdin: PipeLog) -> None:
+        """Go on with a stdin whose first bytes are already read."""
+        self._pipes.remove("-")
+        self.logs.append(stdin)
+
     def poll(self, now: float) -> None:
         """Look at the files once. A log that gets `has_ended` is for its reader to `remove`."""
         if not self._has_started:
