@@ -64,8 +64,11 @@ class _SampleStore(Store):
         return path
 
     def open(self, file: StoredFile, start: int = 0) -> contextlib.AbstractContextManager[Any]:
+        # The file may have been truncated since it was sampled.
         chunks = self._sample.read()
-        return contextlib.nullcontext(ChunkReader(chain([next(chunks, self._sample.first)], chunks)))
+        return contextlib.nullcontext(
+            ChunkReader(chain([next(chunks, self._sample.first)], chunks))
+        )
 
 
 class Binder:

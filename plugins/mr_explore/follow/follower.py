@@ -99,10 +99,10 @@ class Follower:
     def check(self, is_last: bool = False) -> None:
         """Show the first few rejects, and fail if the input is not in its format."""
         tally = self.task.tally
-        if self.binder.plan and self.task.max_bad is None:
-            if is_last or (tally.total(UNPARSABLE) >= _LINES_TO_REFUSE and not self.is_behind):
-                with suggesting_others(self.binder.registry):
-                    refuse_wrong_format(self.step, tally)
+        has_many = tally.total(UNPARSABLE) >= _LINES_TO_REFUSE and not self.is_behind
+        if self.binder.plan and self.task.max_bad is None and (is_last or has_many):
+            with suggesting_others(self.binder.registry):
+                refuse_wrong_format(self.step, tally)
         for reject in tally.samples[self._rejects_shown : _REJECTS_SHOWN]:
             self._reporter.error(f"rejected {reject._replace(traceback='').describe()}")
             self._rejects_shown += 1
@@ -190,7 +190,9 @@ class Follower:
             source = self.binder.any_that_reads(sample)
             if source is not None:
                 self._open(log, source)
-            elif is_final or sample.lines >= _LINES_TO_DETECT or len(sample.first) > _BYTES_TO_DETECT:
+            elif (
+                is_final or sample.lines >= _LINES_TO_DETECT or len(sample.first) > _BYTES_TO_DETECT
+            ):
                 raise
             elif allow_plain and not was_reported:
                 self._reporter.warn(f"waiting for more of {printable(log.name)}: {error}")

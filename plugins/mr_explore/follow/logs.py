@@ -222,7 +222,7 @@ class FileLog(Log):
         return data[known:] if data.startswith(expected) else None
 
     def _read_packed(self) -> bytes:
-        """Return the next bytes of a compressed file, which is tried again whenever it has grown."""
+        """Return the next bytes of a compressed file. It is tried again when it has grown."""
         try:
             chunk = next(self._unpacking, b"")
             if not chunk and self._size_unpacked != self.file.status.st_size:

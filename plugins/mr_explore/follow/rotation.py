@@ -179,7 +179,9 @@ class Watcher:
         for file in sorted(self._waiting.values(), key=_originals_first):
             if file.head and not any(_is_copy(file, log) for log in (*logs, *new)):
                 new.append(FileLog(self._waiting.pop(file.inode), 0))
-            elif now - file.active_at > (2 * LINGER_SECONDS if file.is_deleted else _FORGET_SECONDS):
+            elif now - file.active_at > (
+                2 * LINGER_SECONDS if file.is_deleted else _FORGET_SECONDS
+            ):
                 self._waiting.pop(file.inode).close()
         for log in sorted(new, key=lambda log: log.modified or 0):
             log.rank = next(self._ranks)
@@ -211,7 +213,9 @@ def _originals_first(file: OpenFile) -> tuple[int, str]:
 
 
 def _is_pipe(path: str) -> bool:
-    return path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)))
+    return path == "-" or (
+        os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    )
 
 
 def _files_matching(pattern: str) -> Iterator[str]:

@@ -40,7 +40,9 @@ def follow_summary(answer: Answer, settings: Mapping[str, Any], tail: int | None
     question = answer.question
     for name, aggregator in question.aggregators.items():
         if type(aggregator).merge is Aggregator.merge:
-            raise refusal(name, f"{type(aggregator).__name__} has no merge() to add new records with")
+            raise refusal(
+                name, f"{type(aggregator).__name__} has no merge() to add new records with"
+            )
     started = time.monotonic()
     follower = Follower(question.job, {"detect": "always", **settings}, tail, _HOLD_SECONDS)
     summary: Summary
