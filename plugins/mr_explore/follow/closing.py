@@ -28,7 +28,7 @@ class OpenPeriods:
     """
 
     def __init__(self, periods: Periods, started: float) -> None:
-        self._periods = periods
+        self.periods = periods
         self._open: dict[int, _Open] = {}
         # The end of the last period that was closed. A record from before then is late.
         self.closed_until: int | None = None
@@ -40,7 +40,7 @@ class OpenPeriods:
 
     def saw(self, labels: Iterable[str], clock: float) -> None:
         for start in map(start_of, filter(None, labels)):
-            self._open[start] = _Open(self._periods.after(start), clock)
+            self._open[start] = _Open(self.periods.after(start), clock)
 
     def close(self, clock: float, grace: float) -> list[str]:
         """Close the periods that are over, and return their labels."""
@@ -54,16 +54,16 @@ class OpenPeriods:
             del self._open[start]
             self.closed_until = end
             self._idle_from = end if kept_up else None
-            closed.append(self._periods.label(start))
+            closed.append(self.periods.label(start))
         return closed
 
     def close_empty(self, clock: float, grace: float) -> list[str]:
         """Close the periods that have passed with no record, as in an outage."""
         closed = []
         while self._idle_from is not None and self._idle_from < min(self._open, default=clock):
-            end = self._periods.after(self._idle_from)
+            end = self.periods.after(self._idle_from)
             if clock < end + grace:
                 break
-            closed.append(self._periods.label(self._idle_from))
+            closed.append(self.periods.label(self._idle_from))
             self._idle_from = self.closed_until = end
         return closed

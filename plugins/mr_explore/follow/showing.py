@@ -4,7 +4,7 @@ import os
 import stat
 import tempfile
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from mr_explore.follow import loop
 from mr_explore.follow.follower import Follower, Parsed
@@ -26,6 +26,14 @@ _HOLD_SECONDS = 0.4
 # A pipe that has not ended after this long, or this many bytes, is printed as it comes.
 _WAIT_FOR_END_SECONDS = 0.3
 _WAIT_FOR_END_BYTES = 1 << 20
+
+
+class Columns(NamedTuple):
+    """What to show of a record."""
+
+    # By name or by position. With none, it is the stored fields and those that are `added`.
+    fields: Sequence[str]
+    added: Sequence[str] = ()
 
 
 def open_stdin() -> PipeLog | None:
@@ -53,17 +61,17 @@ def open_stdin() -> PipeLog | None:
 
 
 def follow_records(
-    fields: Sequence[str],
+    columns: Columns,
     output: RowWriter,
     settings: Mapping[str, Any],
     limit: int | None,
     tail: int | None,
-    stdin: PipeLog | None = None,
+    stdin: PipeLog | None,
 ) -> None:
     """Print records as they come, until there are `limit`, the input ends or a signal comes."""
     check_settings(settings)
     check_streams(output)
-    records = Records(fields, output, settings, limit, tail)
+    records = Records(columns, output, settings, limit, tail)
     follower = records.follower
     if stdin:
         follower.watcher.use_stdin(stdin)
@@ -78,13 +86,16 @@ def follow_records(
 
 
 class _Shown(Mapper):
-    """Copies the fields that are given by name or by position, or all the stored ones."""
+    """Copies the fields that are to be shown."""
 
-    def __init__(self, wanted: Sequence[str]) -> None:
-        self.wanted = wanted
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
 
     def bind(self, input_names: Names) -> Sequence[str]:
-        wanted = [int(n) if n.isdecimal() and n not in input_names else n for n in self.wanted]
+        fields, added = self.columns
+        wanted = [int(n) if n.isdecimal() and n not in input_names else n for n in fields]
+        if added and not wanted:
+            wanted = [*input_names, *added]
         self.fields = tuple(dict.fromkeys(map(input_names.pick, wanted))) or None
         return self.fields or input_names or ("field0",)
 
@@ -98,13 +109,13 @@ class Records(loop.Consumer):
 
     def __init__(
         self,
-        fields: Sequence[str],
+        columns: Columns,
         output: RowWriter,
         settings: Mapping[str, Any],
         limit: int | None,
         tail: int | None,
     ) -> None:
-        self._fields = fields
+        self._columns = columns
         self._names: Cells = ()
         self._remaining = limit
         self._has_printed = False
@@ -127,11 +138,12 @@ class Records(loop.Consumer):
             self._printer.print(self._names, [])
 
     def _job(self) -> Job:
-        return Job(mapper=unnamed(_Shown(self._names or self._fields)))
+        return Job(mapper=unnamed(_Shown(Columns(self._names) if self._names else self._columns)))
 
     def _rows(self, new: list[Parsed]) -> list[list[str]]:
         step, task = self.follower.step, self.follower.task
-        if not (self._fields or any(each.layout.format or each.checks for each in step.mappers)):
+        is_parsed = any(each.layout.format or each.checks for each in step.mappers)
+        if not (is_parsed or self._columns.fields or self._columns.added):
             batches = [batch for parsed in new for batch in parsed.parsed]
             return [row for batch in batches for row in self._plain_rows(batch)]
         blocks: list[bytes] = []
