@@ -8,6 +8,9 @@ import click
 from mr_explore.output import Command, RowWriter
 from mrcore import UsageError
 
+# The exporters that write a line for each row, after any header.
+STREAMED_FORMS = ("table", "tsv", "csv", "jsonl")
+
 _NO_DATASET = "it prints its answer as it goes, and writes no dataset"
 # By the names of the settings: the flag, and why it cannot be used.
 _REFUSED = {
@@ -58,9 +61,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
 
 def check_streams(output: RowWriter) -> None:
     """Refuse a form of output that cannot be written a few rows at a time."""
-    from mr_explore.exporters.text import Lines
-
-    if not (output.is_table or isinstance(output.exporter, Lines)):
+    if output.exporter.name not in STREAMED_FORMS:
         raise refusal(f"--as {output.exporter.name}", "that is written whole; use csv or jsonl")
     if output.typed:
         raise refusal("--typed", "a column's type is known only from all of its rows")
