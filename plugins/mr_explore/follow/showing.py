@@ -13,7 +13,7 @@ from mr_explore.follow.options import check_settings, check_streams
 from mr_explore.follow.printing import LinePrinter, TablePrinter
 from mr_explore.output import RowWriter
 from mr_explore.rows import Cells
-from mrcore import Emitted, Job, Mapper, MRError, Names, Record, passthrough, printable
+from mrcore import Emitted, Job, Mapper, MRError, Names, Record, UsageError, passthrough, printable
 from mrcore.cli import reporter
 from mrcore.model import wire
 from mrcore.seams import Batch, TsvBatch, compression_of
@@ -36,7 +36,7 @@ class Columns(NamedTuple):
     added: Sequence[str] = ()
 
 
-def open_stdin() -> PipeLog | None:
+def _open_stdin() -> PipeLog | None:
     """Return stdin if it is a pipe of text that stays open. If not, leave it to be read whole."""
     try:
         if not stat.S_ISFIFO(os.fstat(0).st_mode):
@@ -60,29 +60,39 @@ def open_stdin() -> PipeLog | None:
     return None
 
 
+def streams_stdin(
+    columns: Columns, output: RowWriter, settings: Mapping[str, Any], limit: int | None
+) -> bool:
+    """If stdin is a pipe that stays open, print its records as they come and return True."""
+    try:
+        check_streams(output)
+        check_settings(settings)
+    except UsageError:
+        return False
+    stdin = _open_stdin()
+    if stdin is None:
+        return False
+    records = Records(columns, output, settings, limit, None)
+    records.follower.watcher.use_stdin(stdin)
+    if loop.run(records.follower, records):
+        raise KeyboardInterrupt
+    records.end()
+    return True
+
+
 def follow_records(
     columns: Columns,
     output: RowWriter,
     settings: Mapping[str, Any],
     limit: int | None,
     tail: int | None,
-    stdin: PipeLog | None,
 ) -> None:
     """Print records as they come, until there are `limit`, the input ends or a signal comes."""
     check_settings(settings)
     check_streams(output)
     records = Records(columns, output, settings, limit, tail)
-    follower = records.follower
-    if stdin:
-        follower.watcher.use_stdin(stdin)
-    was_interrupted = loop.run(follower, records)
-    if was_interrupted and stdin:
-        raise KeyboardInterrupt
+    loop.run(records.follower, records)
     records.end()
-    result = follower.result(0)
-    reporter().log_all(result.messages())
-    if rejected := result.unparsable_lines + result.bad_records:
-        reporter().warn(f"{rejected:,} rejected")
 
 
 class _Shown(Mapper):
@@ -136,6 +146,10 @@ class Records(loop.Consumer):
     def end(self) -> None:
         if self._names and not self._has_printed:
             self._printer.print(self._names, [])
+        result = self.follower.result(0)
+        reporter().log_all(result.messages())
+        if rejected := result.unparsable_lines + result.bad_records:
+            reporter().warn(f"{rejected:,} rejected")
 
     def _job(self) -> Job:
         return Job(mapper=unnamed(_Shown(Columns(self._names) if self._names else self._columns)))
