@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain, islice
 from typing import Any
@@ -77,13 +77,16 @@ class Answer:
         for conditions in (self._having, *self._alarms):
             yield from conditions.warnings()
 
-    def arranged(self, rows: Iterable[Cells]) -> Iterator[Cells]:
-        """Yield the job's rows, which can be read several times, with those for no records."""
+    def arranged(self, rows: Iterable[Cells], ends: Sequence[str] | None = None) -> Iterator[Cells]:
+        """Yield the job's rows, which can be read several times, with those for no records.
+
+        `ends` are periods that --fill must reach, in place of those of --since and --until.
+        """
         question = self.question
         if not question.keys and not list(islice(rows, 1)):
             rows = [question.empty_values]
         if question.fill:
-            rows = self._filled(rows)
+            rows = self._filled(rows, ends)
         if question.having and not question.filters_in_job:
             rows = filter(self._having.holds, rows)
         if self.sort is not None:
@@ -91,10 +94,13 @@ class Answer:
             rows = sorted_rows(((row[column], row) for row in rows), self.reverse)
         return iter(rows)
 
+    def is_alarming(self, row: Cells) -> bool:
+        return any(alarm.holds(row) for alarm in self._alarms)
+
     def watching(self, rows: Iterable[Cells]) -> Iterator[Cells]:
         """Yield rows, and keep for `check` those that meet --fail-if."""
         for row in rows:
-            if any(alarm.holds(row) for alarm in self._alarms):
+            if self.is_alarming(row):
                 self._failures += 1
                 if self._failures <= _MOST_ROWS_NAMED:
                     cells = zip(self.question.names, map(true_text.escaped, row), strict=True)
@@ -115,7 +121,11 @@ class Answer:
         """Arrange the job's rows and print them."""
         # Those that the job declares come with the rows.
         types = dict(getattr(rows, "types", {}))
-        rows = self.watching(self.arranged(getattr(rows, "marked", rows)))
+        rows = getattr(rows, "marked", rows)
+        self.write(names, self.watching(self.arranged(rows)), types)
+
+    def write(self, names: Cells, rows: Iterable[Cells], types: Mapping[str, str] = {}) -> None:
+        """Print rows that are already arranged."""
         if self.chart:
             with spooled(rows) as again:
                 self._draw(names, again)
@@ -124,9 +134,9 @@ class Answer:
         if isinstance(output.exporter, Table):
             output.exporter.always_rounds = True
         columns = zip(self.question.columns, names[len(self.question.keys) :], strict=True)
-        types |= {name: "json" for given, name in columns if given in self.question.list_columns}
+        lists = {name: "json" for given, name in columns if given in self.question.list_columns}
         try:
-            output.write(names, rows, types)
+            output.write(names, rows, {**types, **lists})
         except BrokenPipeError:
             # The reader, such as `head`, wants no more, but an alert must still see every row.
             if self._alarms:
@@ -158,17 +168,23 @@ class Answer:
         """What follows the period in the row of a period with no records."""
         return [*[""] * (len(self.question.keys) - 1), *self.question.empty_values]
 
-    def _filled(self, rows: Iterable[Cells]) -> Iterator[Cells]:
+    def _filled(self, rows: Iterable[Cells], ends: Sequence[str] | None) -> Iterator[Cells]:
         timeline = self._timeline(rows)
         if timeline is None:
             raise MRError(f"--fill cannot read the values of {self.question.keys[0]} as periods")
-        ends = [*self._range_ends(timeline), *timeline.cycle_ends]
+        if ends is None:
+            ends = [*self._range_ends(timeline), *timeline.cycle_ends]
         return timeline.filled(self._with_ends(rows, ends), self._empty_cells, False, whole=True)
 
     def _with_ends(self, rows: Iterable[Cells], ends: Iterable[str]) -> Iterable[Cells]:
         """Add a row for each of these periods that has none."""
         absent = set(ends).difference([""], (row[0] for row in rows))
         return chain(rows, ([label, *self._empty_cells] for label in absent))
+
+    def range_ends(self) -> list[str]:
+        """Return the first and last period of --every that --since and --until call for."""
+        assert self.question.every
+        return self._range_ends(Timestamps(Periods(self.question.every, time_zone(self.zone))))
 
     def _range_ends(self, timeline: Timeline) -> list[str]:
         """Return the first and last period of --since and --until, where those are given."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mr_explore.follow.options import check_tail, follow_options, refusal
 from mr_explore.output import RowWriter, output_options
 from mr_explore.rows import Cells
 from mrcore import Names, UsageError
@@ -31,6 +32,7 @@ _MOST_STACKED = 3
 @click.option("--reverse", is_flag=True, help="Sort with the highest first.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Show the first N records.")
 @click.option("--chart", is_flag=True, help="Draw bars for the sorted or last numeric field.")
+@follow_options
 @output_options
 @options("where", "since", "until", "tz", "format", "encoding", "skip_unknown", "max_bad")
 @options("engine", "hadoop_options")
@@ -41,6 +43,8 @@ def show(
     reverse: bool,
     limit: int | None,
     chart: bool,
+    follow: bool,
+    tail: int | None,
     form: str | None,
     typed: bool,
     **given: Any,
@@ -51,6 +55,7 @@ def show(
     Examples:
       mr show by-ip --sort count --reverse --limit 10 --chart
       mr show access.log --where 'status>=500' --fields minute,ip,path --limit 20
+      mr show -f --tail 10 access.log --fields minute,status,path
       mr show hdfs:///user/me/by-ip --as csv > by-ip.csv
     """
     from mr_explore.exporters.table import Table
@@ -66,6 +71,17 @@ def show(
     by_position = any(name and name.isdecimal() for name in (*wanted, sort))
     detect = "always" if sys.stdout.isatty() and not by_position else True
     given = settings(detect=detect, **given)
+    check_tail(follow, tail)
+    if follow and (sort or chart):
+        raise refusal("--sort" if sort else "--chart", "that needs all the records first")
+    if follow or (list(paths) == ["-"] and not (sort or chart)):
+        from mr_explore.follow.showing import Columns, follow_records, streams_stdin
+
+        columns, live = Columns(wanted), {**given, "indir": paths}
+        if follow:
+            return follow_records(columns, output, live, limit, tail)
+        if streams_stdin(columns, output, live, limit):
+            return None
     with _holding_messages():
         dataset = open_dataset(list(paths), needs=needs, **given)
     picked = list(dict.fromkeys(_pick(dataset, name) for name in wanted))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mr_explore.columns import Formula, is_formula
+from mr_explore.follow.options import check_tail, follow_options
 from mr_explore.output import RowWriter, answer_zone, output_options
 from mrcore import Aggregator, MRError, UsageError
 from mrcore.cli import (
@@ -57,6 +58,7 @@ _SPEC = r"(?s)\s*([\w.:-]+)\s*(\(.*)?"
     help="Exit with status 3 if a row meets this. May repeat; one is enough.",
 )  # fmt: skip
 @click.option("--chart", is_flag=True, help="Draw bars for the first aggregator.")
+@follow_options
 @output_options
 @job_options
 def summarize(
@@ -72,6 +74,8 @@ def summarize(
     fill: bool,
     fail_if: Sequence[str],
     chart: bool,
+    follow: bool,
+    tail: int | None,
     form: str | None,
     typed: bool,
     **given: Any,
@@ -88,12 +92,15 @@ def summarize(
       mr summarize logs --by day --by path --where asset=false --top 3 --per day
       mr summarize logs --by route 'mb=Sum("result_size")/1e6' --having 'mb>1' --sort mb
       mr summarize logs --since 5m 'rate=Share("status>=500")' --fail-if 'rate>0.01'
+      mr summarize -f access.log --tail 0 --every 10s 'errors=Share("status>=500")'
     """
     from mr_explore.answer import Answer
     from mr_explore.fields import PERIOD
     from mr_explore.question import Question
 
-    elsewhere = component_class(given["engine"] or "local", "engine").scheme != "file"
+    check_tail(follow, tail)
+    # A followed file may be yet to come.
+    elsewhere = follow or component_class(given["engine"] or "local", "engine").scheme != "file"
     keys = [PERIOD, *by] if every else by
     paths, columns = _paths_and_columns(arguments, keys, bool(given["indir"]), elsewhere)
     if not (paths or given["indir"]):
@@ -120,6 +127,13 @@ def summarize(
     )
     for warning in answer.warnings():
         reporter().warn(warning)
+    if follow:
+        from mr_explore.follow.summarizing import follow_summary
+
+        try:
+            return follow_summary(answer, settings(**given), tail)
+        except UsageError as error:
+            raise _in_terms_of_options(error, by, every) from None
 
     # Groups with nothing asked of their form stream straight out.
     streams = question.keys and not (output or answer.changes_rows or fail_if)
@@ -178,7 +192,7 @@ def _paths_and_columns(
 ) -> tuple[list[str], "Columns"]:
     """Split the arguments into paths, and columns by their names.
 
-    With `elsewhere`, paths are in an engine's own store, where they cannot be looked for.
+    With `elsewhere`, paths cannot be looked for, as in an engine's own store.
     """
     paths = []
     columns: Columns = {}

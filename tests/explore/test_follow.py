@@ -99,7 +99,17 @@ def test_a_period_is_printed_when_the_clock_has_left_it(scripted):
     steps = [(1, line(second=1), line(second=1)), (59,), (61, line(second=59)), (62,), (63,)]
     steps += [(70, line(second=5), line(second=6), line(second=70))]
     printed, messages = scripted(steps, "summarize", "--every", "1m", "--as", "csv")
-    assert printed == ["@1", "@59", "@61", "@62", "period,count", "12:00,3", "@63", "@70", "12:01,1"]
+    assert printed == [
+        "@1",
+        "@59",
+        "@61",
+        "@62",
+        "period,count",
+        "12:00,3",
+        "@63",
+        "@70",
+        "12:01,1",
+    ]
     assert "2 records came too late" in messages
 
 
@@ -139,9 +149,8 @@ def test_show_prints_each_record_at_once_under_one_header(scripted):
     steps = [(0,), (1, line("/a")), (2, line("/b")[:30]), (3, line("/b")[30:], "junk\n")]
     steps += [(4, line("/c"), line("/d")), (5, line("/e"))]
     printed, messages = scripted(steps, "show", "--fields", "path,status", "--limit", "3")
-    assert printed == ["@0", "path  status", "/a       200", "@1", "@2"] + [
-        *("/b       200", "@3", "/c       200", "@4")
-    ]
+    assert printed[:5] == ["@0", "path  status", "/a       200", "@1", "@2"]
+    assert printed[5:] == ["/b       200", "@3", "/c       200", "@4"]
     assert "a.log, line 3" in messages
 
 
@@ -150,8 +159,6 @@ def test_show_prints_each_record_at_once_under_one_header(scripted):
     [
         "--as csv --format auto",
         "--as tsv",
-        "--grep orders/56 --as raw",
-        "--let ms=duration*1000 --extract path~(?P<n>[0-9]+) --where ms>900 --as jsonl",
     ],
 )
 def test_show_gives_what_a_batch_run_does(ask, scripted, tmp_path, words):

@@ -15,6 +15,7 @@ from mr_predefined import PickMap
 from mrcore import Job, MRError
 from mrcore.cli.app import cli
 from mrcore.cli.terminal import Console
+from mrcore.model import true_text, wire
 from mrcore.streaming.map_task import run_map
 
 SEEDS = 6
@@ -48,7 +49,7 @@ class Stepped:
         blocks = []
         if new := self.follower.poll(self.now, is_last):
             run_map(self.follower.step, new, blocks.append, self.follower.task)
-        self.values += b"".join(blocks).decode().splitlines()
+        self.values += map(true_text.escaped, wire.split_lines(b"".join(blocks)))
         return self.values
 
     def finish(self):
