@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # The first operator ends the field's name, so `path=a in b` compares with the text "a in b".
 _LONE = r"(?s)([^=~<>]+?)(?: *(!?[=~](?![=~])|[<>]=?) *| +((?:not +)?in) +)(.*)"
-_CONNECTIVE = r"(?:\s(?i:and|or)\b|^(?i:and|or)\s|&&|\|\|)"
+_CONNECTIVE = r"(?:\s(?i:and|or)\b|^(?i:and|or)\s|&&|\|\||\s[&|]\s)"
 # A field and an operator, as at the start of a further condition.
 _PART = r"[\s(!]*(?:(?i:not)[\s(]+)?([\w.@-]+)(?:\s*(?:!?[=~]|[<>])|\s+(?i:between|in|is|like)\b)"
 _NUMBER_OR_QUOTED = rf"(?:[0-9]+(?:\.[0-9]+)?|{QUOTED})"
@@ -153,6 +153,15 @@ def loosely(text: str) -> str:
     return text.strip(" '\"").lstrip("0").casefold()
 
 
+def loose_forms(value: str) -> set[str]:
+    """Return what `loosely` makes of a value, and of its start if the rest may be a mistake.
+
+    That is so in `404;` and in `GET status=200`.
+    """
+    start = re.match(r"[0-9]+(?=[\s;,])|[^\s,]+(?=[\s,]+\w+ ?[=!<>~])", value)
+    return {loosely(value), loosely(start[0] if start else value)}
+
+
 def has_connective(condition: Condition) -> bool:
     """Tell whether a condition's value has a word such as `and`, which was read as text."""
     operand = condition.operand
@@ -242,7 +251,7 @@ def _later_fields(lone: Condition) -> list[str]:
     """Return the names that would be fields, if a condition's value were further conditions."""
     if unquoted(lone.operand) != lone.operand:
         return []
-    after_number = rf"^{_NUMBER_OR_QUOTED}[,;]?\s+[&|]?"
+    after_number = rf"^{_NUMBER_OR_QUOTED}[,;]?\s"
     return re.findall(rf"(?:{_CONNECTIVE}|{after_number}){_PART}", lone.operand)
 
 

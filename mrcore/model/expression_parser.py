@@ -222,6 +222,8 @@ class _Parser:
         return self._test(start, left, operator, operand, place)
 
     def _test(self, start: int, left: Node, operator: str, operand: str, place: int) -> Node:
+        if left.kind == "constant" and self.is_condition and operator not in ORDERINGS:
+            raise self._error("put the field first. For a part of a text, write FIELD~REGEX", start)
         try:
             make_test(operator, operand)
         except (ValueError, UsageError) as error:

@@ -4,7 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 
 from mrcore.model.comparisons import NEGATIONS
-from mrcore.model.conditions import Computed, Condition, asked_values, has_connective
+from mrcore.model.conditions import (
+    Computed,
+    Condition,
+    asked_values,
+    has_connective,
+    loose_forms,
+    loosely,
+)
 from mrcore.model.derived import EXACT_TIME, TIME
 from mrcore.model.numbers import is_number, number
 from mrcore.model.records import MISSING
@@ -149,6 +156,8 @@ def _is_unlike(condition: Condition, values: Sequence[str]) -> bool:
         if text in MISSING:
             continue
         if any(_normalized(text) == _normalized(value) for value in present):
+            return True
+        if not loose_forms(text).isdisjoint(map(loosely, present)):
             return True
         if all(map(is_number, present)) and not is_number(text):
             return True

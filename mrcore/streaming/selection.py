@@ -9,7 +9,7 @@ from mrcore.errors import MRError, headline, user_traceback
 from mrcore.model import true_text, wire
 from mrcore.model.bound_field import BoundField
 from mrcore.model.comparisons import ORDERINGS, is_comparable, is_time
-from mrcore.model.conditions import Compound, loosely
+from mrcore.model.conditions import Compound, loose_forms, loosely
 from mrcore.model.derived import FILE, Noted
 from mrcore.model.records import MISSING
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
@@ -257,7 +257,8 @@ def _tracking(predicate: Predicate, tally: Tally) -> Callable[[str], bool]:
     test = predicate.condition.test()
     by_loose_form: dict[str, list[str]] = {}
     for value in predicate.tracked_values:
-        by_loose_form.setdefault(loosely(value), []).append(value)
+        for form in loose_forms(value):
+            by_loose_form.setdefault(form, []).append(value)
     if not by_loose_form:
         return test
 
