@@ -107,6 +107,30 @@ class Computed(Condition):
         return self.field
 
 
+class AnyField(Condition):
+    """A pattern that some stored field must match. `resolve` spells it out for an input."""
+
+    def __str__(self) -> str:
+        return f"{self.field} {self.operand}"
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return ()
+
+    def over(self, names: Sequence[str]) -> Compound:
+        """Return the condition for an input with these stored fields."""
+        from mrcore.model.expressions import Expression, Node
+
+        text = str(self)
+        fields = (Node("field", name, (), 0, 0) for name in names)
+        tests = tuple(Node("test", ("~", self.operand), (field,), 0, 0) for field in fields)
+        return _Search.of(Expression(text, Node("or", None, tests, 0, len(text)), True))
+
+
+class _Search(Compound):
+    """An `AnyField` on known fields. It is no mistake that most of them never match."""
+
+
 # One condition, or several that must all hold.
 Where = str | Condition | Sequence[str | Condition]
 
@@ -128,14 +152,14 @@ def resolve(conditions: Iterable[Condition], names: Names) -> list[Condition]:
 
 def possible_fields(condition: Condition) -> list[str]:
     """Return the names that a condition may turn out to use, before the input is known."""
-    if isinstance(condition, Compound | Computed) or re.fullmatch(r"[\w.@ -]+", condition.field):
+    if isinstance(condition, Compound | AnyField) or re.fullmatch(r"[\w.@ -]+", condition.field):
         return list(condition.fields)
     return [condition.field, *re.findall(r"\b[^\W\d][\w.]*\b(?!\()", condition.field)]
 
 
 def simple_parts(condition: Condition) -> list[Condition]:
     """Return the comparisons of a field with a constant that a combination is made of."""
-    if not isinstance(condition, Compound):
+    if not isinstance(condition, Compound) or isinstance(condition, _Search):
         return []
     return list(filter(None, map(_simple, condition.expression.tree.walk())))
 
@@ -209,8 +233,8 @@ def _is_just(expression: "Expression", lone: Condition) -> bool:
 
 
 def _resolve(condition: Condition, names: Names) -> list[Condition]:
-    if isinstance(condition, Computed):
-        return [condition]
+    if isinstance(condition, AnyField):
+        return [condition.over(names)]
     is_compound = isinstance(condition, Compound)
     if not is_compound:
         has_plain_name = condition.field in names or re.fullmatch(r"\w+", condition.field)

@@ -14,6 +14,7 @@ from mr_explore.output import RowWriter, output_options
 from mr_explore.rows import Cells
 from mrcore import Names, UsageError
 from mrcore.cli import options
+from mrcore.model.conditions import AnyField
 from mrcore.model.derived import EXACT_TIME
 
 if TYPE_CHECKING:
@@ -28,17 +29,28 @@ _MOST_STACKED = 3
     type=click.Path(allow_dash=True, readable=False),
 )  # fmt: skip
 @click.option("--fields", metavar="A,B", multiple=True, help="Show these stored or derived fields.")
+@click.option(
+    "--extract", metavar="FIELD~REGEX", multiple=True,
+    help="Make a field of each named group. May repeat.",
+)  # fmt: skip
+@click.option(
+    "--grep", metavar="REGEX", multiple=True,
+    help="Only records with a match in any field. May repeat; all must match.",
+)  # fmt: skip
 @click.option("--sort", metavar="FIELD", help="Sort by a field: numbers by value, times in order.")
 @click.option("--reverse", is_flag=True, help="Sort with the highest first.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Show the first N records.")
 @click.option("--chart", is_flag=True, help="Draw bars for the sorted or last numeric field.")
 @follow_options
 @output_options
+@options("let")
 @options("where", "since", "until", "tz", "format", "encoding", "skip_unknown", "max_bad")
 @options("engine", "hadoop_options")
 def show(
     paths: Sequence[str],
     fields: Sequence[str],
+    extract: Sequence[str],
+    grep: Sequence[str],
     sort: str | None,
     reverse: bool,
     limit: int | None,
@@ -66,18 +78,19 @@ def show(
     if reverse and sort is None:
         raise UsageError("--reverse needs --sort FIELD")
     wanted = _listed(fields)
-    needs = [name for name in (*wanted, sort) if name and not name.isdecimal()]
+    given, made = _with_own_fields(settings(**given), extract, grep)
+    needs = [name for name in (*wanted, sort, *made) if name and not name.isdecimal()]
     # A script that reads plain lines from a pipe must go on getting them.
     by_position = any(name and name.isdecimal() for name in (*wanted, sort))
-    detect = "always" if sys.stdout.isatty() and not by_position else True
-    given = settings(detect=detect, **given)
+    wants_records = sys.stdout.isatty() or grep
+    given["detect"] = "always" if wants_records and not by_position else True
     check_tail(follow, tail)
     if follow and (sort or chart):
         raise refusal("--sort" if sort else "--chart", "that needs all the records first")
     if follow or (list(paths) == ["-"] and not (sort or chart)):
         from mr_explore.follow.showing import Columns, follow_records, streams_stdin
 
-        columns, live = Columns(wanted), {**given, "indir": paths}
+        columns, live = Columns(wanted, made), {**given, "indir": paths}
         if follow:
             return follow_records(columns, output, live, limit, tail)
         if streams_stdin(columns, output, live, limit):
@@ -85,6 +98,8 @@ def show(
     with _holding_messages():
         dataset = open_dataset(list(paths), needs=needs, **given)
     picked = list(dict.fromkeys(_pick(dataset, name) for name in wanted))
+    if made and not picked:
+        picked = list(dict.fromkeys([*dataset.fields, *made]))
     names = picked or list(dataset.fields)
     sort = sort and _pick(dataset, sort)
     rows = (
@@ -98,6 +113,22 @@ def show(
             output.exporter.most_stacked, output.exporter.kept = _MOST_STACKED, sort or ""
         output.write(names, rows, dataset.types)
     reporter().log_all(dataset.messages())
+
+
+def _with_own_fields(
+    given: dict[str, Any], extract: Sequence[str], grep: Sequence[str]
+) -> tuple[dict[str, Any], list[str]]:
+    """Return settings with --extract and --grep among them, and the names of all new fields."""
+    from mr_explore.fields import Extract, defined_fields
+
+    extracts = [Extract.parse(text) for text in extract]
+    searches = [AnyField("--grep", "~", pattern) for pattern in grep]
+    for search in searches:
+        search.test()  # This checks the pattern.
+    made = [name for each in extracts for name in each.names]
+    made += [text.partition("=")[0].strip() for text in given.get("let", ())]
+    where = [*given.get("where", ()), *searches]
+    return {**given, "derived": defined_fields(extracts), "where": where}, made
 
 
 @contextlib.contextmanager

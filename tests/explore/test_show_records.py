@@ -64,3 +64,23 @@ def test_plain_tsv_has_only_the_fields_of_its_first_line(ask):
     assert (
         "unknown field" in ask("show", write("in", "a\tb\n"), "--sort", "field5", status=2).stderr
     )
+
+
+def test_new_fields_follow_the_stored_ones(table):
+    source = write("in.csv", "user,note\nann,took 20ms\nbob,gave up\n")
+    asked = ["--extract", r"note~took (?P<took>\S+)", "--let", "ms=took*1000", "--as", "tsv"]
+    assert table("show", source, *asked) == [
+        ["ann", "took 20ms", "20ms", "20"],
+        ["bob", "gave up", "", ""],
+    ]
+    assert table("show", source, *asked, "--where", "ms>5", "--fields", "user") == [["ann"]]
+
+
+def test_grep_searches_every_field_of_a_record(ask, table):
+    source = write("in.csv", "user,note\nann,a and b=c\nbob,annoyed\ncy,joann\n")
+    asked = ["show", source, "--fields", "user", "--as", "tsv"]
+    assert table(*asked, "--grep", "^ann") == [["ann"], ["bob"]]
+    assert table(*asked, "--grep", "^ann", "--grep", "a and b=c") == [["ann"]]
+    assert "warning" not in ask(*asked, "--grep", "joann").stderr
+    assert "no record met --grep note" in ask("show", source, "--grep", "note").stderr
+    assert "not a regular expression" in ask(*asked, "--grep", "(", status=2).stderr
