@@ -64,7 +64,10 @@ class BoundField:
             self._windows.clear()
         windows = [int(time) // size for time in times]
         distinct = set(windows)
-        for window in distinct.difference(self._windows):
+        unseen = distinct.difference(self._windows)
+        if 2 * len(unseen) > len(times):
+            return list(map(self.value, times))
+        for window in unseen:
             first = self.value(str(window * size))
             last = self.value(str(window * size + size - 1))
             self._windows[window] = first if first == last else _CHANGES

@@ -36,7 +36,7 @@ def batched(method: Method) -> Method:
     emit. If it raises, `process` gets those records.
 
     In a reducer, it takes `Groups`. It returns a list of their states, or else `Groups` of the
-    rows that `add` must still get.
+    rows that `add` must still get. In an aggregator, it takes `Groups` and returns their states.
 
     A subclass that overrides the plain method does not inherit the batched one.
     """
@@ -244,7 +244,7 @@ def is_pure(method: Callable[..., Any]) -> bool:
     return hasattr(method, "pure")
 
 
-def batch_method(component: Component, *plain: str) -> Callable[[Any], Any] | None:
+def batch_method(component: object, *plain: str) -> Callable[[Any], Any] | None:
     """Return the method marked `@batched`, unless a subclass overrides one of the `plain` ones."""
     for owner in (component, *type(component).__mro__):
         members = vars(owner)

@@ -43,8 +43,11 @@ class Periods(NamedTuple):
 
     def start(self, time: int) -> int:
         """Return the start of the period that holds a time."""
-        offset = datetime.fromtimestamp(time, self.zone).utcoffset() or timedelta()
-        clock = time + offset // timedelta(seconds=1)
+        # Only a zone with one offset for all time has one for no time in particular.
+        offset = self.zone.utcoffset(None)
+        if offset is None:
+            offset = datetime.fromtimestamp(time, self.zone).utcoffset() or timedelta()
+        clock = time + int(offset.total_seconds())
         origin = FIRST_MONDAY if self.seconds % WEEK == 0 else 0
         elapsed = (clock - origin) % self.seconds
         if self.seconds <= HOUR:
@@ -63,4 +66,4 @@ class Periods(NamedTuple):
     def label(self, start: int) -> str:
         """Name the period with this start, as in `2024-03-04T00:15+00:00`."""
         precision = "seconds" if self.seconds % MINUTE else "minutes"
-        return datetime.fromtimestamp(start, self.zone).isoformat(timespec=precision)
+        return datetime.fromtimestamp(start, self.zone).isoformat("T", precision)

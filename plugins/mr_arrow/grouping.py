@@ -3,14 +3,26 @@
 from collections.abc import Iterator
 
 from mr_arrow.counting import RecordCounter
-from mr_arrow.times import SessionThinner, TimeRounder, TimestampReader
-from mr_arrow.vectors import Array, Columns, as_digits, call, column_of, joined, keep, pa
+from mr_arrow.times import SessionThinner, TimeRounder, TimestampReader, parses_every_time
+from mr_arrow.vectors import (
+    Array,
+    Columns,
+    as_digits,
+    call,
+    column_of,
+    joined,
+    keep,
+    kernels,
+    pa,
+    take,
+)
 from mrcore.model.derived import TIME
 from mrcore.seams import Counted, Step, Task
 from mrcore.streaming.selection import Selector
 
 # What a record takes while pyarrow hashes or sorts it, beyond its bytes.
 _ARROW_COST = 48
+_MOST_LENGTHS = 32
 
 
 class Grouper:
@@ -25,6 +37,7 @@ class Grouper:
         self.timestamps = TimestampReader.of(bound, fields, task)
         self.rounder = TimeRounder.of(bound, fields)
         self.sessions = SessionThinner.of(step, fields)
+        self._parses_every_time = parses_every_time(bound)
         self._wanted = bound.wanted
         self._room = task.memory // 4
         self._pieces: list[Columns] = []
@@ -62,19 +75,48 @@ class Grouper:
         columns = list(map(pa.concat_arrays, pieces))
         del pieces
         place = self._wanted.index(self.timestamps.position)
-        is_read, seconds = self.timestamps.seconds(columns[place])
-        others = columns[:place] + columns[place + 1 :]
+        for alike in _by_length(columns, place):
+            yield from self._count_with_times(alike, place)
+
+    def _count_with_times(self, columns: Columns, place: int) -> Iterator[Counted]:
+        """Count records whose timestamps are in the column at `place`."""
+        assert self.timestamps is not None
+        is_read, seconds, notes = self.timestamps.read(columns[place])
         if is_read.false_count:
-            others = [keep(column, is_read) for column in others]
             unread = call("invert", is_read)
             yield from _count(joined([keep(column, unread) for column in columns]), self._as_stored)
+            columns = [keep(column, is_read) for column in columns]
         if not len(seconds):
             return
+        if self._parses_every_time:
+            self.timestamps.count_notes(columns[place], notes)
+        elif call("max", notes).as_py():
+            # Only the core knows which records pass the filter, so it has to count their notes.
+            # It gets one timestamp for all those that have the same note and rounded time.
+            if self.rounder:
+                kinds = joined([self.rounder.rounded(seconds), as_digits(notes)])
+                firsts = call("index_in", kinds, options=kernels.SetLookupOptions(kinds))
+                columns[place] = take(columns[place], firsts)
+            yield from _count(joined(columns), self._as_stored)
+            return
+        others = columns[:place] + columns[place + 1 :]
         if self.sessions:
             yield from _add(*self.sessions.thinned(others, seconds), self._with_time)
         else:
             times = self.rounder.rounded(seconds) if self.rounder else as_digits(seconds)
             yield from _count(joined([*others, times]), self._with_time)
+
+
+def _by_length(columns: Columns, place: int) -> Iterator[Columns]:
+    """Divide records by the length of one field, as timestamps that drop final zeros differ."""
+    lengths = call("binary_length", columns[place])
+    distinct = call("unique", lengths)
+    if not 1 < len(distinct) <= _MOST_LENGTHS:
+        yield columns
+        return
+    for length in distinct:
+        has_length = call("equal", lengths, length)
+        yield [keep(column, has_length) for column in columns]
 
 
 def _count(records: Array, into: RecordCounter) -> Iterator[Counted]:

@@ -6,7 +6,7 @@ reduced to what it asks of them, such as the day, most records are.
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from mr_arrow.vectors import (
     Array,
@@ -42,19 +42,23 @@ _ALL_TIME = 1 << 39
 _REDUCER_METHODS = ("bind", "start", "add", "merge", "finish", "reduce")
 
 
+class Times(NamedTuple):
+    """Which of some timestamps were read. For those: their times, and the numbers of any notes."""
+
+    is_read: Array
+    seconds: Array
+    notes: Array
+
+
 class TimestampReader:
-    """Parses a column of timestamps: the core's parser gets each hour, and pyarrow adds the rest.
+    """Parses a column of timestamps: the core's parser gets each hour, and pyarrow the rest."""
 
-    With `counts_notes`, every record's time is needed, so that its notes can be counted here.
-    """
-
-    def __init__(
-        self, position: int, parser: TimestampParser, task: Task, counts_notes: bool
-    ) -> None:
+    def __init__(self, position: int, parser: TimestampParser, task: Task) -> None:
         self.position = position
         self._parser = parser
         self._tally = task.tally
-        self._counts_notes = counts_notes
+        # The number of each note that the parser has given. 0 stands for none.
+        self._notes = {"": 0}
 
     @classmethod
     def of(cls, bound: BoundMapper, fields: Fields, task: Task) -> "TimestampReader | None":
@@ -70,41 +74,42 @@ class TimestampReader:
             return None
         if _dependents(bound, position) != [TIME]:
             return None
-        return cls(position, parser, task, not any(check.filters for check in bound.checks))
+        return cls(position, parser, task)
 
-    def seconds(self, timestamps: Array) -> tuple[Array, Array]:
-        """Return which of the timestamps were read, and the times of those."""
+    def read(self, timestamps: Array) -> Times:
+        """Parse the timestamps that have their clock where the first ones do."""
         sample = map(decode, timestamps.slice(0, _TIMESTAMPS_SAMPLED).to_pylist())
         clock = next(filter(None, map(find_clock, filter(str.isascii, sample))), None)
         if clock is None:
-            return pa.repeat(flags([False])[0], len(timestamps)), numbers([])
+            return Times(pa.repeat(flags([False])[0], len(timestamps)), numbers([]), numbers([]))
         is_read, offsets = _seconds_into_hours(timestamps, clock)
         no_clock = kernels.ReplaceSliceOptions(clock.start, clock.end, b"\n")
         hours = call("binary_replace_slice", timestamps, options=no_clock)
         hours = call("dictionary_encode", hours)
         found = [self._hour_start(text, clock) for text in hours.dictionary.to_pylist()]
         is_read = call("and", is_read, take(flags(map(bool, found)), hours.indices))
-        for note in dict.fromkeys(hour.note for hour in found if hour and hour.note):
-            noted = take(flags(bool(hour and hour.note == note) for hour in found), hours.indices)
-            self._note(note, keep(timestamps, call("and", is_read, noted)))
         starts = take(numbers(hour.seconds if hour else 0 for hour in found), hours.indices)
-        return is_read, keep(call("add", starts, offsets), is_read)
+        notes = take(numbers(map(self._number_of_note, found)), hours.indices)
+        return Times(is_read, keep(call("add", starts, offsets), is_read), keep(notes, is_read))
+
+    def _number_of_note(self, hour: HourStart | None) -> int:
+        return self._notes.setdefault(hour.note, len(self._notes)) if hour and hour.note else 0
 
     def _hour_start(self, text: bytes, clock: Clock) -> HourStart | None:
         """Return the start of the hour of a timestamp that has a line end in place of its clock."""
         head, _, tail = decode(text).partition("\n")
         if len(head) != clock.start:
             return None
-        hour = self._parser.hour_start([head + clock.text("00:00", "0") + tail], 0, clock)
-        if hour and hour.note and not self._counts_notes:
-            return None
-        return hour
+        return self._parser.hour_start([head + clock.text("00:00", "0") + tail], 0, clock)
 
-    def _note(self, note: str, timestamps: Array) -> None:
-        if len(timestamps):
-            self._tally.notes[note] += len(timestamps)
-            if note not in self._tally.examples:
-                self._tally.add_examples(note, [decode(timestamps[0].as_py())])
+    def count_notes(self, timestamps: Array, notes: Array) -> None:
+        """Warn of the notes of timestamps that were read, and that the core will not see."""
+        for note, code in self._notes.items():
+            noted = keep(timestamps, call("equal", notes, number(code))) if code else ()
+            if len(noted):
+                self._tally.notes[note] += len(noted)
+                if note not in self._tally.examples:
+                    self._tally.add_examples(note, [decode(noted[0].as_py())])
 
 
 def _seconds_into_hours(timestamps: Array, clock: Clock) -> tuple[Array, Array]:
@@ -239,6 +244,13 @@ class SessionThinner:
         columns = [take(keys, kept)] if others else []
         columns.append(as_digits(take(seconds, kept)))
         return joined(columns), pa.concat_arrays([hits, pa.repeat(number(1), len(lasts))])
+
+
+def parses_every_time(bound: BoundMapper) -> bool:
+    """Tell whether the core would parse the time of every record, even one that it filters out."""
+    if not any(check.filters for check in bound.checks):
+        return True
+    return any(_is_tested(bound, key) for key in (TIME, *_dependents(bound, TIME)))
 
 
 def _dependents(bound: BoundMapper, key: int | str) -> list[str]:

@@ -1,39 +1,48 @@
 """The predefined aggregators. Each folds the records of a group into one value."""
 
+import copy
 import decimal
 import heapq
 import inspect
 import json
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 from mr_predefined.arguments import field_name, flag, one_of, whole_number
-from mr_predefined.columns import numbers_in
+from mr_predefined.columns import converted
 from mr_predefined.hashing import REGISTERS, add_hashes, estimate_distinct, hash64, priorities
 from mrcore import (
     Aggregator,
     Condition,
     Fields,
     Groups,
+    MRError,
     Names,
     Number,
     Record,
     UsageError,
     add_numbers,
+    batched,
     encode,
     format_number,
+    number,
     sort_key,
     texts,
 )
 from mrcore.model import true_text
+from mrcore.model.components import batch_method
 from mrcore.model.conditions import Where, conditions_of, resolve
 from mrcore.model.derived import POSITION, exact_time_of
 from mrcore.model.numbers import quantity
+from mrcore.model.records import Schema
 
 _MEAN_DIGITS = 15
+# A subclass that overrides one of these does not inherit a `@batched` method.
+_PLAIN_METHODS = ("start", "add", "merge", "value", "candidate")
 Frequencies = dict[Any, int]
 _THREE_DIGITS = decimal.Context(prec=3, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 # Up to here a set of hashes is smaller than the registers, and exact.
@@ -118,40 +127,80 @@ class Conditional(Aggregator):
             type(self).add(self, state, record, *times) if _meets(record, self._placed) else state
         )
 
-    def _column(self, groups: Groups) -> Sequence[str]:
-        """Return the texts of the aggregator's own field."""
-        return groups.columns[next(iter(self.fields))]
+    def _values(self, groups: Groups) -> Sequence[Any]:
+        """Return the aggregator's own field for each row, as `add` would get it."""
+        schema = Schema(self.fields)
+        name = schema.names[0]
+        return converted(groups.columns[name], schema.converters.get(name, str))
 
 
-def states_of(aggregators: Sequence[Any], groups: Groups) -> list[list[Any]] | None:
-    """Return each group's list of states, made from whole columns, or None if that cannot be done.
+def states_of(aggregators: Sequence[Aggregator], groups: Groups) -> list[list[Any]] | None:
+    """Return each group's list of states, made from whole columns.
 
-    It is the fast path beside `add`. Every aggregator's own class must have `_fold_columns`, since
-    a subclass may have changed `add`, and it must have no conditions and be exact.
+    It is the fast path beside `add`. Return None unless every aggregator has a `@batched` method
+    that takes these groups.
     """
-    if not aggregators:
+    methods = [_batch_method_of(aggregator) for aggregator in aggregators]
+    if not methods or None in methods:
         return None
-    for each in aggregators:
-        if (
-            "_fold_columns" not in vars(type(each))
-            or each.watched
-            or getattr(each, "approx", False)
-        ):
+    states: list[Any] = [method(groups) for method in filter(None, methods)]
+    for aggregator, own in zip(aggregators, states, strict=True):
+        if own is None:
             return None
-    states = [each._fold_columns(groups) for each in aggregators]
-    if None in states:
-        return None
+        if len(own) != groups.size:
+            name = type(aggregator).__name__
+            raise MRError(f"{name} gave {len(own)} states for {groups.size} groups")
     return list(map(list, zip(*states, strict=True)))
+
+
+def _batch_method_of(aggregator: Aggregator) -> Callable[[Groups], Any] | None:
+    """Return an aggregator's `@batched` method, restricted by its `where` as `add` is."""
+    if not (isinstance(aggregator, Conditional) and aggregator.add == aggregator._add_if_met):
+        return batch_method(aggregator, *_PLAIN_METHODS)
+    unrestricted = copy.copy(aggregator)
+    del unrestricted.add
+    method = batch_method(unrestricted, *_PLAIN_METHODS)
+    if method is None:
+        return None
+    return lambda groups: method(_meeting(groups, aggregator._placed))
+
+
+def _meeting(groups: Groups, conditions: _Placed) -> Groups:
+    """Return the same groups, with only the rows that meet the conditions."""
+    for condition, positions in conditions:
+        columns = list(groups.columns.values())
+        mask = list(map(test_of(condition), *(columns[position] for position in positions)))
+        groups = Groups(
+            groups.size,
+            list(compress(groups.numbers, mask)),
+            list(compress(groups.times, mask)),
+            {name: list(compress(column, mask)) for name, column in groups.columns.items()},
+        )
+    return groups
 
 
 def _counts(groups: Groups) -> list[int]:
     """Return the number of records in each group."""
-    if groups.size == len(groups.times):
-        return list(groups.times)
-    counts = [0] * groups.size
-    for group, times in zip(groups.numbers, groups.times, strict=True):
-        counts[group] += times
-    return counts
+    return _totals(groups, groups.times)
+
+
+def _totals(groups: Groups, amounts: Iterable[int]) -> list[int]:
+    """Add up a whole number for each row, by group."""
+    totals = [0] * groups.size
+    for group, amount in zip(groups.numbers, amounts, strict=True):
+        totals[group] += amount
+    return totals
+
+
+def _sums(groups: Groups, values: Sequence[Number | None]) -> Sequence[Number]:
+    """Return the exact sum of each group's values, without the missing ones."""
+    present = [value or 0 for value in values]
+    if set(map(type, present)) == {int}:
+        return _totals(groups, map(operator.mul, present, groups.times))
+    sums: list[Number] = [0] * groups.size
+    for group, value, times in zip(groups.numbers, present, groups.times, strict=True):
+        sums[group] = add_numbers(sums[group], value, times)
+    return sums
 
 
 @true_text.takes_marked
@@ -170,7 +219,8 @@ class Count(Conditional):
     def add(self, state: int, record: Record, times: int = 1) -> int:
         return state + times
 
-    def _fold_columns(self, groups: Groups) -> list[int]:
+    @batched
+    def _states(self, groups: Groups) -> list[int]:
         return _counts(groups)
 
     def merge(self, a: int, b: int) -> int:
@@ -200,16 +250,9 @@ class Sum(Conditional):
     def add(self, state: Number, record: Record, times: int = 1) -> Number:
         return add_numbers(state, record[0] or 0, times)
 
-    def _fold_columns(self, groups: Groups) -> Sequence[Number]:
-        column = self._column(groups)
-        if column.count("1") == len(column):
-            return _counts(groups)
-        sums: list[Number] = [0] * groups.size
-        values = numbers_in(column, quantity)
-        for group, value, times in zip(groups.numbers, values, groups.times, strict=True):
-            if value:
-                sums[group] = add_numbers(sums[group], value, times)
-        return sums
+    @batched
+    def _states(self, groups: Groups) -> Sequence[Number]:
+        return _sums(groups, self._values(groups))
 
     def merge(self, a: Number, b: Number) -> Number:
         return add_numbers(a, b)
@@ -240,6 +283,14 @@ class Mean(Conditional):
     def add(self, state: tuple[Number, int], record: Record, times: int = 1) -> tuple[Number, int]:
         value = record[0]
         return state if value is None else (add_numbers(state[0], value, times), state[1] + times)
+
+    @batched
+    def _states(self, groups: Groups) -> list[tuple[Number, int]]:
+        values = self._values(groups)
+        counted = (
+            0 if value is None else times for value, times in zip(values, groups.times, strict=True)
+        )
+        return list(zip(_sums(groups, values), _totals(groups, counted), strict=True))
 
     def merge(self, a: tuple[Number, int], b: tuple[Number, int]) -> tuple[Number, int]:
         return add_numbers(a[0], b[0]), a[1] + b[1]
@@ -275,6 +326,11 @@ class Share(Conditional):
         if self._placed_among and not _meets(record, self._placed_among):
             return state
         return state[0] + (times if _meets(record, self._placed) else 0), state[1] + times
+
+    @batched
+    def _states(self, groups: Groups) -> list[tuple[int, int]]:
+        among = _meeting(groups, self._placed_among)
+        return list(zip(_counts(_meeting(among, self._placed)), _counts(among), strict=True))
 
     def merge(self, a: tuple[int, int], b: tuple[int, int]) -> tuple[int, int]:
         return a[0] + b[0], a[1] + b[1]
@@ -337,6 +393,16 @@ class Min(_Extreme):
 
     def candidate(self, record: Record) -> Any:
         return record[0]
+
+    @batched
+    def _states(self, groups: Groups) -> list[Any]:
+        best = max if self.keeps_highest else min
+        states: list[Any] = [None] * groups.size
+        for group, value in zip(groups.numbers, self._values(groups), strict=True):
+            if value is not None:
+                state = states[group]
+                states[group] = value if state is None else best(state, value)
+        return states
 
     def result_type(self, input_types: Mapping[str, str]) -> str | None:
         return exact_type(self.fields, input_types)
@@ -425,11 +491,12 @@ class First(_Extreme):
         except ValueError:
             return None  # Its time is missing, or the mapper has warned of it.
 
-    def _fold_columns(self, groups: Groups) -> list[Any] | None:
+    @batched
+    def _states(self, groups: Groups) -> list[Any] | None:
         if self._time_column is None or self._input_column is None:
             return None
         columns = list(groups.columns.values())
-        ranks = list(numbers_in(columns[self._time_column]))
+        ranks = list(converted(columns[self._time_column], number))
         for row in [row for row, rank in enumerate(ranks) if rank is None]:
             ranks[row] = self._rank([column[row] for column in columns])
         candidates = zip(
@@ -457,7 +524,6 @@ class Last(First):
     """
 
     keeps_highest = True
-    _fold_columns = First._fold_columns
 
 
 class _Frequencies(Conditional):
@@ -475,6 +541,10 @@ class _Frequencies(Conditional):
             state[value] = state.get(value, 0) + times
         return state
 
+    @batched
+    def _states(self, groups: Groups) -> list[Frequencies]:
+        return _frequencies(groups, self._values(groups))
+
     def merge(self, a: Frequencies, b: Frequencies) -> Frequencies:
         larger, smaller = (a, b) if len(a) >= len(b) else (b, a)
         for value, count in smaller.items():
@@ -483,6 +553,16 @@ class _Frequencies(Conditional):
 
 
 @true_text.takes_marked
+def _frequencies(groups: Groups, values: Iterable[Any]) -> list[Frequencies]:
+    """Count each group's values, without the missing ones."""
+    states: list[Frequencies] = [{} for _ in range(groups.size)]
+    for group, value, times in zip(groups.numbers, values, groups.times, strict=True):
+        if value is not None:
+            state = states[group]
+            state[value] = state.get(value, 0) + times
+    return states
+
+
 class Quantile(_Frequencies):
     """The number at rank ceil(q * n) among a field's n numbers.
 
@@ -504,17 +584,15 @@ class Quantile(_Frequencies):
         self._restrict(where)
 
     def value(self, record: Record) -> Any:
-        value = record[0]
+        return self._rounded(record[0])
+
+    def _rounded(self, value: Any) -> Any:
         return _THREE_DIGITS.create_decimal(value) if self.approx and value else value
 
-    def _fold_columns(self, groups: Groups) -> list[Frequencies]:
-        states: list[Frequencies] = [{} for _ in range(groups.size)]
-        values = numbers_in(self._column(groups), quantity)
-        for group, value, times in zip(groups.numbers, values, groups.times, strict=True):
-            if value is not None:
-                state = states[group]
-                state[value] = state.get(value, 0) + times
-        return states
+    @batched
+    def _states(self, groups: Groups) -> list[Frequencies]:
+        values = self._values(groups)
+        return _frequencies(groups, map(self._rounded, values) if self.approx else values)
 
     def result_type(self, input_types: Mapping[str, str]) -> str | None:
         return exact_type(self.fields, input_types)
@@ -548,6 +626,10 @@ class Top(_Frequencies):
 
     def add(self, state: Frequencies, record: Record, times: int = 1) -> Frequencies:
         return self._trimmed(super().add(state, record, times))
+
+    @batched
+    def _states(self, groups: Groups) -> list[Frequencies]:
+        return list(map(self._trimmed, super()._states(groups)))
 
     def merge(self, a: Frequencies, b: Frequencies) -> Frequencies:
         return self._trimmed(super().merge(a, b))
@@ -621,11 +703,14 @@ class Distinct(Conditional):
             value = hash64(encode(value))
         return self.merge(state, {value})
 
-    def _fold_columns(self, groups: Groups) -> list[set[str]]:
-        sets: list[set[str]] = [set() for _ in range(groups.size)]
-        for group, text in zip(groups.numbers, self._column(groups), strict=True):
-            sets[group].add(text)
-        return sets
+    @batched
+    def _states(self, groups: Groups) -> Sequence[DistinctState]:
+        sets: list[set[Any]] = [set() for _ in range(groups.size)]
+        for group, value in zip(groups.numbers, self._values(groups), strict=True):
+            sets[group].add(value)
+        if not self.approx:
+            return sets
+        return [self.merge(set(), {hash64(encode(text)) for text in texts}) for texts in sets]
 
     def merge(self, a: DistinctState, b: DistinctState) -> DistinctState:
         if isinstance(a, bytearray):

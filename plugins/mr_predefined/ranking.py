@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from mr_predefined.arguments import field_or_position, flag, whole_number
-from mr_predefined.columns import numbers_in
+from mr_predefined.columns import converted
 from mrcore import Emitted, Groups, Names, Number, Record, Reducer, batched, number, sort_key, texts
 from mrcore.model import true_text
 
@@ -63,7 +63,7 @@ class MaxReduce(Reducer):
         usual = by_number and compare in (MaxReduce.compare, MinReduce.compare)
         if groups.size > 1 or not usual:
             return groups
-        values = numbers_in(groups.columns[str(self.field)])
+        values = converted(groups.columns[str(self.field)], number)
         best = heapq.nlargest if compare is MaxReduce.compare else heapq.nsmallest
         kept = set(best(self.count, {value for value in values if value is not None}))
         mask = list(map(kept.__contains__, values))

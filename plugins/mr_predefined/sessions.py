@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from mr_predefined.arguments import whole_number
-from mr_predefined.columns import numbers_in
+from mr_predefined.columns import converted
 from mrcore import (
     Groups,
     Names,
@@ -75,7 +75,7 @@ class SessionReduce(Reducer):
         if not isinstance(self.fields, dict) or self.fields[field] is not number:
             return groups
         stretches: list[list[Stretch]] = [[] for _ in range(groups.size)]
-        moments = numbers_in(groups.columns[field])
+        moments = converted(groups.columns[field], number)
         for group, time, times in zip(groups.numbers, moments, groups.times, strict=True):
             if time is None:
                 self.increment(_NO_TIME, times)

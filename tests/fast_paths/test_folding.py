@@ -5,8 +5,9 @@ import random
 import pytest
 
 import mr_predefined as p
-from mrcore import Job
+from mrcore import Aggregator, Job, MRError, batched
 from mrcore.seams import Manifest
+from mrcore.streaming.collector import Combiner
 from support import write
 
 KEYS = ["a", "b", "", "é", "\udcff", "a\x01", "a\x0b", "a b", "\x0b1"]
@@ -27,7 +28,20 @@ REDUCERS = {
         n=p.Count(), s=p.Sum("size"), d=p.Distinct("size"), q=p.Quantile("size", 0.9)
     ),
     "no key": p.AggregateReduce(0, s=p.Sum("size"), d=p.Distinct("key")),
-    "by add": p.AggregateReduce(n=p.Count(where="size=1"), d=p.Distinct("size", approx=True)),
+    "where": p.AggregateReduce(
+        n=p.Count(where="size=1"), s=p.Sum("size", where="key=a"), m=p.Max("size", where="size=8")
+    ),
+    "approx": p.AggregateReduce(
+        d=p.Distinct("size", approx=True), q=p.Quantile("size", 0.5, approx=True)
+    ),
+    "shares": p.AggregateReduce(
+        all=p.Share("size>=7"), some=p.Share("size>=7", where="size!=1"), mean=p.Mean("size")
+    ),
+    "extremes": p.AggregateReduce(low=p.Min("size"), high=p.Max("size")),
+    "lists": p.AggregateReduce(
+        common=p.Top("size", 2), high=p.Top("size", 1, by="value"), some=p.Sample("size", 2)
+    ),
+    "by add": p.AggregateReduce(n=p.Count(where="size=1"), first=p.First("size")),
 }
 
 
@@ -59,3 +73,48 @@ class Twice(p.Count):
 def test_a_subclass_keeps_its_own_add(agree, reducer):
     job = Job(mapper=p.CopyMap(), reducer=reducer, indir=write("in.tsv", [["a"]] * 3))
     assert agree(job).outcome["output"] == b"a\t6\n"
+
+
+@pytest.mark.parametrize("name", ["several", "where", "approx", "shares", "extremes", "lists"])
+def test_built_in_aggregators_take_whole_columns(monkeypatch, name):
+    monkeypatch.setattr(Combiner, "_fold_each", None)
+    write("in/part-00000", [("a", "1"), ("a", "12"), ("b", "-")])
+    Manifest(("key", "size")).seal("in")
+    job = Job(mapper=p.CopyMap(2), reducer=REDUCERS[name], indir="in")
+    assert len(job.run(debug=True).records) == 2
+
+
+class Letters(Aggregator):
+    fields = ("field0",)
+    missing_states = 0
+
+    def start(self):
+        return 0
+
+    def add(self, state, record):
+        raise AssertionError("the batched method is there")
+
+    @batched
+    def states(self, groups):
+        states = [0] * (groups.size - self.missing_states)
+        if not self.missing_states:
+            for group, text, times in zip(
+                groups.numbers, groups.columns["field0"], groups.times, strict=True
+            ):
+                states[group] += len(text) * times
+        return states
+
+    def merge(self, a, b):
+        return a + b
+
+    def finish(self, key, state):
+        return state
+
+
+def test_an_aggregator_of_a_plugin_takes_whole_columns():
+    letters, source = Letters(), write("in.tsv", [["ab"], ["c"], ["ab"]])
+    job = Job(mapper=p.CopyMap(), reducer=p.AggregateReduce(n=letters), indir=source)
+    assert job.run(debug=True).records == [("ab", "4"), ("c", "1")]
+    letters.missing_states = 1
+    with pytest.raises(MRError, match="Letters gave 1 states for 2 groups"):
+        job.run(debug=True)

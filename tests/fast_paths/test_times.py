@@ -7,7 +7,7 @@ import pytest
 
 from mr_predefined import AggregateReduce, Count, Distinct, PickMap, SessionReduce
 from mrcore import Job
-from mrcore.seams import Manifest
+from mrcore.seams import Counted, Manifest
 from mrcore.testing import check_combinable, run_reducer
 from support import rows_of, write
 
@@ -98,3 +98,23 @@ class LongVisits(SessionReduce):
 def test_a_subclass_of_sessions_may_still_write_reduce():
     result = run_reducer(LongVisits(5), [("a", 100), ("a", 9), ("a", 11)], ["ip", "time"])
     assert rows_of(result) == [("a", "9", "11", "2")]
+
+
+@pytest.mark.parametrize("settings", [{}, {"since": "2024-03-30"}, {"where": ["status=200"]}])
+def test_timestamps_with_no_zone_and_of_several_lengths_are_merged(agree, monkeypatch, settings):
+    chance, start = random.Random(0), datetime(2024, 3, 30, 18)
+    moments = [start + timedelta(milliseconds=chance.randrange(600_000)) for _ in range(900)]
+    texts = [moment.isoformat(" ", "milliseconds").rstrip("0").rstrip(".") for moment in moments]
+    write("hits/part-00000", [("ip0", text, chance.choice(["200", "404"])) for text in texts])
+    Manifest(("ip", "timestamp", "status")).seal("hits")
+    sizes, init = [], Counted.__init__
+
+    def watched(self, columns, times):
+        sizes.append(len(times))
+        init(self, columns, times)
+
+    monkeypatch.setattr(Counted, "__init__", watched)
+    seen = agree(by("day", indir="hits"), memory="16M", **settings)
+    assert (seen.native, seen.retries) == (900, 0)
+    assert seen.outcome["notes"]
+    assert sum(sizes) < 20
