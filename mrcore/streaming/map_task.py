@@ -374,14 +374,15 @@ class CallPerDistinct(MapStrategy):
 
 def takes_counted(step: Step) -> bool:
     """Return whether a step can take `Counted` batches, which `FoldCounted` maps."""
-    if len(step.mappers) != 1 or step.reduction is None:
+    if step.reduction is None or not step.reduction.combines or step.reduction.reducer.tagged:
         return False
-    if not step.reduction.combines or step.reduction.reducer.tagged:
-        return False
-    (bound,) = step.mappers
-    if bound.mapper.restarts_per_file or POSITION in keys_used(bound):
-        return False
-    return is_pure(bound.mapper.process) or bool(codegen.copied_fields(bound))
+    for bound in step.mappers:
+        is_padded = len(bound.emits) < len(step.mapped)
+        if is_padded or bound.mapper.restarts_per_file or POSITION in keys_used(bound):
+            return False
+        if not (is_pure(bound.mapper.process) or codegen.copied_fields(bound)):
+            return False
+    return True
 
 
 class FoldCounted(MapStrategy):

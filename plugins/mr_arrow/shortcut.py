@@ -7,7 +7,7 @@ from typing import Any
 from mr_arrow.counting import RecordCounter
 from mr_arrow.readers import lists
 from mrcore.model.derived import FILE, TIME
-from mrcore.model.importer import block_parser_of, table_delimiter_of
+from mrcore.model.importer import table_delimiter_of
 from mrcore.seams import Batch, Layout, Shortcut, Task
 
 Reader = Callable[..., Iterator[Any]]
@@ -60,15 +60,12 @@ def _reader_for(layout: Layout, wanted: Sequence[int]) -> Reader | None:
         if wanted[-1] == 0 and len(layout.columns) > 1:
             return lists.read_first_column
         return _native("tsv")
-    if layout.format.wrapper or wanted[-1] >= len(layout.columns):
-        return None
     importer = layout.format.build(layout.columns)
-    own = [position for position in wanted if position < len(importer.names)]
-    if own and block_parser_of(importer, own):
-        return lists.read_parsed
-    if table_delimiter_of(importer) and importer.names == layout.columns:
-        return _native("tables")
-    return None
+    # The values of a verbatim importer may hold TABs.
+    if importer.verbatim or wanted[-1] >= len(layout.columns):
+        return None
+    is_table = table_delimiter_of(importer) and importer.names == layout.columns
+    return _native("tables") if is_table and not layout.format.wrapper else lists.read_parsed
 
 
 def _native(module: str) -> Reader:

@@ -22,6 +22,7 @@ from mr_local.work import (
     ShortcutName,
     Target,
     Work,
+    with_shortcut,
 )
 from mrcore.model import wire
 from mrcore.model.wire import Write
@@ -189,15 +190,20 @@ class LocalEngine(Engine):
 
 def choose_shortcut(run: Run, step: Step, splits: list[Split]) -> type[Shortcut] | None:
     """Return the first fast path that fits a map task, if the task is large enough to repay it."""
-    if (
-        run.settings.limit
-        or run.settings.memory_bytes < _SHORTCUT_MIN_MEMORY
-        or not takes_counted(step)
-        or sum(weight(s, s.is_packed()) for s in splits) < _SHORTCUT_MIN_INPUT
-    ):
+    if run.settings.limit or run.settings.memory_bytes < _SHORTCUT_MIN_MEMORY:
         return None
-    kinds = (entry.component for entry in run.registry.entries("shortcut"))
-    return next((kind for kind in kinds if kind(step, splits, 1).fits()), None)
+    if not takes_counted(step):
+        return None
+    # A binary encoding has to load its library anyway.
+    encodings = (step.mappers[split.source].layout.parts for split in splits)
+    is_text = all(encoding is None or encoding.is_text for encoding in encodings)
+    if is_text and sum(weight(s, s.is_packed()) for s in splits) < _SHORTCUT_MIN_INPUT:
+        return None
+    for entry in run.registry.entries("shortcut"):
+        kind: type[Shortcut] = entry.component
+        if with_shortcut(kind, step, splits, 1) != splits:
+            return kind
+    return None
 
 
 def _progress(run: Run, phase: str, works: Sequence[Work]) -> Advance:

@@ -8,12 +8,13 @@ import contextlib
 import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 from mr_local import sorting
 from mr_local.sorting import SortedRun
 from mrcore.model.wire import Write
-from mrcore.seams import Part, Shortcut, Split, Tally, Tasks
+from mrcore.seams import Part, Shortcut, Split, Step, Tally, Tasks
 from mrcore.storage.writing import PartWriter
 from mrcore.streaming.reading import Readable
 
@@ -55,6 +56,19 @@ class ShortcutName(NamedTuple):
         return cls(kind.name, f"{kind.__module__}:{kind.__qualname__}") if kind else None
 
 
+def with_shortcut(
+    kind: type[Shortcut], step: Step, splits: Sequence[Split], threads: int
+) -> list[Readable]:
+    """Return the splits, with a shortcut in place of those of each source that it fits."""
+    readers: list[Readable] = []
+    for source, group in groupby(splits, lambda split: split.source):
+        own = list(group)
+        shortcut = kind(step._replace(mappers=(step.mappers[source],)), own, threads)
+        shortcut.source = source
+        readers += [shortcut] if shortcut.fits() else own
+    return readers
+
+
 class MapWork(NamedTuple):
     """One map task."""
 
@@ -81,8 +95,9 @@ class MapWork(NamedTuple):
             return self._map(self.splits, tasks, advance)
         with contextlib.suppress(Exception):
             kind = pkgutil.resolve_name(self.shortcut.reference)
-            reader = kind(tasks.shipment.open()[self.stage - 1], self.splits, self.threads)
-            outcome = self._map([reader], tasks, advance)
+            step = tasks.shipment.open()[self.stage - 1]
+            readers = with_shortcut(kind, step, self.splits, self.threads)
+            outcome = self._map(readers, tasks, advance)
             outcome.tally.fast_paths[self.shortcut.name] += 1
             return outcome
         outcome = self._map(self.splits, tasks, advance)

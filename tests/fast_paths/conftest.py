@@ -50,7 +50,8 @@ def _one_by_one(field, *columns):
 
 
 def _shortcut(engine, run, step, splits):
-    return ArrowShortcut if takes_counted(step) and ArrowShortcut(step, splits, 1).fits() else None
+    fits = takes_counted(step) and work.with_shortcut(ArrowShortcut, step, splits, 1) != splits
+    return ArrowShortcut if fits else None
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+from pathlib import Path
 
 import pytest
 
@@ -199,3 +200,14 @@ def test_csv_files_whose_headers_differ(agree, top):
     write("in/1.csv", "a,b,c\nx,y,z\n")
     write("in/2.csv", encode(f"{top}\n" + f'p{gap}"q"{gap}r\n' * 50))
     assert agree(counting("in", ["a", "b"], "csv")).outcome["counts"][0] == 51
+
+
+def test_each_of_several_sources_has_its_reader(agree):
+    chance = random.Random(0)
+    levels = chance.choices(["info", "warn", "error"], k=300)
+    Path("a.csv").write_text("id,level\n" + "".join(f"{n},{x}\n" for n, x in enumerate(levels)))
+    Path("b.jsonl").write_text("".join(f'{{"level": "{x}"}}\n' for x in levels) + "{junk\n")
+    Path("c.log").write_text("".join(f"level={x} msg=done at=7\n" for x in levels))
+    job = Job(mapper=PickMap("level"), reducer=UniqueCountReduce())
+    seen = agree(job, indir=["a.csv", "b.jsonl", "c.log"], format="auto", max_bad=1)
+    assert (seen.native, seen.retries, seen.outcome["unparsable"]) == (900, 0, 1)

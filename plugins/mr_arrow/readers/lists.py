@@ -9,7 +9,7 @@ from mrcore.seams import Batch, Layout, Split, Task, TsvBatch
 def read_parsed(
     splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task, threads: int
 ) -> Iterator[list[list[str]]]:
-    """Read raw logs as any task does, through their importer's block parser."""
+    """Read raw logs as any task does, through their importer."""
     for split in splits:
         for batch in split.batches(layout, wanted, task):
             columns = batch.cut(wanted)[0].columns

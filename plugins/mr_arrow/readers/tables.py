@@ -42,21 +42,22 @@ _LOWEST_SOLID, _ABOVE_SOLID = one_value(b"!")[0], one_value(b"\x7f")[0]
 def read(
     splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task, threads: int
 ) -> Iterator[Columns | Batch]:
+    source = splits[0].source
     with ThreadPoolExecutor(threads) as pool:
         for text in (text for split in splits for text in split.texts(layout, task)):
             blocks = iter(text.blocks)
             header, lf, rest = next(blocks, b"").partition(b"\n")
-            table = _Table(header + lf, layout, wanted)
+            table = _Table(header + lf, layout, wanted, source)
             if not table.is_plain(text):
                 whole = text._replace(blocks=chain([header + lf + rest], blocks))
-                yield from Parser(whole, layout, 0, task).batches()
+                yield from Parser(whole, layout, source, task).batches()
                 continue
             line = text.first + 1
             # Blocks for the importer, which has to get whole rows.
             pending = b""
             for block, columns in _ahead(table, chain([rest], blocks), pool, threads):
                 if columns and not pending:
-                    task.tally.counts["parsed", 0] += len(columns[0])
+                    task.tally.counts["parsed", source] += len(columns[0])
                     line += len(columns[0])
                     yield columns
                     continue
@@ -84,11 +85,12 @@ def _ahead(
 class _Table:
     """Cuts the blocks of one file, which starts with the line `header`."""
 
-    def __init__(self, header: bytes, layout: Layout, wanted: Sequence[int]) -> None:
+    def __init__(self, header: bytes, layout: Layout, wanted: Sequence[int], source: int) -> None:
         assert layout.format is not None
         self.header = header
         self.layout = layout
         self.wanted = wanted
+        self.source = source
         self.delimiter: str = table_delimiter_of(layout.format.build(layout.columns))
         delimiter = encode(self.delimiter)
         self.cutter = Cutter(len(layout.columns), sorted({0, *wanted}), delimiter)
@@ -113,7 +115,7 @@ class _Table:
     def parsed(self, text: Text, line: int, block: bytes, task: Task) -> Iterator[Batch]:
         """Return what the importer makes of whole rows."""
         lines = text._replace(blocks=[self.header + block], first=line - 1)
-        return Parser(lines, self.layout, 0, task).batches()
+        return Parser(lines, self.layout, self.source, task).batches()
 
     def ends_a_row(self, block: bytes) -> bool:
         if len(block) > 4 * _LONGEST_ROW or self._separators(octets(block + b"\n")) is None:
