@@ -13,17 +13,18 @@ import socket
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from mrcore.errors import MRError, UsageError
-from mrcore.hadoop import installation, paths
+from mrcore.hadoop import installation, manifest_swap, paths
 from mrcore.hadoop.shell import Listing, Shell, batches
 from mrcore.model import wire
 from mrcore.reporter import Level, Message
+from mrcore.storage.in_place import InPlaceCommit
 from mrcore.storage.local_files import LocalStore
-from mrcore.storage.manifest import COMMITTED, SCHEMA, STAGES, is_hidden_match, name_order
+from mrcore.storage.manifest import COMMITTED, SCHEMA, STAGES, Manifest, is_hidden_match, name_order
 from mrcore.storage.scratch import scratch_directory
 from mrcore.storage.stores import (
     Protected,
@@ -77,6 +78,8 @@ class HadoopStore(Store):
         globs = list(map(self.qualify, globs))
         globs += [f"{paths.parent(glob)}/{SCHEMA}" for glob in globs]
         listing = self.shell.listing(globs)
+        if manifest_swap.finish_swaps(self.shell, listing.entries):
+            listing = self.shell.listing(globs)
         found = {glob: _matching(glob, listing.entries) for glob in globs}
         # Other hidden files may come and go. A schema needs no version: its parts have theirs.
         # Nor does an upload, whose name is never used again.
@@ -126,6 +129,24 @@ class HadoopStore(Store):
     def delete(self, files: Sequence[str]) -> None:
         for batch in batches(files):
             self.shell.fs("-rm", "-f", "-skipTrash", *map(paths.literal, batch))
+
+    def swap_manifest(
+        self, path: str, file: StoredFile | None, earlier: Manifest | None, new: str
+    ) -> bool:
+        return manifest_swap.swap(self.shell, path, earlier, new)
+
+    def swaps_atomically(self, path: str) -> bool:
+        return scheme_of(path) in manifest_swap.ATOMIC_SCHEMES
+
+    @contextlib.contextmanager
+    def update(self, path: str, say: Callable[[str], None]) -> Iterator[Transaction]:
+        with (
+            self.transaction(path, lambda: None, say) as transaction,
+            InPlaceCommit(self, self.qualify(path), say) as in_place,
+        ):
+            transaction.destination = in_place.destination
+            transaction.commit_update = partial(in_place.update, transaction.directory)
+            yield transaction
 
     def entries(self, path: str) -> list[str]:
         return self._entries[path] if path in self._entries else super().entries(path)
@@ -285,6 +306,8 @@ class HadoopTransaction(Transaction):
         listing = self.shell.listing([uri, _leftovers(uri)])
         if not self.uri:
             return listing
+        if manifest_swap.finish_swaps(self.shell, listing.entries):
+            return self._check()
         if uri in listing.missing and recover(self.shell, uri, listing):
             return self._check()
         if listing.entries.get(uri) is not None:

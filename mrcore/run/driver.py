@@ -18,7 +18,7 @@ from mrcore.run.engine import Engine, Output
 from mrcore.run.planner import Run
 from mrcore.run.pruning import prune_splits
 from mrcore.run.rejects import Rejects
-from mrcore.storage.listing import read_records
+from mrcore.storage.listing import read_manifest, read_records
 from mrcore.storage.local_files import LocalStore
 from mrcore.storage.manifest import STAGES, Manifest, Part
 from mrcore.storage.splits import Split
@@ -41,6 +41,8 @@ def drive(run: Run, engine: Engine) -> Tally:
         _check_whole_lines(run)
         manifest = manifest._replace(whole_lines=True)
     writer = _part_writer(run, manifest)
+    if run.settings.replace_partitions and not run.settings.limit:
+        return _replace_partitions(run, engine, writer)
     with run.transaction() as transaction:
         driver = Driver(run, engine, transaction)
         if writer:
@@ -49,7 +51,33 @@ def drive(run: Run, engine: Engine) -> Tally:
             manifest = manifest._replace(parts=driver.run_steps(run.splits))
         if run.outdir:
             manifest.seal(transaction.directory)
-            transaction.commit()
+            _commit(run, transaction, manifest)
+    return driver.tally
+
+
+def _commit(run: Run, transaction: Transaction, manifest: Manifest) -> None:
+    """Replace the whole output, and warn of the partitions that it loses."""
+    assert run.outdir is not None
+    earlier = None
+    if run.settings.force and manifest.partition:
+        with contextlib.suppress(MRError):  # --force replaces a damaged dataset too.
+            earlier = read_manifest(run.store(run.outdir), run.outdir)
+    transaction.commit()
+    earlier = earlier or run.replaced
+    if earlier and earlier.partition:
+        from mrcore.run.partitions import warn_of_dropped
+
+        warn_of_dropped(run, earlier, manifest)
+
+
+def _replace_partitions(run: Run, engine: Engine, writer: PartWriter | None) -> Tally:
+    from mrcore.run.partitions import PartitionReplacement
+
+    replacement = PartitionReplacement(run, writer)
+    with run.update() as transaction:
+        driver = Driver(run, engine, transaction)
+        written = driver.write_dataset(run.splits, replacement.start(transaction))
+        replacement.commit(transaction, written)
     return driver.tally
 
 
@@ -270,10 +298,10 @@ class Driver:
 
     @contextlib.contextmanager
     def _keeping(self) -> Iterator[None]:
-        """Move kept stages into the output, or aside if there is none or the run fails."""
+        """Move kept stages into the output, or aside if this run makes no whole output."""
         try:
             yield
-            if self._has_stages and self.run.outdir:
+            if self._has_stages and self.run.outdir and not self.run.settings.replace_partitions:
                 self._has_stages = False
                 self.transaction.keep_stages(True)
         finally:

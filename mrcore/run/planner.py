@@ -30,6 +30,7 @@ from mrcore.shipping.tasks import Tasks, job_config, ship
 from mrcore.storage.external import describe_external
 from mrcore.storage.guards import check_overwrite, refuse_inside_dataset
 from mrcore.storage.listing import STDIN, list_splits
+from mrcore.storage.manifest import Manifest
 from mrcore.storage.splits import PipeStore, Split
 from mrcore.storage.stores import Protected, Store, Transaction, scheme_of
 from mrcore.streaming.plan import Argument, Plan
@@ -69,6 +70,8 @@ class Run:
         self._stores: dict[type[Store], Store] = {}
         # Checked only once, since on a remote store that takes a while.
         self._is_outside_datasets = False
+        # The manifest of the dataset that the output replaces, once that has been checked.
+        self.replaced: Manifest | None = None
 
     def _format(self, declared: object) -> Format | None:
         if not declared:
@@ -207,13 +210,20 @@ class Run:
     def check_output(self) -> None:
         """Refuse an output directory that would destroy something."""
         self._refuse_dangerous()
-        self._check_overwrite()
+        if not self.settings.replace_partitions:
+            self._check_overwrite()
 
     def transaction(self, guarded: bool = True) -> contextlib.AbstractContextManager[Transaction]:
         """Begin to replace the output. Unless `guarded`, that may delete any files in it."""
         self._refuse_dangerous()
         check = self._check_overwrite if guarded else lambda: None
         return self.store(self.outdir).transaction(self.outdir, check, self.reporter.say)
+
+    def update(self) -> contextlib.AbstractContextManager[Transaction]:
+        """Begin to change some parts of the output, and to keep the others."""
+        assert self.outdir is not None
+        self._refuse_dangerous()
+        return self.store(self.outdir).update(self.outdir, self.reporter.say)
 
     def _refuse_dangerous(self) -> None:
         protected = self._protected()
@@ -225,7 +235,7 @@ class Run:
 
     def _check_overwrite(self) -> None:
         if self.outdir and not self.settings.force:
-            check_overwrite(self.store(self.outdir), self.outdir)
+            self.replaced = check_overwrite(self.store(self.outdir), self.outdir)
 
     def _protected(self) -> Protected:
         """Return the paths that the output must not replace, each with what it is."""

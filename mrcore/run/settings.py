@@ -172,6 +172,10 @@ class Settings:
             OUTPUT, "FIELD", "Write a directory for each value. May repeat, to nest.", repeats=True
         ),
     )
+    replace_partitions: bool = attrs.field(
+        default=False,
+        metadata=_flag(OUTPUT, None, "Keep the partitions that this run does not write."),
+    )
     reducers: int | None = attrs.field(
         default=None, metadata=_flag(OUTPUT, "N", "Part files to reduce into.", least=1)
     )

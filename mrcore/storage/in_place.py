@@ -7,13 +7,14 @@ are deleted afterwards.
 import contextlib
 import os
 import random
+import shutil
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mrcore.errors import MRError, printable
-from mrcore.storage.manifest import COMMITTED, LEDGER, REJECTED, SCHEMA, SUCCESS, Manifest
+from mrcore.storage.manifest import COMMITTED, LEDGER, REJECTED, SCHEMA, SUCCESS, Manifest, Part
 from mrcore.storage.stores import Conflict, Replaced, Store, StoredFile
 from mrcore.storage.uploads import Destination, commit_id_of, new_commit_id, writer_is_running
 
@@ -71,7 +72,7 @@ class InPlaceCommit:
             name
             for name, file in stored.items()
             if name.startswith(f"{REJECTED}/")
-            or (_is_stale(file) if name.startswith(COMMITTED) else not commit_id_of(name))
+            or (is_stale(file) if name.startswith(COMMITTED) else not commit_id_of(name))
         }
         self._clean_up(earlier, manifest, stored, old - written)
 
@@ -95,7 +96,7 @@ class InPlaceCommit:
         written = set(_files_in(directory))
         if SUCCESS not in stored or written != {SUCCESS}:
             self._store.put(directory, self._path)
-        self._clean_up(earlier, manifest, stored, set(removed) - written)
+        self._clean_up(earlier, manifest, stored, {*removed, *_named_by(earlier)} - written)
 
     def _upload(self, directory: str) -> Manifest:
         """Upload the listed files that are still local, and return the manifest that names them."""
@@ -106,11 +107,28 @@ class InPlaceCommit:
         if LEDGER in local:
             names.append(LEDGER)
         renamed = dict(zip(names, self.destination.upload_files(directory, names), strict=True))
+        hidden = [p for p in parts if p.name.startswith(COMMITTED) and p.name not in renamed]
+        renamed.update(self._move_out_of_hiding(directory, hidden))
         return manifest._replace(
             parts=[part._replace(name=renamed.get(part.name, part.name)) for part in parts] or None,
             ledger=renamed.get(LEDGER, manifest.ledger),
             commit=self.destination.commit_id,
         )
+
+    def _move_out_of_hiding(self, directory: str, parts: Sequence[Part]) -> dict[str, str]:
+        """Upload again the parts in a `_commit-` folder, and return their new names.
+
+        Other tools do not look there, and would read the new parts as if they were all.
+        """
+        renamed = {}
+        for part in parts:
+            file = StoredFile(f"{self._path}/{part.name}", part.size or 0)
+            copy = Path(directory, part.name)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with self._store.open(file) as stream, copy.open("wb") as target:
+                shutil.copyfileobj(stream, target)
+            (renamed[part.name],) = self.destination.upload_files(directory, [part.name])
+        return renamed
 
     def _list(self) -> dict[str, StoredFile]:
         return self._store.files_below(self._path)
@@ -129,8 +147,8 @@ class InPlaceCommit:
         self, earlier: Manifest | None, manifest: Manifest, stored: Mapping[str, StoredFile]
     ) -> None:
         """Replace the earlier manifest with the new one, or raise `Conflict`."""
-        for name in _named_by(manifest):
-            if self.destination.has(name) and name not in stored:
+        for name in _named_by(manifest) - _named_by(earlier):
+            if name not in stored:
                 raise MRError(
                     f"{printable(self._path)}/{name} was deleted before it could be committed, so"
                     " the dataset is unchanged. Run again."
@@ -167,7 +185,7 @@ class InPlaceCommit:
         for commit_id, file in newest.items():
             if commit_id:
                 is_running = writer_is_running(commit_id)
-                if is_running is False or (is_running is None and _is_stale(file)):
+                if is_running is False or (is_running is None and is_stale(file)):
                     finished.add(commit_id)
         finished.discard(None)
         unlisted = {
@@ -211,5 +229,6 @@ def _named_by(manifest: Manifest | None) -> set[str]:
     return names | {manifest.ledger} if manifest.ledger else names
 
 
-def _is_stale(file: StoredFile) -> bool:
+def is_stale(file: StoredFile) -> bool:
+    """Return whether a file is too old to be of a commit that is still under way."""
     return file.modified is not None and time.time() - file.modified > ABANDONED_SECONDS

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from mrcore.storage.manifest import SCHEMA, Manifest, Part
+from mrcore.storage.manifest import COMMITTED, SCHEMA, Manifest, Part
 
 if TYPE_CHECKING:
     from mrcore.storage.stores import Store
@@ -63,6 +63,8 @@ class Destination(NamedTuple):
 
 
 def _with_tag(name: str, tag: str) -> str:
+    if name.startswith(COMMITTED):
+        name = name.partition("/")[2]
     folder, base = os.path.split(without_tag(name))
     stem, dot, suffix = base.partition(".")
     return os.path.join(folder, stem + tag + dot + suffix)

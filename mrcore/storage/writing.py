@@ -1,6 +1,7 @@
 """The contract of a part writer, which turns a task's output into the parts of a dataset."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Protocol
 
@@ -71,6 +72,15 @@ class PartWriter:
         an empty one in `directory`.
         """
         raise NotImplementedError
+
+
+def reserve_directories(directory: str, names: Iterable[str]) -> None:
+    """Make the directories of a dataset's earlier parts, before tasks add parts to it.
+
+    On a disk that ignores case, a task must know that `host=a` takes the name `host=A`.
+    """
+    for folder in set(map(os.path.dirname, names)):
+        os.makedirs(os.path.join(directory, folder), exist_ok=True)
 
 
 def split_of_part(store: Store, directory: str, manifest: Manifest, part: Part) -> Split:

@@ -9,7 +9,8 @@ from mr_explore.rows import Cells
 from mrcore import Result, encode
 from mrcore.cli import say
 from mrcore.model import true_text
-from mrcore.seams import Manifest, Part, Run, part_name
+from mrcore.run.partitions import PartitionReplacement
+from mrcore.seams import Manifest, Part, PartWriter, Run, part_name
 
 _SIDE_DIRECTORIES = ("_rejected", "_stages")
 _ROWS_PER_BLOCK = 2000
@@ -35,6 +36,14 @@ def publish_rows(run: Run, result: Result, rows: Iterable[Cells]) -> None:
         transaction.commit()
 
 
+def replace_partitions(run: Run, manifest: Manifest, rows: Iterable[Cells]) -> None:
+    """Commit rows, which can be read several times, as --replace-partitions does."""
+    replacement = PartitionReplacement(run, _writer(run, manifest))
+    with run.update() as transaction:
+        writer = replacement.start(transaction)
+        replacement.commit(transaction, _write_with(writer, run, rows, transaction.directory))
+
+
 def _write_part(run: Run, manifest: Manifest, rows: Iterable[Cells], directory: str) -> Manifest:
     """Write records as --parts and --partition-by ask, and return the manifest that lists them."""
     encoding, fields = run.settings.parts or "tsv", run.settings.partition_by or ()
@@ -44,16 +53,23 @@ def _write_part(run: Run, manifest: Manifest, rows: Iterable[Cells], directory: 
             file.writelines(_blocks(rows))
         records = sum(1 for _ in rows)
         return manifest._replace(parts=[Part(part_name(0), records, path.stat().st_size)])
-    kind = run.registry.find("parts", "part_writer").component
-    writer = kind(run, manifest, encoding, [fields] if isinstance(fields, str) else fields)
+    return _write_with(_writer(run, manifest), run, rows, directory)
+
+
+def _writer(run: Run, manifest: Manifest) -> PartWriter:
+    encoding, fields = run.settings.parts or "tsv", run.settings.partition_by or ()
+    kind: type[PartWriter] = run.registry.find("parts", "part_writer").component
+    return kind(run, manifest, encoding, [fields] if isinstance(fields, str) else fields)
+
+
+def _write_with(writer: PartWriter, run: Run, rows: Iterable[Cells], directory: str) -> Manifest:
     if writer.needs_all_records:
         writer.prepare(_blocks(rows))
     with writer.open(directory, part_name(0), run.settings.memory_bytes) as output:
         for block in _blocks(rows):
             output.write(block)
     # The parts of one task agree on their types, so none is rewritten.
-    finished: Manifest = writer.finish(output.parts, directory, lambda parts: parts)
-    return finished
+    return writer.finish(output.parts, directory, lambda parts: parts)
 
 
 def _blocks(rows: Iterable[Cells]) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -137,11 +138,23 @@ def summarize(
 
     # Groups with nothing asked of their form stream straight out.
     streams = question.keys and not (output or answer.changes_rows or fail_if)
-    present = None if streams else answer.present
+    present: Any = None if streams else answer.present
+    arguments_of_run = given
+    writes = given["outdir"] not in (None, "-") and not (given["limit"] or given["dry_run"])
+    if writes and not streams and settings().get("replace_partitions"):
+        # The table must get only the final rows, and in one commit.
+        present = partial(_replace_partitions, answer, given)
+        to_stdout = dict.fromkeys(["outdir", "parts", "partition_by", "replace_partitions"])
+        arguments_of_run = {**given, **to_stdout, "destination": given["outdir"]}
     with recording(reporter(), settings()) as record:
         try:
             result = execute(
-                question.job(), table=True, present=present, detect="always", stats=None, **given
+                question.job(),
+                table=True,
+                present=present,
+                detect="always",
+                stats=None,
+                **arguments_of_run,
             )
         except UsageError as error:
             raise _in_terms_of_options(error, by, every) from None
@@ -155,6 +168,22 @@ def summarize(
             f"this was a trial on the first {limit:,} records. For the {limit:,} largest"
             f" groups of all the input, use --top {limit} in place of --limit"
         )
+
+
+def _replace_partitions(
+    answer: "Answer", given: dict[str, Any], names: Sequence[str], rows: Any
+) -> None:
+    """Arrange the job's rows, and make them partitions of the dataset of -o."""
+    from mr_explore.rows import spooled
+    from mr_explore.stored_answer import replace_partitions
+    from mrcore.run.binding import emitted_types
+    from mrcore.seams import Manifest
+
+    with (
+        spooled(answer.watching(answer.arranged(rows.marked))) as arranged,
+        prepared(answer.question.job(), detect="always", **given) as (run, _),
+    ):
+        replace_partitions(run, Manifest(tuple(names), types=emitted_types(run.plan[-1])), arranged)
 
 
 def _finish_stored(answer: "Answer", result: "Result", checks: bool, given: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from mr_ingest.dataset import compatibility
-from mr_ingest.dataset.commit import commit, local_directory, local_store, locked
+from mr_ingest.dataset.commit import Place, commit, local_store, updating, with_retries
 from mr_ingest.dataset.existing import ExistingDataset, opened
 from mr_ingest.dataset.revision import Revision, part_writer, revise
 from mr_ingest.importing import Request, manifest_of, reported
@@ -30,15 +30,21 @@ from mrcore.seams import (
     foreign_entries,
     refuse_wrong_format,
 )
+from mrcore.storage.guards import without_uploads
 
 
 def append(request: Request) -> Result:
     """Parse the lines that the output lacks, and add their records to it."""
-    refusal = "--append adds to a local dataset; name it with -o DIR"
-    outdir = local_directory(request.settings["outdir"], refusal)
+    if not request.settings["outdir"]:
+        raise UsageError("--append adds to a dataset; name it with -o DIR")
+    place = Place.of(request.settings["outdir"], request.settings["hadoop_options"])
+    return with_retries(place, lambda: _append_once(request, place))
+
+
+def _append_once(request: Request, place: Place) -> Result:
     # The lock comes first: what is listed while another run works is stale by its end.
-    with locked(outdir) as transaction, opened(outdir) as old:
-        _refuse_foreign(outdir, old)
+    with updating(place) as transaction, opened(place) as old:
+        _refuse_foreign(place, old)
         importer = request.importer
         taken = old.ledger if old and old.ledger else Ledger()
         if old and taken.logs:
@@ -52,18 +58,21 @@ def append(request: Request) -> Result:
                 raise UsageError("--append reads its logs twice, so it needs files and not a pipe")
             run.check_output()
             appender = _Appender(request, run, transaction, old, taken, keeps_names=bool(names))
-            tally = appender.append(outdir, engine, unchanged)
+            tally = appender.append(place, engine, unchanged)
     return reported(run, tally)
 
 
-def _refuse_foreign(outdir: str, old: ExistingDataset | None) -> None:
+def _refuse_foreign(place: Place, old: ExistingDataset | None) -> None:
     """Raise an error unless the directory is empty, or is a dataset that has a ledger."""
+    store, outdir = place
     if old and not old.ledger:
         raise MRError(
             f"{outdir} has no record of the logs in it, so lines could be doubled. Import into a"
             " new directory."
         )
-    foreign = [] if old else foreign_entries(local_store().entries(outdir), None)
+    foreign = (
+        [] if old else without_uploads(store, outdir, foreign_entries(store.entries(outdir), None))
+    )
     if foreign and ledger.NAME in foreign:
         raise MRError(
             f"{outdir} has lost its _schema.json. Restore it, or run `mr repair {outdir}`."
@@ -125,10 +134,10 @@ class _Appender:
             compatibility.as_stored(format.importer, manifest)
         )
 
-    def append(self, outdir: str, engine: Engine, unchanged: set[str]) -> Tally:
+    def append(self, place: Place, engine: Engine, unchanged: set[str]) -> Tally:
         """Find the new lines, parse them in tasks, and commit the parts that those write."""
         run, old = self._run, self._old
-        matcher, splits = self._spool_new_lines(outdir, unchanged)
+        matcher, splits = self._spool_new_lines(place.directory, unchanged)
         taken = self._taken._replace(
             logs=matcher.logs, parts=self._encoding, checked=old.repacked if old else {}
         )
@@ -147,15 +156,14 @@ class _Appender:
         if splits:
             revision.reserve_directories()
             added = revision.add(driver.write_dataset(splits, self._writer, check_format))
-        self._refuse_doubling(outdir, revision.records_of(added))
+        self._refuse_doubling(place.directory, revision.records_of(added))
         changes = [split.changes() for split in splits]
         self._remove_superseded(revision, changes, added)
         revision.merge_small_parts()
 
         rejects = [reject for each in changes for reject in each.rejects]
-        commit(
-            self._transaction, outdir, revision.finish(taken)._replace(withdrawn_rejects=rejects)
-        )
+        change = revision.finish(taken)._replace(withdrawn_rejects=rejects)
+        commit(self._transaction, place, old.manifest if old else None, change)
         return driver.tally
 
     def _spool_new_lines(

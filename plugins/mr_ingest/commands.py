@@ -140,21 +140,23 @@ def _import(
     help="Records from then on stay: 2024-03-01, 90d, 'yesterday 14:00'.",
 )
 @click.option("--dry-run", is_flag=True, help="Say how many records would go, and change nothing.")
-@options("tz")
-def prune_command(directory: str, before: str, dry_run: bool) -> None:
+@options("tz", "hadoop_options")
+def prune_command(directory: str, before: str, dry_run: bool, hadoop_options: Any) -> None:
     """Remove a dataset's records before some time, all of them or none.
 
-    Records that have no time stay. A later `mr import --append` does not bring any back.
+    A table with no time goes by a partition key that is a date. Other records that have no time
+    stay. A later `mr import --append` does not bring any back.
 
     \b
     Example:
       mr prune logs --before 90d
     """
+    from mr_ingest.dataset.commit import Place
     from mr_ingest.pruning import prune
     from mrcore.run.time_bounds import exact_moment
 
     tz = settings().get("tz") or os.environ.get("MR_TZ") or "UTC"
-    prune(directory, exact_moment(before, tz), tz, dry_run)
+    prune(Place.of(directory, hadoop_options), exact_moment(before, tz), tz, dry_run)
 
 
 @click.command("repair")

@@ -40,9 +40,7 @@ def resolve_output(settings: dict[str, Any], append: bool) -> dict[str, Any]:
     settings = dict(settings)
     scheme = component_class(settings.pop("engine") or "local", "engine").scheme
     outdir = None if settings["outdir"] == "-" else settings["outdir"]
-    if scheme != "file" and append:
-        outdir = None  # Which `append` refuses, before the engine's store is asked anything.
-    elif scheme != "file" and outdir:
+    if scheme != "file" and outdir:
         outdir = component_class(scheme, "store")(settings["hadoop_options"]).qualify(outdir)
     return {**settings, "outdir": outdir}
 

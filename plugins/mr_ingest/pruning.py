@@ -1,33 +1,42 @@
 """`mr prune`: remove a dataset's records before some time, all of them or none."""
 
+import calendar
 import math
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from mr_ingest.dataset.commit import commit, local_directory, local_store, locked
+from mr_ingest.dataset.commit import Place, commit, updating, with_retries
 from mr_ingest.dataset.existing import ExistingDataset, opened, read_part
 from mr_ingest.dataset.revision import revise
-from mrcore import MRError
+from mrcore import MISSING, MRError
 from mrcore.cli import reporter
+from mrcore.model.zones import time_zone
 from mrcore.seams import Clock, Transaction
 
+# A month, a day, or a time on some day.
+_DATE = re.compile(r"(\d{4})-(\d\d)(?:-(\d\d)(?:[T ]\d\d.*)?)?")
 
-def prune(path: str, before: Decimal, tz: str | None, dry_run: bool) -> None:
+
+def prune(place: Place, before: Decimal, tz: str | None, dry_run: bool) -> None:
     """Remove the records before `before`, in epoch seconds. `tz` is for zoneless timestamps."""
-    directory = local_directory(path, "mr prune works on a local dataset")
-    local_store().refuse_dangerous(directory, [])
-    if not local_store().find(directory):
-        raise MRError(f"there is no dataset {directory}")
-    with locked(directory, dry_run) as transaction, opened(directory) as old:
+    place.store.refuse_dangerous(place.directory, [])
+    if not place.store.find(place.directory):
+        raise MRError(f"there is no dataset {place.directory}")
+    with_retries(place, lambda: _prune_once(place, before, tz, dry_run))
+
+
+def _prune_once(place: Place, before: Decimal, tz: str | None, dry_run: bool) -> None:
+    with updating(place, dry_run) as transaction, opened(place) as old:
         if not old:
-            raise MRError(f"{directory} is no dataset: it has no _schema.json")
-        if not Clock(old.run, old.manifest):
-            raise MRError(f"the records of {directory} have no time, so none is before another")
-        cutoff = _Cutoff(old, before, tz)
+            raise MRError(f"{place.directory} is no dataset: it has no _schema.json")
+        kind = _Cutoff if Clock(old.run, old.manifest) else _PartitionCutoff
+        cutoff = kind(old, before, tz)
         expired = {name: cutoff.count_expired(name) for name in old.parts}
         removed = sum(expired.values())
         if removed and not dry_run:
@@ -55,7 +64,7 @@ def _remove(
         else:
             revision.rewrite(name, cutoff.kept_blocks(name))
     taken = old.ledger._replace(pruned=True, checked=old.repacked) if old.ledger else None
-    commit(transaction, old.directory, revision.finish(taken))
+    commit(transaction, old.place, old.manifest, revision.finish(taken))
 
 
 class _Cutoff:
@@ -94,3 +103,52 @@ class _Cutoff:
         for (seconds,) in reader.rows("_exact_time" if self._before % 1 else "_time"):
             yield Decimal(seconds) < self._before if seconds else None
         self.messages.update(dict.fromkeys(reader.messages()))
+
+
+class _PartitionCutoff(_Cutoff):
+    """Goes by a partition key that is a date. A partition expires once its date is over."""
+
+    def __init__(self, old: ExistingDataset, before: Decimal, tz: str | None) -> None:
+        super().__init__(old, before, tz)
+        self._zone = time_zone(tz or "UTC")
+        # The partition fields that hold nothing but dates, by their levels.
+        self._fields = {}
+        keys = [part.keys for part in old.parts.values() if part.keys]
+        for level, partition in enumerate(old.manifest.partition_levels):
+            values = {each[level] for each in keys}.difference(MISSING)
+            if (values or not keys) and all(map(_DATE.fullmatch, values)):
+                self._fields[level] = partition["field"]
+        if not self._fields:
+            raise MRError(
+                f"the records of {old.directory} have no time, and no partition key that is a date"
+                " such as 2024-03-01, so none is before another"
+            )
+
+    def count_expired(self, name: str) -> int:
+        part = self._old.parts[name]
+        dates = {part.keys[level]: field for level, field in self._fields.items() if part.keys}
+        finest = max(dates, key=len, default="")
+        if not all(finest.startswith(date) for date in dates):
+            raise MRError(
+                f"{self._old.directory} is partitioned by {' and '.join(self._fields.values())},"
+                " and it is not clear which date is that of the records"
+            )
+        end = self._end_of(finest, dates.get(finest))
+        if end is None:
+            self.untimed += part.records or 0
+        return (part.records or 0) if end is not None and end <= self._before else 0
+
+    def _end_of(self, date: str, field: str | None) -> int | None:
+        """Return the second at which a day, week or month is over, or None if there is none."""
+        match = _DATE.fullmatch(date)
+        if not match:
+            return None
+        year, month = int(match[1]), int(match[2])
+        try:
+            start = datetime(year, month, int(match[3] or 1), tzinfo=self._zone)
+            days = 7 if field == "week" else 1
+            if not match[3] or field == "month":
+                days = calendar.monthrange(year, month)[1]
+            return int((start + timedelta(days)).timestamp())
+        except (ValueError, OverflowError):
+            return None

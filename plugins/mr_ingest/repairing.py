@@ -13,11 +13,11 @@ from mr_ingest.dataset.commit import (
     QUARANTINE,
     SCHEMA,
     SUCCESS,
+    Place,
     commit,
-    local_directory,
     local_store,
-    locked,
     naming_full_disk,
+    updating,
 )
 from mr_ingest.dataset.existing import (
     DamagedPart,
@@ -45,6 +45,7 @@ from mrcore.seams import (
     read_manifest,
 )
 from mrcore.storage.manifest import split_hidden, unpacked_name
+from mrcore.storage.uploads import without_tag
 
 # An unlisted part is a copy if other parts have this many of its first records, or all of them.
 _RECORDS_COMPARED = 10_000
@@ -66,18 +67,23 @@ class Report(NamedTuple):
 
 def repair(path: str, like: str | None, write: bool) -> Report:
     """Check every part of a dataset, and with `write` commit a manifest of the usable ones."""
-    directory = local_directory(path, "mr repair works on a local dataset")
+    directory = path.removeprefix("file://")
+    if "://" in directory:
+        raise UsageError(
+            f"mr repair works on a local dataset. Copy {path} to this machine, repair the copy, and"
+            " put that in its place."
+        )
     if not (local_store().find(directory) and os.path.isdir(directory)):
         raise MRError(f"there is no dataset {directory}")
     if write:
         local_store().refuse_dangerous(directory, [])
-    with locked(directory, dry_run=not write) as transaction:
+    with updating(Place.of(directory), dry_run=not write) as transaction:
         manifest, loss = _recover_manifest(directory, like)
         # The dataset may not open, so an empty one with its fields provides the run.
         stand_in = os.path.join(transaction.scratch, "fields")
         os.mkdir(stand_in)
         Manifest(manifest.columns, manifest.importer, parts=[]).seal(stand_in)
-        with run_on(stand_in) as run, naming_full_disk(directory):
+        with run_on(Place.of(stand_in)) as run, naming_full_disk(directory):
             check = _Check(run, directory, manifest, loss)
             if like and not check.parts:
                 raise MRError(f"no part of {directory} has the fields and the layout of {like}")
@@ -143,7 +149,7 @@ def _borrowed(like: str) -> Manifest:
             f"--like cannot replace the manifest of {manifest.part_format} parts: only their own"
             " says how their values were written. Restore it, or import the logs again."
         )
-    return manifest
+    return manifest._replace(commit=None, ledger=None)
 
 
 class _Check:
@@ -185,14 +191,16 @@ class _Check:
 
     def commit(self, transaction: Transaction) -> None:
         encoding = self._ledger.parts if self._ledger else self._manifest.part_format
-        number = next_part_number(self._directory)
+        place = Place.of(self._directory)
+        number = next_part_number(place)
         revision = Revision(self._run, transaction, self._manifest, encoding, self.parts, number)
         for name in self._to_trim:
             revision.rewrite(name, self._whole_lines(self.parts[name].file))
         change = revision.finish(self._ledger)
         # Whatever is dropped or rewritten here is kept, since the manifest may not have listed it.
         quarantined = sorted({*self._quarantined, *change.removed})
-        commit(transaction, self._directory, change._replace(removed=(), quarantined=quarantined))
+        change = change._replace(removed=(), quarantined=quarantined)
+        commit(transaction, place, self._manifest, change)
 
     def _has(self, name: str) -> bool:
         return os.path.exists(os.path.join(self._directory, name))
@@ -224,7 +232,9 @@ class _Check:
             return False
         format = self._run.registry.part_format(self._manifest.part_format)
         base = os.path.basename(unpacked_name(name) if format.is_text else name)
-        return re.fullmatch(r"part-\d{5,}" + re.escape(format.suffix), base) is not None
+        return (
+            re.fullmatch(r"part-\d{5,}" + re.escape(format.suffix), without_tag(base)) is not None
+        )
 
     def _check_part(self, listed: Part | None, files: dict[str, StoredFile]) -> None:
         """Keep the best of a part's files, of which there is usually one."""
@@ -355,17 +365,19 @@ class _Check:
     def _check_ledger(self) -> Ledger | None:
         """Return the next ledger, or None if none can be trusted, and say what --append will do."""
         refusal = "an append refuses this dataset, since it cannot tell which lines are new"
-        if not self._has(ledger.NAME):
-            self.outcome.append(f"there is no {ledger.NAME}: {refusal}")
+        name = ledger.name_in(self._manifest)
+        content = Place.of(self._directory).read(name)
+        if content is None:
+            self.outcome.append(f"there is no {name}: {refusal}")
             return None
         listed = sum(part.records or 0 for part in self._listed.values())
         try:
-            taken = ledger.read_ledger(self._directory)
+            taken = ledger.parse_ledger(content, os.path.join(self._directory, name))
             # If it agrees with neither the manifest nor the parts, it is from another day.
             if self._listed and taken.records != self._records:
                 taken.check(self._directory, True, listed)
         except ledger.DamagedLedger as error:
-            self._quarantine("damaged", ledger.NAME, error.reason)
+            self._quarantine("damaged", name, error.reason)
             self.outcome.append(refusal)
             return None
         if not self.findings:

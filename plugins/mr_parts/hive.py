@@ -74,6 +74,9 @@ class Directories:
         try:
             os.mkdir(os.path.join(parent, name))
         except FileExistsError:
+            # To list the parent for each of its directories would take quadratic time.
+            if name.isascii() and not os.path.lexists(os.path.join(parent, name.swapcase())):
+                return True
             if name not in self._entries.get(parent, ()):
                 self._entries[parent] = set(os.listdir(parent))
             return name in self._entries[parent]

@@ -165,8 +165,6 @@ def test_the_group_and_the_mode_are_kept():
     assert os.stat("logs").st_mode & 0o777 == 0o750
 
 
-def test_only_a_local_dataset_is_appended_to():
+def test_an_append_needs_a_dataset():
     grow("log", lines(1))
-    for target in (["-o", "hdfs:///logs"], ["-o", "logs", "--engine", "hadoop"], []):
-        refused = mr("import", "nginx", "var", "--append", *target, status=2)
-        assert "local dataset" in refused.stderr
+    assert "name it with -o DIR" in mr("import", "nginx", "var", "--append", status=2).stderr

@@ -1,23 +1,28 @@
 """Commit a change to a stored dataset. This is all that append, prune and repair do to its files.
 
-The next version of the directory is built beside it, from the new files and from hard links to all
-the others, and is then swapped in. A link never replaces a file, so nothing is overwritten.
+The new files are in a transaction of the dataset's store, which keeps all the old ones but those
+that are named. The manifest and the ledger change together.
 """
 
 import contextlib
 import errno
 import os
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from mr_ingest.dataset.lines import REJECTED, add_rejects, remove_rejects
+from mr_ingest.dataset.lines import REJECTED, add_rejects, part_number, remove_rejects
 from mr_ingest.logs import ledger
 from mr_ingest.logs.ledger import Ledger
-from mrcore import MRError, UsageError, printable
-from mrcore.cli import component_class, say
-from mrcore.seams import Manifest, Store, Transaction, part_name
+from mrcore import Job, MRError, printable
+from mrcore.cli import component_class, prepared, say
+from mrcore.seams import Manifest, Store, Transaction, part_name, read_manifest
+from mrcore.storage.in_place import attempts
+from mrcore.storage.stores import Conflict
+from mrcore.storage.uploads import without_tag
+
+T = TypeVar("T")
 
 SCHEMA = "_schema.json"
 SUCCESS = "_SUCCESS"
@@ -44,20 +49,60 @@ def local_store() -> Store:
     return store
 
 
-def local_directory(path: str | None, refusal: str) -> str:
-    """Return the directory that a path names, or raise `refusal` if it is not a local one."""
-    directory = (path or "-").removeprefix("file://")
-    if directory == "-" or "://" in directory:
-        raise UsageError(refusal)
-    return directory
+class Place(NamedTuple):
+    """Says where a dataset is, or will be."""
+
+    store: Store
+    directory: str
+
+    @classmethod
+    def of(cls, path: str, properties: Mapping[str, object] | None = None) -> "Place":
+        """Find the store of a path. `properties` are those of -D."""
+        path = path.removeprefix("file://")
+        if "://" not in path:
+            return cls(local_store(), path)
+        with prepared(Job(indir=path), hadoop_options=properties) as (run, _):
+            return cls(run.store(path), run.store(path).qualify(path))
+
+    @property
+    def is_local(self) -> bool:
+        return self.store.name == "file"
+
+    def read(self, name: str) -> bytes | None:
+        """Return the content of one of the dataset's files, or None if it has none of that name."""
+        path = os.path.join(self.directory, name)
+        for file in self.store.find(path) or ():
+            if file.path == path:
+                with self.store.open(file) as stream:
+                    return stream.read()
+        return None
 
 
 @contextlib.contextmanager
-def locked(directory: str, dry_run: bool = False) -> Iterator[Transaction]:
-    """Wait until no other run writes a dataset, and start a transaction on it."""
-    path = None if dry_run else directory
-    with naming_full_disk(directory), local_store().transaction(path, lambda: None, say) as started:
-        yield started
+def updating(place: Place, dry_run: bool = False) -> Iterator[Transaction]:
+    """Start a transaction on a dataset. On a local disk, that waits for any other writer."""
+    store, directory = place
+    if dry_run:
+        started = store.transaction(None, lambda: None, say)
+    else:
+        started = store.update(directory, say)
+    with naming_full_disk(directory), started as transaction:
+        yield transaction
+
+
+def with_retries(place: Place, change: Callable[[], T]) -> T:
+    """Call `change`, and call it again if it failed while another run changed the dataset."""
+    if place.is_local:
+        return change()
+    for is_last in attempts():
+        before = read_manifest(*place)
+        try:
+            return change()
+        except MRError as error:
+            if is_last or not (isinstance(error, Conflict) or read_manifest(*place) != before):
+                raise
+        say(f"another run has changed {place.directory}; starting again")
+    raise AssertionError("the last attempt returns or raises")
 
 
 @contextlib.contextmanager
@@ -77,72 +122,53 @@ def naming_full_disk(directory: str) -> Iterator[None]:
         ) from None
 
 
-def commit(transaction: Transaction, directory: str, change: Change) -> None:
-    """Apply a change to the dataset in `directory`, which need not exist yet: all of it or none."""
+def commit(transaction: Transaction, place: Place, base: Manifest | None, change: Change) -> None:
+    """Apply a change to the dataset whose manifest was read as `base`: all of it or none."""
     staging = transaction.directory
-    rejects = os.path.join(staging, REJECTED)
-    new_rejects = os.path.join(staging, ".mr-rejects")
-    if os.path.exists(os.path.join(rejects, part_name(0))):
-        os.rename(os.path.join(rejects, part_name(0)), new_rejects)
-
-    if os.path.isdir(directory):
-        left_out = {SCHEMA, SUCCESS, *change.removed, *change.quarantined}
-        if change.ledger:
-            left_out.add(ledger.NAME)
-        _link_tree(directory, staging, left_out)
+    manifest = change.manifest._replace(commit=None)
+    removed = {*change.removed, *change.quarantined}
+    removed.update(_revise_rejects(place, staging, change.withdrawn_rejects))
     for name in change.quarantined:
-        _quarantine(directory, staging, name)
-    for name in (*change.removed, *change.quarantined):
-        _remove_empty_folders(staging, os.path.dirname(name))
-
-    if os.path.exists(new_rejects):
-        add_rejects(rejects, new_rejects)
-    remove_rejects(rejects, change.withdrawn_rejects)
+        _quarantine(place.directory, staging, name)
     if change.ledger:
-        change.ledger.write(staging, sum(part.records or 0 for part in change.manifest.parts or ()))
-    change.manifest.seal(staging)
-    _flush_to_disk(staging)
-    transaction.commit()
+        removed.add(ledger.name_in(base))
+        manifest = manifest._replace(ledger=None)
+        change.ledger.write(staging, sum(part.records or 0 for part in manifest.parts or ()))
+    manifest.seal(staging)
+    transaction.commit_update(base, removed)
 
 
-def _link_tree(source: str, target: str, left_out: Collection[str], folder: str = "") -> None:
-    """Link the files below `source` into `target`, but for those whose paths are `left_out`."""
-    os.makedirs(os.path.join(target, folder), exist_ok=True)
-    for base in os.listdir(os.path.join(source, folder)):
-        name = os.path.join(folder, base)
-        old, new = os.path.join(source, name), os.path.join(target, name)
-        if name in left_out:
-            continue
-        if os.path.isdir(old) and not os.path.islink(old):
-            _link_tree(source, target, left_out, name)
-            shutil.copymode(old, new)
-        elif os.path.lexists(new):
-            raise MRError(f"{printable(old)} is in the way of a new part. Move it, and run again.")
-        elif os.path.islink(old):
-            os.symlink(os.readlink(old), new)
-        else:
-            os.link(old, new)
+def _revise_rejects(place: Place, staging: str, withdrawn: Sequence[bytes]) -> list[str]:
+    """Copy the stored files of rejects that must change, edit them, and return their old names."""
+    rejects = os.path.join(staging, REJECTED)
+    added = os.path.join(staging, ".mr-rejects")
+    has_added = os.path.exists(os.path.join(rejects, part_name(0)))
+    if has_added:
+        os.rename(os.path.join(rejects, part_name(0)), added)
+    elif not withdrawn:
+        return []
+
+    stored = place.store.files_below(f"{place.store.qualify(place.directory)}/{REJECTED}")
+    names = sorted((name for name in stored if part_number(name) >= 0), key=part_number)
+    if not withdrawn:
+        names = names[-1:]
+    os.makedirs(rejects, exist_ok=True)
+    for name in names:
+        with (
+            place.store.open(stored[name]) as stream,
+            open(os.path.join(rejects, without_tag(name)), "ab") as copy,
+        ):
+            shutil.copyfileobj(stream, copy)
+    if has_added:
+        add_rejects(rejects, added)
+    remove_rejects(rejects, withdrawn)
+    return [f"{REJECTED}/{name}" for name in names]
 
 
 def _quarantine(source: str, target: str, name: str) -> None:
-    """Link a file into `_quarantine`, under a numbered name that no glob for parts will match."""
-    stem = os.path.join(target, QUARANTINE, name)
-    os.makedirs(os.path.dirname(stem), exist_ok=True)
-    free = next(f"{stem}.{n}" for n in count(1) if not os.path.lexists(f"{stem}.{n}"))
-    os.link(os.path.realpath(os.path.join(source, name)), free)
-
-
-def _remove_empty_folders(root: str, folder: str) -> None:
-    with contextlib.suppress(OSError):  # The first that is not empty ends it.
-        while folder:
-            os.rmdir(os.path.join(root, folder))
-            folder = os.path.dirname(folder)
-
-
-def _flush_to_disk(directory: str) -> None:
-    """Sync the new files, so that no power cut leaves the ledger claiming lines that are lost."""
-    for folder, _, names in os.walk(directory):
-        for path in (os.path.join(folder, name) for name in names):
-            if os.lstat(path).st_nlink == 1 and not os.path.islink(path):
-                with open(path, "rb") as file:
-                    os.fsync(file.fileno())
+    """Link a local file into `_quarantine`, under a name that no glob for parts matches."""
+    stem = os.path.join(QUARANTINE, name)
+    os.makedirs(os.path.dirname(os.path.join(target, stem)), exist_ok=True)
+    names = (f"{stem}.{number}" for number in count(1))
+    free = next(each for each in names if not os.path.lexists(os.path.join(source, each)))
+    os.link(os.path.realpath(os.path.join(source, name)), os.path.join(target, free))

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from mr_ingest.dataset.commit import SUCCESS, local_store, naming_full_disk
+from mr_ingest.dataset.commit import SUCCESS, Place, naming_full_disk
 from mr_ingest.dataset.lines import part_number
 from mr_ingest.logs import ledger
 from mr_ingest.logs.ledger import Ledger
@@ -66,21 +66,22 @@ def _name_of(split: Split) -> str:
 
 
 @contextlib.contextmanager
-def run_on(directory: str) -> Iterator[Run]:
+def run_on(place: Place) -> Iterator[Run]:
     """Give a run that would read a dataset, for its splits, settings and plugins."""
-    with prepared(Job(mapper=CopyAll(True), indir=directory), **_NOT_INHERITED) as (run, _):
+    job = Job(mapper=CopyAll(True), indir=place.directory)
+    with prepared(job, hadoop_options=place.store.properties, **_NOT_INHERITED) as (run, _):
         yield run
 
 
 @contextlib.contextmanager
-def opened(directory: str) -> "Iterator[ExistingDataset | None]":
+def opened(place: Place) -> "Iterator[ExistingDataset | None]":
     """Give the dataset in a directory, or None if it holds none."""
-    manifest = read_manifest(local_store(), directory)
+    manifest = read_manifest(*place)
     if manifest is None:
         yield None
         return
-    with run_on(directory) as run, naming_full_disk(directory):
-        yield ExistingDataset(directory, manifest, run)
+    with run_on(place) as run, naming_full_disk(place.directory):
+        yield ExistingDataset(place, manifest, run)
 
 
 def read_part(run: Run, split: Split) -> Iterator[bytes]:
@@ -118,17 +119,18 @@ def listed_as_it_is(run: Run, split: Split, clock: Clock) -> Split:
     return attrs.evolve(split, part=part, records=records)
 
 
-def next_part_number(directory: str) -> int:
+def next_part_number(place: Place) -> int:
     """Return a number above that of every file which is named like a part, listed or not."""
-    files = local_store().find(directory) or ()
+    files = place.store.find(place.directory) or ()
     return max((part_number(file.path) for file in files), default=-1) + 1
 
 
 class ExistingDataset:
     """Holds the manifest, the parts and the ledger of a dataset, which agree with each other."""
 
-    def __init__(self, directory: str, manifest: Manifest, run: Run) -> None:
-        self.directory = directory
+    def __init__(self, place: Place, manifest: Manifest, run: Run) -> None:
+        self.place = place
+        self.directory = directory = place.directory
         self.manifest = manifest
         self.run = run
         # By the name that each has now, which is not the listed one if it was compressed by hand.
@@ -140,8 +142,9 @@ class ExistingDataset:
         self.records = sum(part.records or 0 for part in self.parts.values())
 
         self.ledger: Ledger | None = None
-        if manifest.importer and os.path.exists(os.path.join(directory, ledger.NAME)):
-            self.ledger = ledger.read_ledger(directory)
+        content = place.read(ledger.name_in(manifest)) if manifest.importer else None
+        if content is not None:
+            self.ledger = ledger.parse_ledger(content, os.path.join(directory, ledger.NAME))
             self.ledger.check(directory, self.is_listed, self.records)
         # The sizes of the parts that were compressed or decompressed by hand.
         self.repacked = {
@@ -158,7 +161,8 @@ class ExistingDataset:
 
     def reader(self, name: str, tz: str | None) -> Dataset:
         """Open one part as a dataset of its own, for its derived fields."""
-        return open_dataset(self.splits[name].file.path, tz=tz)
+        path = self.splits[name].file.path
+        return open_dataset(path, tz=tz, hadoop_options=self.place.store.properties)
 
     def latest_time(self) -> int:
         """Return the last record's second, or 0. Timestamps with no zone are taken for UTC."""
@@ -175,7 +179,7 @@ class ExistingDataset:
                 f"the manifest of {self.directory} does not list its parts. Run"
                 f" `mr repair {self.directory}`."
             )
-        if not os.path.exists(os.path.join(self.directory, SUCCESS)):
+        if self.place.read(SUCCESS) is None:
             raise MRError(
                 f"{self.directory} has no _SUCCESS, so it may lack some of its parts. Restore it,"
                 f" or run `mr repair {self.directory}`."

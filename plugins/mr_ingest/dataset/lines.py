@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from mrcore.seams import part_name
+from mrcore.storage.uploads import without_tag
 
 # New lines join a last part that is smaller than this, or cron would make thousands of parts.
 SMALL_PART = 8 << 20
@@ -14,7 +15,7 @@ REJECTED = "_rejected"
 
 def part_number(name: str) -> int:
     """Return the number in a part's name, or -1 for a file that is no part."""
-    stem = os.path.basename(name).partition(".")[0]
+    stem = os.path.basename(without_tag(name)).partition(".")[0]
     return int(stem[5:]) if stem.startswith("part-") and stem[5:].isdecimal() else -1
 
 

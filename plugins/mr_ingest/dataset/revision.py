@@ -15,7 +15,7 @@ from mr_ingest.dataset.existing import ExistingDataset, next_part_number, read_p
 from mr_ingest.dataset.lines import SMALL_PART, blocks_of, lines_in, part_number, remove_last
 from mr_ingest.logs.ledger import Ledger
 from mrcore.seams import Manifest, Part, Run, Split, StoredFile, Transaction, part_name
-from mrcore.storage.writing import PartWriter
+from mrcore.storage.writing import PartWriter, reserve_directories
 
 # An encoded part is decoded to be added to, so it is small by its records and not by its bytes.
 _FEW_RECORDS = 50_000
@@ -77,12 +77,8 @@ class Revision:
             self.drop(name)
 
     def reserve_directories(self) -> None:
-        """Make the partitions' directories in the transaction, before tasks write in it.
-
-        On a disk that ignores case, a task must know that `host=a` takes the name `host=A`.
-        """
-        for folder in set(map(os.path.dirname, self._old)):
-            os.makedirs(os.path.join(self._directory, folder), exist_ok=True)
+        """Make the partitions' directories in the transaction, before tasks write in it."""
+        reserve_directories(self._directory, self._old)
 
     def add(self, written: Manifest) -> list[str]:
         """Take in the parts that tasks wrote in the transaction, and return their names here."""
@@ -229,7 +225,7 @@ def revise(
     """Start a revision of an opened dataset, or of none."""
     if old is None:
         return Revision(run, transaction, manifest, encoding, {}, 0)
-    number = next_part_number(old.directory)
+    number = next_part_number(old.place)
     return Revision(run, transaction, manifest, encoding, old.splits, number)
 
 

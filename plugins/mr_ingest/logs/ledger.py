@@ -8,7 +8,7 @@ from zlib import adler32, crc32
 
 from mr_ingest.logs.fingerprints import Fingerprint
 from mrcore import MRError
-from mrcore.seams import Split
+from mrcore.seams import Manifest, Split
 
 NAME = "_sources.json"
 
@@ -94,15 +94,18 @@ class Ledger(NamedTuple):
             file.write(json.dumps({**body, "checksum": _checksum(body)}))
 
 
-def read_ledger(directory: str) -> Ledger:
-    """Read the ledger of a dataset, and verify its checksum."""
-    path = os.path.join(directory, NAME)
-    with open(path, "rb") as file:
-        try:
-            return _checked(json.load(file))
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise DamagedLedger(path, reason) from None
+def name_in(manifest: Manifest | None) -> str:
+    """Return the name of a dataset's ledger, which is unique if it was committed in place."""
+    return (manifest and manifest.ledger) or NAME
+
+
+def parse_ledger(content: bytes, path: str) -> Ledger:
+    """Convert the content of a ledger's file, and verify its checksum. `path` is for messages."""
+    try:
+        return _checked(json.loads(content))
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise DamagedLedger(path, reason) from None
 
 
 def record_checksum(record: bytes) -> int:
@@ -117,7 +120,7 @@ def etag_of(split: Split) -> str | None:
 
 
 def _checked(document: Any) -> Ledger:
-    """Convert the JSON to a ledger, or raise one of the errors that `read_ledger` catches."""
+    """Convert the JSON to a ledger, or raise one of the errors that `parse_ledger` catches."""
     # The first release wrote only each log's `head`, `stretches` and `tail`.
     if document.keys() != {"logs"} and document.pop("checksum") != _checksum(document):
         raise ValueError("its checksum is wrong")
