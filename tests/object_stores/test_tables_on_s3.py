@@ -22,6 +22,8 @@ from tables.suite import InPlaceSuite, files_of, is_tidy, replace, table_rows, w
 
 pytestmark = pytest.mark.s3
 
+SERVER_SETTINGS = ("endpoint_url", "access_key_id", "secret_access_key")
+
 
 @pytest.fixture
 def table(bucket):
@@ -54,24 +56,29 @@ def test_other_tools_read_a_table_that_was_written_day_by_day(table, s3):
     assert frame.to_numpy().tolist() == [[str(day), n, mean] for day, n, mean in expected]
 
 
-SERVER_SETTINGS = ("endpoint_url", "access_key_id", "secret_access_key")
-
-
 def test_the_server_has_conditional_writes(table):
     assert ObjectStore({}).swaps_atomically(table)
 
 
-def test_a_store_with_no_conditional_write_says_so(capsys):
-    replace("memory://tables/one", ("a", "1"), parts="tsv")
-    replace("memory://tables/one", ("b", "1"), parts="tsv")
+def test_a_server_that_ignores_conditions_is_found_out(table, s3, monkeypatch, capsys):
+    call = type(s3)._call_s3
+
+    def unconditional(*arguments, IfMatch=None, IfNoneMatch=None, **keywords):
+        return call(*arguments, **keywords)
+
+    monkeypatch.setattr(type(s3), "_call_s3", unconditional)
+    type(s3).clear_instance_cache()
+    replace(table, ("a", "1"), parts="tsv")
+    replace(table, ("b", "1"), parts="tsv")
+    type(s3).clear_instance_cache()
     assert "neither a conditional write nor an atomic rename" in capsys.readouterr().err
-    assert table_rows("memory://tables/one") == [("a", "1"), ("b", "1")]
+    assert table_rows(table) == [("a", "1"), ("b", "1")]
 
 
 def test_a_kill_before_any_request_leaves_all_the_old_or_all_the_new(table):
     old, new = [("a", "1"), ("b", "1")], [("a", "1"), ("b", "2"), ("c", "2")]
     source = write("new.csv", "k,v\nb,2\nc,2\n")
-    job = ["run", "--map", "CopyMap", "-i", source, "--format", "csv", "--debug", "-o", table]
+    job = ["run", "--map", "CopyMap(2)", "-i", source, "--format", "csv", "--debug", "-o", table]
     job += ["--partition-by", "k", "--replace-partitions"]
     replace(table, *old, parts="tsv")
     for step in itertools.count(2):
@@ -122,4 +129,4 @@ def test_a_dataset_with_its_parts_in_a_commit_folder_is_appended_to(table, s3):
     mr("import", "nginx", "var/log", "-o", table, "--append")
     assert table_rows(table, "path") == [("/1",), ("/2",), ("/2",), ("/3",)]
     assert is_tidy(table)
-    assert not s3.find(f"{table}/_commit-0123456789abcdef")
+    assert not [key for key in s3.find(table) if "_commit-" in key and "part-" in key]
