@@ -18,6 +18,8 @@ POSITION = "_position"
 HIDDEN = "_mr_"
 # Stored where `time_format` lacks a year: the day in UTC on which the file last changed.
 FILE_DATE = f"{HIDDEN}file_date"
+# Stored where a record may have no time of its own: the timestamp of its line's wrapper.
+WRAPPER_TIME = f"{HIDDEN}wrapper_time"
 
 
 def exact_time_of(field: str) -> str:

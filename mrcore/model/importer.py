@@ -12,13 +12,15 @@ import attrs
 from mrcore.errors import MRError, UsageError
 from mrcore.model.block_parsing import BlockParser, LinePattern
 from mrcore.model.capabilities import capability
-from mrcore.model.derived import FILE_DATE, Derived
+from mrcore.model.derived import FILE_DATE, WRAPPER_TIME, Derived
 from mrcore.model.zones import time_zone
 
 SHARED_OPTIONS = frozenset({"time_field", "time_format", "timezone", "unwrap"})
 
 # What the capabilities of an importer describe.
 _READING_METHODS = ("parse", "read")
+# The hidden fields that the core adds to an importer's own.
+_ADDED_FIELDS = (WRAPPER_TIME, FILE_DATE)
 # The strftime codes that write a year.
 _YEAR_CODE = r"%[-_0^#:EO\d]*[YyFDxcs]"
 
@@ -84,6 +86,12 @@ class Importer:
     verbatim = False
     # For a wrapper, which `--unwrap` can name: the field that holds the line within.
     payload = ""
+    # For a wrapper whose `read` joins lines: whether it now holds a part, and waits for the rest.
+    inside_record = False
+    # Whether `parse` reads any key that is put among the `names`, as from JSON.
+    reads_any_key = False
+    # For such an importer, `field_names` sets whether the file has records that it did not see.
+    has_unseen_keys = False
     # For detection: 2 is a specific format, 1 a general one, and 0 is never guessed.
     certainty = 2
     # A capability: a `LinePattern` whose groups are the fields of every line that it matches.
@@ -148,6 +156,10 @@ class Importer:
     def unwrapped(self, payload: str) -> str:
         """For a wrapper: return the line that a text of its `payload` field stands for."""
         return payload
+
+    def dated(self, timestamp: str) -> str:
+        """For a wrapper: return a text of its field `timestamp`, with the year if it lacks one."""
+        return timestamp
 
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         """Name the stored fields. Override to take them from a file's lines, which come lazily."""
@@ -317,7 +329,7 @@ class Format(NamedTuple):
         """Make an importer, for an input whose columns have these `names` if they are known."""
         importer = self.importer(**self.options)
         if names is not None:
-            preset(importer, "names", names[:-1] if names[-1:] == (FILE_DATE,) else names)
+            preset(importer, "names", tuple(n for n in names if n not in _ADDED_FIELDS))
         if self.preset != Preset():
             apply_preset(importer, self.preset)
             pairs = self.preset.aliases.items()

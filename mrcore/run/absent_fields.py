@@ -50,12 +50,20 @@ def _absent(
     if len(used) == 1 and bound.fields[0] not in named:
         used = {}
     keys = [*used.values(), *(check.key for check in bound.checks)]
-    fields = dict.fromkeys(field for key in keys for field in _origins(key, bound))
+    format = source.layout.format
+    any_will_do = format is not None and format.build().reads_any_key
+    # A key that no file was seen to have gets a warning of its own.
+    unseen = set(source.layout.columns).difference(*source.files) if any_will_do else set()
     for names, files in source.files.items():
         present = set(names)
-        for field in fields:
-            if field not in present and not field.startswith(HIDDEN):
-                yield field, files
+        for key in keys:
+            origins = set(_origins(key, bound))
+            # Structured logs may each have a field under a different key.
+            if any_will_do and isinstance(key, str) and "(" not in key and origins & present:
+                continue
+            for field in dict.fromkeys(_origins(key, bound)):
+                if field not in present and field not in unseen and not field.startswith(HIDDEN):
+                    yield field, files
 
 
 def _origins(key: Key | Argument, bound: BoundMapper) -> Iterator[str]:

@@ -237,7 +237,11 @@ def _bind_mapper(
             if key is None:
                 derivations[field] = ABSENT
             return field if key is None else key
-        if catalog.defines(field) or not (field in names and prefers_stored):
+        if (
+            catalog.defines(field)
+            or catalog.fills_in(field)
+            or not (field in names and prefers_stored)
+        ):
             key = catalog.resolve(field, derivations)
             if key is not None:
                 return key

@@ -5,11 +5,11 @@ importer, of a plugin or of the partition directories.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from mrcore.model.derived import FILE, FRACTION, TIME, Derived, Option
+from mrcore.model.derived import FILE, FRACTION, HIDDEN, TIME, Derived, Option
 from mrcore.model.importer import Format
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Reporter
@@ -36,6 +36,14 @@ def _candidates_from(source: FieldSource) -> list[_Candidate]:
     return [_Candidate(field, source, position) for position, field in enumerate(source())]
 
 
+def _first_value(*texts: str) -> str:
+    return next(filter(None, texts), "")
+
+
+def _coalescing_field() -> list[Derived]:
+    return [Derived("", (), _first_value)]
+
+
 class Catalog:
     """The fields of one source. No plugin is loaded until a name is not that of a stored field.
 
@@ -44,6 +52,9 @@ class Catalog:
     `time` does not change `day`. In the methods here, `scope` is how many job fields are in sight.
 
     A field's key is its name only if the input alone decides its value. Pruning relies on that.
+
+    Where records bring their own keys, one file may have `msg` and another `message`, or a column
+    may be for a key that never comes. A field is then the first of its sources that has a value.
     """
 
     def __init__(
@@ -53,8 +64,13 @@ class Catalog:
         registry: Registry | None = None,
         settings: Settings | None = None,
         job_fields: Sequence[FieldSource] = (),
+        named: Collection[str] = (),
     ) -> None:
-        """Only the `first` stage has the job's fields, and knows the file of each record."""
+        """Only the `first` stage has the job's fields, and knows the file of each record.
+
+        `named` has the fields that the job asks for by name.
+        """
+        self._named = named
         self.source = source
         self.first = first
         self.registry = registry or Registry(Reporter().say)
@@ -68,6 +84,32 @@ class Catalog:
     def defines(self, name: str) -> bool:
         """Tell whether the job defines a field of this name."""
         return self._job_index(name, len(self._job_fields)) is not None
+
+    @cached_property
+    def reads_any_key(self) -> bool:
+        """Whether the source is a raw log whose records bring their own keys."""
+        format = self.source.layout.format
+        return format is not None and format.build().reads_any_key
+
+    def fills_in(self, name: str) -> bool:
+        """Tell whether a stored field that the job names may come from elsewhere in some files."""
+        return name in self._named and name in self._sparse
+
+    def possible_needs(self, name: str) -> list[str]:
+        """Return a name and all the fields that it can be derived from, at any remove.
+
+        Return none if it is known to need more than fields: a time, or an option that is not set.
+        """
+        found = [name]
+        for each in found:
+            for candidate in self._candidates(0).get(each, ()):
+                for need in candidate.field.needs:
+                    if isinstance(need, Option):
+                        if self._argument(need) is None:
+                            return []
+                    elif need not in found:
+                        found.append(need)
+        return [] if TIME in found else found
 
     def names(self) -> list[str]:
         """Return the names of all the fields that are not stored and that can be computed."""
@@ -168,15 +210,28 @@ class Catalog:
         # A stored `_time`, as Splunk writes it, is a timestamp that has yet to be parsed. Only the
         # fields that parse it get its text.
         unparsed = name == TIME and path[-1:] != (FRACTION,)
-        if name in path or (stored is not None and not unparsed):
+        if name in path or (stored is not None and not unparsed and name not in self._sparse):
             return stored
         key = f"{name} (with {scope} job fields)" if scope else name
         if key in into:
             return key
         resolve_need = partial(self._input_need, scope=scope, path=(*path, name))
-        for candidate in self._candidates(scope).get(name, ()):
-            if _add(key, candidate, into, resolve_need):
+        candidates = self._candidates(scope).get(name, ())
+        if self._sparse and name not in (TIME, FRACTION):
+            ways: list[Key] = [] if stored is None else [stored]
+            for number, candidate in enumerate(candidates):
+                if _add(f"{key} (way {number})", candidate, into, resolve_need):
+                    ways.append(f"{key} (way {number})")
+            if len(ways) > 1:
+                into[key] = Derivation(_coalescing_field, 0, tuple(ways), ())
                 return key
+            if ways and stored is None:
+                into[key] = into.pop(str(ways[0]))
+                return key
+        else:
+            for candidate in candidates:
+                if _add(key, candidate, into, resolve_need):
+                    return key
         if name == POSITION or (name == FILE and self.first):
             return name
         return stored
@@ -197,6 +252,13 @@ class Catalog:
     def _argument(self, option: Option) -> Argument | None:
         value = self.settings.option(option.name) or option.default
         return None if value is None else Argument(value, option.is_file)
+
+    @cached_property
+    def _sparse(self) -> frozenset[str]:
+        """The keys that were not seen in every file."""
+        keys = {name for name in self._stored if not name.startswith(HIDDEN)}
+        in_all = keys.intersection(*self.source.files)
+        return frozenset(keys - in_all if keys != in_all and self.reads_any_key else ())
 
     @cached_property
     def _format(self) -> Format | None:

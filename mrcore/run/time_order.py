@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from mrcore.model.components import Reducer
-from mrcore.model.derived import EXACT_TIME, TIME, exact_time_of
+from mrcore.model.derived import EXACT_TIME, TIME, WRAPPER_TIME, exact_time_of
 from mrcore.run.absent_fields import ABSENT
 from mrcore.run.catalog import Catalog
 from mrcore.streaming.codegen import copied_fields
@@ -27,10 +27,22 @@ def holds_time(bound: BoundMapper, field: str) -> bool:
         for need in bound.derivations[TIME].needs
         if isinstance(need, str) or (not isinstance(need, Argument) and need < shown)
     ]
-    if key == "time" and bound.derivations["time"].needs == (TIME,):
+    if key == "time" and _is_or_falls_back_on_time("time", bound):
         return True
+    if WRAPPER_TIME in columns:
+        # Where the record has no timestamp, the wrapper's stands in.
+        either = (key, columns.index(WRAPPER_TIME))
+        if any(bound.derivations[need].needs == either for need in needs if isinstance(need, str)):
+            return True
     has_date = any(isinstance(need, int) and columns[need].lower() == "date" for need in needs)
     return needs == [key] or (field.lower() == "time" and key in needs and has_date)
+
+
+def _is_or_falls_back_on_time(key: str, bound: BoundMapper) -> bool:
+    """Return whether a derived field is the record's time, at least where a file lacks its own."""
+    needs = bound.derivations[key].needs
+    ways = [way for name, way in bound.derivations.items() if name in needs]
+    return needs == (TIME,) or any(way.needs == (TIME,) for way in ways)
 
 
 def with_order_fields(

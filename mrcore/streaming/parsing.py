@@ -6,6 +6,7 @@ for records that span lines.
 """
 
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import chain, compress, count
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 from mrcore.errors import MRError, WrongFormat, printable, user_traceback
 from mrcore.model import true_text, wire
 from mrcore.model.block_parsing import BlockParser, PatternParser, count_lines, lines_with
-from mrcore.model.derived import FILE_DATE
+from mrcore.model.derived import FILE_DATE, WRAPPER_TIME
 from mrcore.model.importer import (
     Format,
     Importer,
@@ -27,6 +28,7 @@ from mrcore.streaming.batches import Batch, Origin, ParsedBatch
 from mrcore.streaming.plan import Layout
 from mrcore.streaming.tally import PARSED, UNPARSABLE, Reject, TaskFailure
 from mrcore.streaming.task import Task
+from mrcore.streaming.unwrapping import Unwrapper
 
 _ROWS_PER_BATCH = 500
 _MOST_LINES_PROBED = 1000
@@ -67,6 +69,9 @@ class Parser:
         if layout.columns[-1:] == (FILE_DATE,):
             self._constants.append(time.strftime("%Y-%m-%d", time.gmtime(text.modified)))
         self._width = len(layout.columns) - len(self._constants)
+        # If the wrapper's time follows the importer's fields: that of each line that `read` holds.
+        self._has_wrapper_time = WRAPPER_TIME in layout.columns
+        self._wrapper_times: deque[tuple[int, str]] = deque()
         # Records from `read`, each with its first line's number and its text.
         self._unbatched: list[tuple[int, Sequence[str], str]] = []
 
@@ -74,12 +79,17 @@ class Parser:
     def importer(self) -> Importer:
         return self._started(self.format, self.layout.columns)
 
+    @cached_property
+    def _unwrapper(self) -> Unwrapper | None:
+        wrapper = self.format.wrapper
+        return Unwrapper(self._started(wrapper, None)) if wrapper else None
+
     def batches(self, wanted: Sequence[int] | None = None) -> Iterator[Batch]:
         """Yield the records, with at least the columns at the `wanted` positions, or with all."""
         importer = self.importer
         try:
             # Under a limit, no line after the last record may be looked at, or rejected.
-            if reads_by_line(importer) and not self.format.wrapper and not self.task.limit:
+            if reads_by_line(importer) and not self.task.limit:
                 yield from self.parse(self.text.blocks, wanted)
             else:
                 yield from self._read()
@@ -90,18 +100,19 @@ class Parser:
         finally:
             self.task.tally.notes.update(importer.notes)
 
-    def lines(self) -> Iterator[_Line]:
+    def lines(self, blocks: Iterable[bytes] | None = None) -> Iterator[_Line]:
         """Return the lines that the importer gets: those of the file, less any wrapper."""
-        texts = chain.from_iterable(map(wire.split_lines, self.text.blocks))
+        blocks = self.text.blocks if blocks is None else blocks
+        texts = chain.from_iterable(map(wire.split_lines, blocks))
         lines = ((number, text, text) for number, text in zip(count(self.line), texts))
-        if not self.format.wrapper:
-            return lines
-        wrapper = self._started(self.format.wrapper, None)
-        payload = wrapper.names.index(wrapper.payload)
-        records = self._records(wrapper, self.format.wrapper, lines)
-        return (
-            (number, wrapper.unwrapped(row[payload]), original) for number, row, original in records
-        )
+        return self._unwrapped(lines, self._unwrapper) if self._unwrapper else lines
+
+    def _unwrapped(self, lines: Iterator[_Line], unwrapper: Unwrapper) -> Iterator[_Line]:
+        assert self.format.wrapper is not None
+        for number, row, original in self._records(unwrapper.wrapper, self.format.wrapper, lines):
+            if self._has_wrapper_time:
+                self._wrapper_times.append((number, unwrapper.time(row)))
+            yield number, unwrapper.line(row), original
 
     def _started(self, format: Format, names: tuple[str, ...] | None) -> Importer:
         importer = format.build(names)
@@ -116,8 +127,11 @@ class Parser:
         """Parse these lines, from number `line` on, with an importer that reads line by line."""
         if not wanted or wanted[-1] >= len(self.layout.columns):
             wanted = range(len(self.layout.columns))
+        if self._has_wrapper_time and wanted[0] == self._width - 1:
+            wanted = [0, *wanted]  # A block parser gives at least one column.
         own = [position for position in wanted if position < self._width]
-        block_parser = block_parser_of(self.importer, own) if own else None
+        block_parser = self._block_parser(own) if own else None
+        blocks = iter(blocks)
         # Where a block parser declines most lines, trying it only adds to the time.
         blocks_to_skip = backoff = 0
         for block in blocks:
@@ -130,10 +144,20 @@ class Parser:
                     blocks_to_skip, backoff = backoff, min(2 * backoff + 1, _MOST_BLOCKS_SKIPPED)
                 else:
                     backoff = 0
-            if columns is None:
-                yield from self._from_lines(block)
-            else:
+            if columns is not None:
                 yield from self._from_columns(block, columns, wanted)
+            elif self._unwrapper:
+                yield from self._from_wrapped(self._unwrapper.whole_records(block, blocks))
+            else:
+                yield from self._from_lines(block)
+
+    def _block_parser(self, wanted: list[int]) -> BlockParser | None:
+        """Return the importer's block parser, behind that of any wrapper."""
+        if not self._unwrapper:
+            return block_parser_of(self.importer, wanted)
+        with_time = self._has_wrapper_time and wanted[-1] == self._width - 1
+        inner = block_parser_of(self.importer, wanted[:-1] if with_time else wanted)
+        return self._unwrapper.block_parser(inner, with_time)
 
     def _parse_block(self, parser: BlockParser, block: bytes, width: int) -> list[list[Any]] | None:
         """Call a block parser, and mark as declined the lines that it must not decide."""
@@ -222,27 +246,63 @@ class Parser:
         if rows:
             yield self._batch(rows, lambda i: (numbers[i], lines[numbers[i] - first]), len(rows))
 
+    def _from_wrapped(self, blocks: Iterable[bytes]) -> Iterator[Batch]:
+        """Make batches by calling `read` for the wrapper and the importer: the reference."""
+        end = self.line
+
+        def counted() -> Iterator[bytes]:
+            nonlocal end
+            for block in blocks:
+                end += count_lines(block)
+                yield block
+
+        yield from self._read(counted())
+        self.line = end
+
     def _parse_line(self, line: str, number: int) -> Sequence[str] | None:
         """Return the fields of one line, or None if it is no record."""
+        unwrapper = self._unwrapper
+        if not unwrapper:
+            return self._parsed(self.importer, line, number, line)
+        outer = self._parsed(unwrapper.wrapper, line, number, line)
+        if not outer:
+            return None
+        row = self._parsed(self.importer, unwrapper.line(outer), number, line)
+        return (*row, unwrapper.time(outer)) if row and self._has_wrapper_time else row
+
+    def _parsed(
+        self, importer: Importer, text: str, number: int, original: str
+    ) -> Sequence[str] | None:
         try:
-            return self.importer.parse(line) if line else None
+            return importer.parse(text) if text or importer.verbatim else None
         except Exception as error:
-            self._reject(self.importer, error, number, line)
+            self._reject(importer, error, number, original)
             return None
 
     # Records that may span lines
 
-    def _read(self) -> Iterator[Batch]:
+    def _read(self, blocks: Iterable[bytes] | None = None) -> Iterator[Batch]:
         """Make batches of what the importer's `read` yields."""
         most = 1 if self.task.limit else _ROWS_PER_BATCH
         size = 0
-        for record in self._records(self.importer, self.format, self.lines()):
+        for record in self._records(self.importer, self.format, self.lines(blocks)):
+            if self._has_wrapper_time:
+                record = self._with_wrapper_time(*record)
             self._unbatched.append(record)
             size += len(record[2])
             if len(self._unbatched) >= most or size > wire.BLOCK_SIZE:
                 yield from self.flush()
                 size = 0
         yield from self.flush()
+
+    def _with_wrapper_time(
+        self, number: int, row: Sequence[str], original: str
+    ) -> tuple[int, Sequence[str], str]:
+        """Add to a record the wrapper's time of its first line."""
+        times = self._wrapper_times
+        while len(times) > 1 and times[1][0] <= number:
+            times.popleft()
+        return number, (*row, times[0][1]), original
 
     def flush(self) -> list[Batch]:
         """Return the records that wait for their batch to fill, as when the input pauses."""

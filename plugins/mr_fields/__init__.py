@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mr_fields.escapes import unescape
+    from mr_fields.log_keys import vendor_fields
     from mr_fields.time_field import record_time
     from mr_fields.time_format import TimeFormat
     from mr_fields.timestamps import (
@@ -35,12 +36,14 @@ __all__ = [
     "record_time",
     "timestamp_seconds",
     "unescape",
+    "vendor_fields",
 ]
 
 _MODULES = dict.fromkeys(__all__, "timestamps") | {
     "TimeFormat": "time_format",
     "record_time": "time_field",
     "unescape": "escapes",
+    "vendor_fields": "log_keys",
 }
 _RELEASED_NAMES = {
     "CLF_STAMP": "CLF_TIMESTAMP",

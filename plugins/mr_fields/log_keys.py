@@ -134,7 +134,31 @@ _KEYS: Mapping[str, Mapping[str, Sequence[Key | str]]] = {
     },
 }
 
-FIELDS = tuple(dict.fromkeys(field for fields in _KEYS.values() for field in fields))
+# Any input has these, through the plugin of messages.
+_OF_ANY_INPUT = ("level", "severity", "message")
+
+
+def vendor_fields(stored: Sequence[str]) -> list[Derived]:
+    """Return the usual fields that a structured log has under other names."""
+    found = []
+    for field in dict.fromkeys(field for fields in _KEYS.values() for field in fields):
+        keys = keys_of(field, stored)
+        is_redundant = field == "timestamp" and _has_plain_time(stored, keys)
+        if keys and not is_redundant and field not in _OF_ANY_INPUT:
+            help = f"From {' or '.join(key.name for key in keys[:3])}."
+            found.append(from_keys(field, keys, help))
+    return found
+
+
+def _has_plain_time(stored: Sequence[str], keys: Sequence[Key]) -> bool:
+    """Tell whether the rules for any input's time suffice. They also join a date and a time."""
+    if "timestamp" in stored:
+        return False
+    names = {name.lower() for name in stored}
+    if names & {"dt_tm", "epoch", "epoch_ms", "epoch_us"} or names >= {"date", "time"}:
+        return True
+    found = {key.name.lower() for key in keys}
+    return found <= {"time", "ts"} or found in ({"timestamp"}, {"@timestamp"})
 
 
 def keys_of(field: str, stored: Sequence[str]) -> list[Key]:

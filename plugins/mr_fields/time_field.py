@@ -15,7 +15,7 @@ from mr_fields.timestamps import (
     timestamp_seconds,
 )
 from mrcore import TZ, Derived, Importer, Noted, UsageError, time_zone
-from mrcore.model.derived import FILE_DATE, FRACTION, TIME
+from mrcore.model.derived import FILE_DATE, FRACTION, TIME, WRAPPER_TIME
 from mrcore.model.timestamps import TimestampParser
 
 # In the order of preference.
@@ -31,6 +31,8 @@ _USUAL_NAMES = (
 )
 # For the names that tell a count's unit: how many of its digits are a fraction of a second.
 _EPOCH_DECIMALS = {"epoch": 0, "epoch_ms": 3, "epoch_us": 6}
+# Before a field's name: that field, or the wrapper's timestamp where it is empty.
+_OR_WRAPPER = "_wrapper_or_"
 # The years 2 to 9998, so that every zone has a date for it.
 _EARLIEST, _LATEST = -62_104_060_800, 253_370_764_799
 
@@ -122,9 +124,12 @@ def find_time(stored: Sequence[str], importer: Importer | None) -> Derived | Non
         choices = _named_fields(options.time_field, [*stored, *own])
     else:
         choices = _usual_fields(stored, own)
+    where = repr(",".join(choices[0])) if choices else "the wrapper"
+    if WRAPPER_TIME in stored and not options.time_format:
+        choices = _or_the_wrappers(choices)
     if not choices:
         return None
-    unreadable = f"the time in {','.join(choices[0])!r} could not be read: {_advice(importer)}"
+    unreadable = f"the time in {where} could not be read: {_advice(importer)}"
     readers = [_reader(fields, options, stored) for fields in choices]
     times = [
         record_time(needs, seconds, options.timezone, fraction=fraction, unreadable=unreadable)
@@ -132,6 +137,30 @@ def find_time(stored: Sequence[str], importer: Importer | None) -> Derived | Non
     ]
     time = times[0] if len(times) == 1 else _first_readable(times, options.time_format)
     return _noting_the_year(time) if FILE_DATE in time.needs else time
+
+
+def wrapper_fallbacks(time: Derived) -> list[Derived]:
+    """Return the fields that a `_time` needs to fall back on the timestamp of a line's wrapper."""
+    return [
+        Derived(need, (need.removeprefix(_OR_WRAPPER), WRAPPER_TIME), _either)
+        for need in _fields_of(time)
+        if need.startswith(_OR_WRAPPER)
+    ]
+
+
+def _either(own: str, wrappers: str) -> str:
+    return own or wrappers
+
+
+def _or_the_wrappers(choices: list[list[str]]) -> list[list[str]]:
+    """Let a record that has no timestamp take its wrapper's."""
+    if len(choices) != 1:
+        return [*choices, [WRAPPER_TIME]]
+    first, *others = choices[0]
+    if others or first == TIME or first.lower() in _EPOCH_DECIMALS:
+        return choices
+    # One column of timestamps is parsed much faster than a choice between two.
+    return [[_OR_WRAPPER + first]]
 
 
 def _advice(importer: Importer | None) -> str:

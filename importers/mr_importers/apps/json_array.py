@@ -1,4 +1,4 @@
-"""The format `json`: an array of objects, which is read one object at a time."""
+"""The format `json`: an array or a series of objects, which is read one object at a time."""
 
 import json
 import re
@@ -19,11 +19,15 @@ _NO_BRACKETS = r'(?:[^"\[\]{}]+|"[^"]*"?){0,500}'
 _TOKEN = r'"[^"]*"?|[\[\]{},:]|[^\s"\[\]{},:]+'
 _DEEPEST = 100
 _NO_OBJECT = "expected an object in the array"
+_TIME_FIELDS = frozenset({"timestamp", "@timestamp", "time", "ts"})
+# The value of `array` that makes each document a record.
+_SERIES = "."
+_SERIES_HINT = f"if each document is a record, add {format_option('json', array=_SERIES)}"
 
 
 @attrs.define(slots=False)
 class Json(Objects):
-    """A JSON array of objects, or an object that holds one.
+    """A JSON array of objects, an object that holds one, or a series of objects.
 
     Each object is a record, with fields as in jsonl. The file may be of any size, but a line or
     one object may not pass 16 MB.
@@ -35,12 +39,13 @@ class Json(Objects):
     splittable = False
     looks_ahead = False
     certainty = 2
+    guesses = ({"array": _SERIES},)
 
     array: str = attrs.field(
         default="",
         kw_only=True,
         converter=str,
-        metadata={"help": "The key of the array, as a.b, if several hold objects."},
+        metadata={"help": "The key of the array, as a.b, if several hold objects; . for none."},
     )
 
     def read(self, lines: Iterator[str]) -> Iterator[Sequence[str] | Unparsable | None]:
@@ -53,6 +58,8 @@ class Json(Objects):
                 yield None
         if elements.inside_document:
             yield Unparsable("the file ends before its JSON does")
+        elif elements.path is None and elements.documents > 1 and elements.has_other_keys:
+            self.note(f"no array in the documents holds an object; {_SERIES_HINT}")
 
     def _record(self, element: str) -> Sequence[str] | Unparsable:
         try:
@@ -79,7 +86,8 @@ class Json(Objects):
 
         def texts() -> Iterator[str]:
             items = chain.from_iterable(map(elements.of, chain(top, lines)))
-            for item in islice(items, SAMPLE_RECORDS):
+            for number, item in enumerate(islice(items, SAMPLE_RECORDS), 1):
+                self.has_unseen_keys = number == SAMPLE_RECORDS
                 if isinstance(item, str):
                     yield item
                 else:
@@ -96,6 +104,8 @@ class Json(Objects):
         """Tell an export from JSON Lines whose records happen to hold an array."""
         elements = self._sampled
         is_one_line = sum(1 for line in sample.lines if line.strip()) == 1
+        if elements.is_series:
+            return self._certainty_of_series(sample)
         if not elements.path:
             return self.certainty
         if elements.documents == 1 and (elements.inside_document or not is_one_line):
@@ -109,17 +119,38 @@ class Json(Objects):
         names_an_item = not set(self.names).isdisjoint(sample.fields)
         return self.certainty if is_export or names_an_item or not elements.has_other_keys else 0
 
+    def _certainty_of_series(self, sample: Sample) -> int:
+        """Leave JSON Lines to jsonl, and take no settings file or page of an export for a log."""
+        lines = [line for line in sample.lines if line.strip()]
+        if 2 * sum(map(_is_an_object, lines)) > len(lines):
+            return 0
+        has_time = not _TIME_FIELDS.isdisjoint([*self.names, *(f.name for f in self.derived)])
+        if self.array:
+            return int(has_time and self._sampled.documents > 1)
+        return self.certainty if has_time or self._sampled.documents > 1 else 0
+
+
+def _is_an_object(line: str) -> bool:
+    try:
+        return isinstance(decode(line), dict)
+    except (json.JSONDecodeError, RecursionError):
+        return False
+
 
 class Elements:
     """Gives the text of each object in the array at `path`, or else in the only array of objects.
 
-    What is around the array is passed over, and documents may follow one another.
+    What is around the array is passed over, and documents may follow one another. If the first is
+    an object with no such array, they are a series, and each of them is given.
     """
 
     def __init__(self, path: str) -> None:
         self._chosen = bool(path)
         self.path = path or None
         self.documents = 0
+        self.is_series = path == _SERIES
+        # The text of the first document, for as long as it may be the first of a series.
+        self._first: list[str] | None = None if path else []
         self.has_other_keys = False
         # The open containers around the array: an object's latest key, or None for an array.
         self._open: list[str | None] = []
@@ -135,11 +166,11 @@ class Elements:
 
     @property
     def inside_element(self) -> bool:
-        return self._depth > 0
+        return self._depth > 0 or bool(self._first)
 
     @property
     def inside_document(self) -> bool:
-        return bool(self._open)
+        return bool(self._open) or self._depth > 0
 
     def of(self, line: str) -> Iterator[str | Unparsable]:
         """Yield the text of each element that ends on this line, or what is wrong there."""
@@ -156,12 +187,37 @@ class Elements:
             if not (token := self._token(plain, position)):
                 return
             position = token.end()
-            problem = self._take(line[token.start() : position])
-            self._previous = line[token.start() : position]
+            text = line[token.start() : position]
+            problem = self._take_in_series(text) if self.is_series else self._take(text)
+            self._previous = text
+            if self._first is not None and self.documents:
+                first = self._follow_first(text)
+                if first:
+                    yield first
+                    continue
             if problem:
                 yield Unparsable(problem)
                 if not self._open and token[0] != "}":
                     return
+
+    def _follow_first(self, token: str) -> str:
+        """Keep a token of the first document. Return that whole if it turns out to be a record."""
+        assert self._first is not None
+        self._first.append(token)
+        if self._open and self.path is None:
+            return ""
+        tokens, self._first = self._first, None
+        self.is_series = self.path is None and not self._has_array
+        return " ".join(tokens) if self.is_series else ""
+
+    def _take_in_series(self, token: str) -> str | None:
+        """Follow one token between the objects of a series, and say what is wrong with it."""
+        if token in ("{", "["):
+            self.documents += 1
+            self._depth, self._pieces = 1, [token]
+        elif token not in (",", "\x1e"):
+            return "expected a JSON object"
+        return None
 
     def _end_of_element(self, plain: str, position: int) -> int:
         while self._depth and position < len(plain):
@@ -216,7 +272,8 @@ class Elements:
         self._in_array = False
         if self._open or self._has_array:
             return None
-        return f"the document has no array {repr(self.path) if self.path else 'of objects'}"
+        problem = f"the document has no array {repr(self.path) if self.path else 'of objects'}"
+        return problem if self._chosen else f"{problem}; {_SERIES_HINT}"
 
     def _here(self) -> str | None:
         """Return the keys that lead to the innermost array, or None if it is inside another."""

@@ -8,16 +8,10 @@ from typing import Any
 
 import msgspec
 
+from mr_importers.apps.json_values import ODD_ESCAPE, SHALLOW, Keys, is_too_large
 from mrcore import decode
 
 _NULL = msgspec.Raw(b"null")
-# What `parse` would have to escape and count, or to replace.
-_ODD_ESCAPE = re.compile(rb"\\(?:[tnr]|u000[9aAdD]|u[dD])")
-# A line must be longer to nest so deeply that `parse` refuses it.
-_SHALLOW = 800
-_MOST_BRACKETS = _SHALLOW // 2
-# Decoded values take many times the room of their text.
-_LONGEST_LINE = 200_000
 _NULL_LINE = re.compile(rb"^null$", re.MULTILINE)
 _decode_text = msgspec.json.Decoder(str).decode
 
@@ -25,16 +19,15 @@ _decode_text = msgspec.json.Decoder(str).decode
 class JsonBlockParser:
     """Reads the lines that `parse` would read with no note, and declines the others.
 
-    `chosen` tells whether the user listed the `names`, and so whether a line may have other keys.
     Raises ValueError for names that it cannot read.
     """
 
-    def __init__(self, names: Sequence[str], wanted: Sequence[int], chosen: bool) -> None:
+    def __init__(self, names: Sequence[str], wanted: Sequence[int], keys: Keys) -> None:
         paths = [name.split(".") for name in names]
-        if chosen and any(len(path) > 1 for path in paths):
+        if keys == "chosen" and any(len(path) > 1 for path in paths):
             raise ValueError("a chosen name with dots may be a key, a path or an index")
         attributes = dict.fromkeys(wanted, "")
-        line_type = _struct(dict(enumerate(paths)), chosen, attributes, "")
+        line_type = _struct(dict(enumerate(paths)), keys, attributes, "")
         self._decode = msgspec.json.Decoder(line_type).decode
         self._getters = [attrgetter(attributes[position]) for position in wanted]
 
@@ -54,18 +47,18 @@ class JsonBlockParser:
 
     def _is_ordinary(self, block: bytes, lines: list[bytes]) -> bool:
         """Tell whether the lines may be decoded with no look at each."""
-        if b"\\" in block and _ODD_ESCAPE.search(block):
+        if b"\\" in block and ODD_ESCAPE.search(block):
             return False
-        if max(map(len, lines)) <= _SHALLOW:
+        if max(map(len, lines)) <= SHALLOW:
             return True
-        return not any(_is_too_large(line) for line in lines if len(line) > _SHALLOW)
+        return not any(map(is_too_large, lines))
 
     def _columns(self, records: list[Any]) -> list[list[str]]:
         return [decode(_texts(b"\n".join(map(get, records)))).split("\n") for get in self._getters]
 
     def _attempt(self, line: bytes) -> Any:
         """Return one line's record, or None to decline it."""
-        if (len(line) > _SHALLOW and _is_too_large(line)) or _ODD_ESCAPE.search(line):
+        if is_too_large(line) or ODD_ESCAPE.search(line):
             return None
         try:
             record = self._decode(line)
@@ -76,16 +69,12 @@ class JsonBlockParser:
         return record
 
 
-def _is_too_large(line: bytes) -> bool:
-    return len(line) > _LONGEST_LINE or line.count(b"[") + line.count(b"{") > _MOST_BRACKETS
-
-
-def _struct(paths: dict[int, list[str]], chosen: bool, attributes: dict[int, str], at: str) -> Any:
+def _struct(paths: dict[int, list[str]], keys: Keys, attributes: dict[int, str], at: str) -> Any:
     """Return the type of the objects that `parse` reads with no note.
 
-    That is those with every key that was `chosen`, or else with no key that is not a field. Each
-    of the `attributes` is set to where the value of that column is found, as it was written.
+    Each of the `attributes` is set to where the value of that column is found, as it was written.
     """
+    chosen = keys == "chosen"
     members: dict[str, dict[int, list[str]]] = {}
     for position, (key, *rest) in paths.items():
         members.setdefault(key, {})[position] = rest
@@ -93,7 +82,7 @@ def _struct(paths: dict[int, list[str]], chosen: bool, attributes: dict[int, str
     for number, below in enumerate(members.values()):
         name, position = f"f{number}", min(below)
         if all(below.values()):
-            kind = _struct(below, chosen, attributes, f"{at}{name}.")
+            kind = _struct(below, keys, attributes, f"{at}{name}.")
             fields.append((name, kind, msgspec.field(default_factory=kind)))
         elif len(below) > 1:
             raise ValueError("a field lies within another")
@@ -102,9 +91,11 @@ def _struct(paths: dict[int, list[str]], chosen: bool, attributes: dict[int, str
             fields.append((name, msgspec.Raw) if chosen else (name, msgspec.Raw, _NULL))
         else:
             fields.append((name, Any) if chosen else (name, Any, None))
-    keys = {field[0]: key for field, key in zip(fields, members, strict=True)}
+    if keys == "some" and list(members) == ["0"]:
+        return msgspec.defstruct("Items", fields, array_like=True, gc=False)
+    renamed = {field[0]: key for field, key in zip(fields, members, strict=True)}
     return msgspec.defstruct(
-        "Line", fields, rename=keys, forbid_unknown_fields=not chosen, gc=False
+        "Line", fields, rename=renamed, forbid_unknown_fields=keys == "all", gc=False
     )
 
 

@@ -6,14 +6,22 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 ABSENT = object()
+# What the names of a block parser are. "all": a line has no other key. "chosen": the user listed
+# them, and a line has each. "some": a line may lack any, and may have others.
+Keys = Literal["all", "chosen", "some"]
 
 # A decoded number takes some fifty times the room of its text, so long lines keep arrays as text.
 _LONG_LINE = 200_000
 _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 _SPACE = r"[ \t\r\n]*"
+
+# What a block parser leaves to `parse`, which would have to escape and count it, or to replace it.
+ODD_ESCAPE = re.compile(rb"\\(?:[tnr]|u000[9aAdD]|u[dD]|u[fF][dD][dD]0)")
+# A line must be longer to nest so deeply that `parse` refuses it.
+SHALLOW = 800
 
 
 class _Written(str):
@@ -34,15 +42,25 @@ _decoder = json.JSONDecoder(
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def decode(text: str) -> Any:
-    """Decode JSON with its numbers as written, or raise JSONDecodeError or RecursionError."""
-    if len(text) < _LONG_LINE:
+def decode(text: str, keep_arrays_as_text: bool = True) -> Any:
+    """Decode JSON with its numbers as written, or raise JSONDecodeError or RecursionError.
+
+    Unless told not to, it keeps the arrays of a long text undecoded, to save memory.
+    """
+    if len(text) < _LONG_LINE or not keep_arrays_as_text:
         return _decoder.decode(text)
     scanner = _Scanner(text)
     value = scanner.value()
     if scanner.next_character():
         raise json.JSONDecodeError("Extra data", text, scanner.position)
     return value
+
+
+def is_too_large(line: bytes) -> bool:
+    """Tell whether a line is too long or too deeply nested for a block parser."""
+    if len(line) <= SHALLOW:
+        return False
+    return len(line) > _LONG_LINE or line.count(b"[") + line.count(b"{") > SHALLOW // 2
 
 
 def look_up(data: Any, name: str) -> Any:

@@ -1,13 +1,13 @@
 """JSON Lines."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import attrs
 
-from mr_importers.apps.json_values import decode
+from mr_importers.apps.json_values import Keys, decode
 from mr_importers.apps.objects import Objects
 from mr_importers.columns import CR_HINT
 from mr_importers.system.syslog_header import (
@@ -37,7 +37,7 @@ class JsonLines(Objects):
     def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
         if self.strip_syslog or type(self)._load is not JsonLines._load:
             return None
-        return _LateBlockParser(self.names, wanted, chosen=bool(self.fields))
+        return _LateBlockParser(self.names, wanted, "chosen" if self.fields else "all")
 
     def _load(self, line: str) -> dict[str, Any]:
         if self.strip_syslog:
@@ -58,13 +58,18 @@ class JsonLines(Objects):
         return "; the format json reads an array, and jq -c '.[]' turns one into lines"
 
 
+def lenient_block_parser(names: Sequence[str]) -> BlockParser:
+    """Return a parser of these keys, in lines that may lack them and may have others."""
+    return _LateBlockParser(names, range(len(names)), "some")
+
+
 class _LateBlockParser:
     """Declines blocks until this process has met enough JSON to repay loading msgspec."""
 
     bytes_before_loading = 256 << 10
 
-    def __init__(self, names: Sequence[str], wanted: Sequence[int], chosen: bool) -> None:
-        self._arguments = names, wanted, chosen
+    def __init__(self, names: Sequence[str], wanted: Sequence[int], keys: Keys) -> None:
+        self._arguments = names, wanted, keys
 
     def __call__(self, block: bytes) -> Sequence[Sequence[str | None]] | None:
         _LateBlockParser.bytes_before_loading -= len(block)
@@ -75,13 +80,19 @@ class _LateBlockParser:
     @cached_property
     def _parser(self) -> BlockParser | None:
         try:
-            from mr_importers.apps.json_blocks import JsonBlockParser
-        except ImportError:
-            return None  # A cluster's node need not have msgspec.
-        try:
-            return JsonBlockParser(*self._arguments)
+            return _block_parser_class()(*self._arguments)
         except ValueError:
             return None
+
+
+def _block_parser_class() -> Callable[..., BlockParser]:
+    try:
+        from mr_importers.apps.json_blocks import JsonBlockParser
+    except ImportError:  # A cluster's node need not have msgspec.
+        from mr_importers.apps.json_plain_blocks import PlainJsonBlockParser
+
+        return PlainJsonBlockParser
+    return JsonBlockParser
 
 
 def _reason(line: str, error: json.JSONDecodeError) -> str:

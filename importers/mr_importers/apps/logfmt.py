@@ -10,6 +10,7 @@ from mr_importers.escapes import unescape
 from mr_importers.sampling import first_lines
 from mr_importers.system.syslog_header import has_syslog_tag
 from mrcore import Unparsable, format_option
+from mrcore.model.block_parsing import BlockParser
 
 # Stand-ins for an escaped backslash and quote. No decoded file holds these surrogates.
 _BACKSLASH, _QUOTE = "\ud800", "\ud801"
@@ -45,11 +46,19 @@ class Logfmt(Objects):
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         sample = first_lines(lines, SAMPLE_RECORDS)
         names = super().field_names(iter(sample))
+        self.has_unseen_keys = next(lines, None) is not None
         # Settings and URLs have a sign too.
         has_pairs = any(" " in line.strip() and line.count("=") > 1 for line in sample)
         if not (has_pairs and all(re.fullmatch(r"[\w@#./:\[\]-]+", name) for name in names)):
             self.certainty = 0
         return names
+
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
+        if self.fields or type(self)._load is not Logfmt._load:
+            return None
+        from mr_importers.apps.logfmt_blocks import LogfmtBlockParser
+
+        return LogfmtBlockParser(self.names, wanted)
 
     def _load(self, line: str) -> dict[str, Any]:
         escaped = "\\" in line

@@ -11,7 +11,7 @@ import attrs
 from mr_importers.apps.json_values import ABSENT, json_text, look_up
 from mr_importers.columns import field_list, listed
 from mr_importers.sampling import first_lines
-from mrcore import Importer, Unparsable, WrongFormat, format_option
+from mrcore import Derived, Importer, Unparsable, WrongFormat, format_option
 
 SAMPLE_RECORDS = 1000
 _FIELDS = format_option(fields=...)
@@ -34,11 +34,24 @@ class Objects(Importer):
         metadata={"help": "The keys to keep, as a,b.c. Default: those in a file's first lines."},
     )
 
+    @property
+    def reads_any_key(self) -> bool:  # type: ignore[override]
+        return not self.fields
+
+    @cached_property
+    def derived(self) -> Sequence[Derived]:  # type: ignore[override]
+        from mr_fields import vendor_fields
+
+        return vendor_fields(self.names)
+
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         return self.fields or _keys(self._sample(lines))
 
     def parse(self, line: str) -> Sequence[str]:
-        data = self._load(line)
+        return self._row(self._load(line), line)
+
+    def _row(self, data: dict[str, Any], line: str) -> Sequence[str]:
+        """Return the texts of the fields of an object, which was read from this line."""
         try:
             texts = [
                 value if type(value := data.get(name)) is str else self._text(data, name)
@@ -59,6 +72,7 @@ class Objects(Importer):
     def _sample(self, lines: Iterator[str]) -> Iterator[dict[str, Any]]:
         """Yield the objects in a file's first lines, and refuse a file that has none."""
         sample = [line for line in first_lines(lines, SAMPLE_RECORDS) if line.strip()]
+        self.has_unseen_keys = next(lines, None) is not None
         reasons = []
         for line in sample:
             try:

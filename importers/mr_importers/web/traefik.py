@@ -6,9 +6,11 @@ from functools import cached_property
 
 from mr_fields import CLF_TIMESTAMP
 from mr_importers.apps.jsonl import JsonLines
+from mr_importers.web.json_entries import Field, entry_block_parser, keys_of
 from mr_importers.web.template import INTEGER, LIST, TEXT, Slot, Template
 from mr_importers.web.vocabulary import seconds
 from mrcore import Importer, Unparsable
+from mrcore.model.block_parsing import BlockParser
 
 # Older versions leave the quotes off a dash.
 _NAME = r'"[^"]{0,2000}"|-'
@@ -28,12 +30,31 @@ _COMMON = (
     Slot("duration", r"\d{1,20}", "ms"),
 )
 _ONLY_IN_JSON = ("upstream_duration", "host", "service", "client_port", "retries")
-_KEYS = (
-    *("RequestMethod", "RequestPath", "RequestProtocol", "StartUTC", "StartLocal", "time"),
-    *("ClientHost", "ClientUsername", "DownstreamStatus", "DownstreamContentSize"),
-    *("request_Referer", "request_User-Agent", "RequestCount", "RouterName", "ServiceURL"),
-    *("Duration", "OriginDuration", "RequestHost", "ServiceName", "ClientPort", "RetryAttempts"),
+
+# The fields of a JSON entry: the common ones, and then those that only JSON has.
+_JSON_FIELDS = (
+    Field(["ClientHost"]),
+    # It has no client_id.
+    Field(["ClientHost"], lambda _: ""),
+    Field(["ClientUsername"]),
+    Field(["StartUTC", "StartLocal", "time"]),
+    Field(["RequestMethod", "RequestPath", "RequestProtocol"], lambda *p: " ".join(p).strip()),
+    Field(["DownstreamStatus"]),
+    Field(["DownstreamContentSize"]),
+    Field(["request_Referer"]),
+    Field(["request_User-Agent"]),
+    Field(["RequestCount"]),
+    Field(["RouterName"]),
+    Field(["ServiceURL"]),
+    Field(["Duration"], lambda count: seconds(count, "ns")),
+    # A request that reached no service has an OriginDuration of 0.
+    Field(["OriginDuration"], lambda count: seconds(count.lstrip("0"), "ns")),
+    Field(["RequestHost"]),
+    Field(["ServiceName"]),
+    Field(["ClientPort"]),
+    Field(["RetryAttempts"]),
 )
+_KEYS = keys_of(_JSON_FIELDS)
 
 
 class Traefik(Importer):
@@ -60,6 +81,17 @@ class Traefik(Importer):
         values = self._from_json(line) if line.startswith("{") else self._from_common(line)
         return [value or "-" for value in values]
 
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser:
+        fields = [_JSON_FIELDS[position] for position in wanted]
+        parser = entry_block_parser(fields, required=["DownstreamStatus"])
+
+        def parse(block: bytes) -> Sequence[Sequence[str | None]] | None:
+            # `parse` takes a line for JSON only if a brace is its very first character.
+            is_json = block.startswith(b"{") and b"\n " not in block
+            return parser(block) if is_json else None
+
+        return parse
+
     def _from_common(self, line: str) -> list[str]:
         match = self.template.ordinary.fullmatch(line)
         *values, router, url, duration = match.groups() if match else self._scan(line)
@@ -82,12 +114,7 @@ class Traefik(Importer):
         entry = dict(zip(_KEYS, self._json.parse(line), strict=True))
         if not (entry["DownstreamStatus"] or entry["RequestMethod"]):
             raise Unparsable("expected an access entry, with a RequestMethod or a DownstreamStatus")
-        entry["Duration"] = seconds(entry["Duration"], "ns")
-        # A request that reached no service has an OriginDuration of 0.
-        entry["OriginDuration"] = seconds(entry["OriginDuration"].lstrip("0"), "ns")
-        method, uri, protocol, utc, local, logged, ip, user, *others = entry.values()
-        request = f"{method} {uri} {protocol}".strip()
-        return [ip, "-", user, utc or local or logged, request, *others]
+        return [field.of(entry) for field in _JSON_FIELDS]
 
 
 def _with_quoted_dashes(line: str) -> str:

@@ -1,0 +1,81 @@
+"""The block parser of logfmt: one pattern, with the keys in the order that the lines have them."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+
+from mrcore import decode
+from mrcore.model.block_parsing import BlockParser, LinePattern
+
+_VALUE = r'"[^"]*"|[^ "]*'
+_PAIR = rf'(?:^| )([^\s="]+)=(?:{_VALUE})'
+# Escapes, and the white space that the pattern does not know.
+_LEFT_TO_PARSE = "\\\f\v"
+_LINES_LEARNED_FROM = 50
+
+
+class LogfmtBlockParser:
+    """Reads the lines whose keys are among the `names`, each at most once and in the usual order.
+
+    That order is learned from the lines that are declined.
+    """
+
+    def __init__(self, names: Sequence[str], wanted: Sequence[int]) -> None:
+        self._names = frozenset(names)
+        self._wanted = [names[position] for position in wanted]
+        self._order: list[str] = []
+        self._captured: list[str] = []
+        self._parser: BlockParser | None = None
+
+    def __call__(self, block: bytes) -> Sequence[Sequence[str | None]] | None:
+        columns = self._columns(block)
+        if columns is not None and None not in columns[0]:
+            return columns
+        lines = decode(block).split("\n")[:-1]
+        if columns is not None:
+            lines = [line for line, value in zip(lines, columns[0], strict=True) if value is None]
+        return self._columns(block) if self._learn(lines) else columns
+
+    def _columns(self, block: bytes) -> list[Sequence[str | None]] | None:
+        found = self._parser(block) if self._parser else None
+        if found is None:
+            return None
+        by_key = dict(zip(self._captured, found, strict=False))
+        size = len(found[0])
+        columns = [_unquoted(by_key[key]) if key in by_key else [""] * size for key in self._wanted]
+        if None in found[0]:
+            pairs = zip(found[0], columns[0], strict=True)
+            columns[0] = [None if mark is None else value for mark, value in pairs]
+        return columns
+
+    def _learn(self, lines: list[str]) -> bool:
+        """Put each new key after the one that it follows. Return whether there was any."""
+        known = len(self._order)
+        for line in islice(lines, _LINES_LEARNED_FROM):
+            position = 0
+            for key in re.findall(_PAIR, line):
+                if key in self._order:
+                    position = self._order.index(key) + 1
+                elif key in self._names:
+                    self._order.insert(position, key)
+                    position += 1
+        if len(self._order) == known:
+            return False
+        self._compile()
+        return True
+
+    def _compile(self) -> None:
+        self._captured = [key for key in self._order if key in self._wanted]
+        # A pattern needs a group, to tell which lines it declines.
+        pieces = [] if self._captured else ["()"]
+        for key in self._order:
+            group = "(" if key in self._captured else "(?:"
+            pieces.append(f"(?:{re.escape(key)}={group}{_VALUE})(?: |$)|)")
+        pattern = LinePattern("".join(pieces), unless=_LEFT_TO_PARSE)
+        self._parser = pattern.block_parser(range(len(self._captured) or 1))
+
+
+def _unquoted(values: Sequence[str | None]) -> Sequence[str | None]:
+    if '"' not in "".join(filter(None, values)):
+        return values
+    return [value and value.strip('"') for value in values]
