@@ -221,7 +221,9 @@ def test_all_that_it_builds_runs_on_hadoop(ask, monkeypatch, tmp_path):
     question = ["summarize", SAMPLE_LOG, "--every", "1d", "--tz", "Asia/Tokyo", "--by", "top"]
     question += ["--extract", "path~^/(?P<top>[a-z]+)", "--where", "top!=", "--where", "status<400"]
     question += ['Count(where="ip in 192.0.2.0/24")', 'Share("status=304")']
-    question += ["--top", 2, "--per", "period"]
+    question += ["--let", "kb=result_size//1024", "--where", "status=304 or kb>0 or method=HEAD"]
+    question += ['mean=round(Sum("kb")/count, 1)', "--having", "count>0 or mean>0"]
+    question += ["--top", 2, "--per", "period", "--fail-if-empty"]
     local = ask(*question).stdout
     assert local.count("\n") == 8
     assert (
