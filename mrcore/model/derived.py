@@ -14,6 +14,8 @@ FILE = "file"
 # by file as listed, and then by place in the file. They vary with the splits, but their order does
 # not.
 POSITION = "_position"
+# Another: the text that a record was read from, as a JSON string, which has no TAB or line end.
+ORIGINAL = "_original"
 # Stored fields that start so are for derived fields alone: no listing or stdout has them.
 HIDDEN = "_mr_"
 # Stored where `time_format` lacks a year: the day in UTC on which the file last changed.

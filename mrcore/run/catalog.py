@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from mrcore.model.derived import FILE, FRACTION, HIDDEN, TIME, Derived, Option
+from mrcore.model.derived import FILE, FRACTION, HIDDEN, ORIGINAL, TIME, Derived, Option
 from mrcore.model.importer import Format
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Reporter
@@ -121,6 +121,7 @@ class Catalog:
             *self._candidates(len(own)),
             FILE,
             POSITION,
+            ORIGINAL,
             *own,
         ]
         return [
@@ -232,7 +233,7 @@ class Catalog:
             for candidate in candidates:
                 if _add(key, candidate, into, resolve_need):
                     return key
-        if name == POSITION or (name == FILE and self.first):
+        if name in (POSITION, ORIGINAL) or (name == FILE and self.first):
             return name
         return stored
 

@@ -10,7 +10,7 @@ from mrcore.model import true_text, wire
 from mrcore.model.bound_field import BoundField
 from mrcore.model.comparisons import ORDERINGS, is_comparable, is_time
 from mrcore.model.conditions import Compound, loose_forms, loosely
-from mrcore.model.derived import FILE, Noted
+from mrcore.model.derived import FILE, ORIGINAL, Noted
 from mrcore.model.records import MISSING
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
 from mrcore.streaming.escaping import Escaper
@@ -139,6 +139,10 @@ class Selector:
                 selected.columns[key] = [batch.file] * len(selected.indexes)
             elif key == POSITION and key not in self._derived:
                 selected.columns[key] = [f"{batch.position}{i:08x}" for i in selected.indexes]
+            elif key == ORIGINAL and key not in self._derived:
+                import json
+
+                selected.columns[key] = [json.dumps(batch.origin(i)[1]) for i in selected.indexes]
             else:
                 selected.columns[key] = self._derive(key, selected, batch, errors)
         return selected.columns[key]

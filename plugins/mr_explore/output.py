@@ -27,7 +27,7 @@ def output_options(command: Command) -> Command:
     """Give a click command the options --as and --typed."""
     form = click.option(
         "--as", "form", metavar="FORM", shell_complete=_complete,
-        help="table, tsv, csv, jsonl, parquet, or a plugin's exporter.",
+        help="table, tsv, csv, jsonl, parquet, or a plugin's exporter. In mr show, also raw.",
     )  # fmt: skip
     typed = click.option(
         "--typed", is_flag=True, help="With --as: numbers as numbers, missing values as nothing."
@@ -71,6 +71,23 @@ class RowWriter:
             self.exporter.write(
                 [Column(name) for name in names], true_text.converted(rows, convert), stream
             )
+        stream.flush()
+
+
+class RawWriter(RowWriter):
+    """Writes the lines that records were read from. Each row has the field `ORIGINAL` alone."""
+
+    def __init__(self) -> None:
+        super().__init__("tsv", False, False)
+
+    def write(self, names: Cells, rows: Iterable[Cells], types: Mapping[str, str] = {}) -> None:
+        import json
+
+        stream = sys.stdout.buffer
+        if stream.isatty():
+            stream = cast(BinaryIO, _Escaping(stream))
+        for (original,) in rows:
+            stream.write(encode(json.loads(original) + "\n"))
         stream.flush()
 
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mr_explore.follow.options import check_tail, follow_options, refusal
-from mr_explore.output import RowWriter, output_options
+from mr_explore.output import RawWriter, RowWriter, output_options
 from mr_explore.rows import Cells
 from mrcore import Names, UsageError
 from mrcore.cli import options
 from mrcore.model.conditions import AnyField
-from mrcore.model.derived import EXACT_TIME
+from mrcore.model.derived import EXACT_TIME, ORIGINAL
 
 if TYPE_CHECKING:
     from mrcore import Dataset
@@ -68,21 +68,25 @@ def show(
       mr show by-ip --sort count --reverse --limit 10 --chart
       mr show access.log --where 'status>=500' --fields minute,ip,path --limit 20
       mr show -f --tail 10 access.log --fields minute,status,path
+      mr show app.log --grep 'timeout|refused' --as raw
       mr show hdfs:///user/me/by-ip --as csv > by-ip.csv
     """
     from mr_explore.exporters.table import Table
     from mrcore import open_dataset
     from mrcore.cli import reporter, settings
 
-    output = RowWriter(form or "table", typed, chart)
+    is_raw = form == "raw"
+    if is_raw and (fields or chart or typed):
+        raise UsageError("--as raw writes whole lines; leave out --fields, --chart and --typed")
+    output = RawWriter() if is_raw else RowWriter(form or "table", typed, chart)
     if reverse and sort is None:
         raise UsageError("--reverse needs --sort FIELD")
-    wanted = _listed(fields)
+    wanted = [ORIGINAL] if is_raw else _listed(fields)
     given, made = _with_own_fields(settings(**given), extract, grep)
     needs = [name for name in (*wanted, sort, *made) if name and not name.isdecimal()]
     # A script that reads plain lines from a pipe must go on getting them.
     by_position = any(name and name.isdecimal() for name in (*wanted, sort))
-    wants_records = sys.stdout.isatty() or grep
+    wants_records = sys.stdout.isatty() or grep or is_raw
     given["detect"] = "always" if wants_records and not by_position else True
     check_tail(follow, tail)
     if follow and (sort or chart):
@@ -97,7 +101,9 @@ def show(
             return None
     with _holding_messages():
         dataset = open_dataset(list(paths), needs=needs, **given)
-    picked = list(dict.fromkeys(_pick(dataset, name) for name in wanted))
+    if is_raw and dataset.fields and dataset.named and not dataset.format:
+        raise UsageError("--as raw is for raw logs, as a dataset keeps no lines; use --as tsv")
+    picked = wanted if is_raw else list(dict.fromkeys(_pick(dataset, name) for name in wanted))
     if made and not picked:
         picked = list(dict.fromkeys([*dataset.fields, *made]))
     names = picked or list(dataset.fields)

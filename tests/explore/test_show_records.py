@@ -1,6 +1,6 @@
 import pytest
 
-from support import log_line, write
+from support import SAMPLE_LOG, log_line, write
 
 
 def test_fields_of_a_raw_log_sorted_by_a_derived_one(table):
@@ -84,3 +84,16 @@ def test_grep_searches_every_field_of_a_record(ask, table):
     assert "warning" not in ask(*asked, "--grep", "joann").stderr
     assert "no record met --grep note" in ask("show", source, "--grep", "note").stderr
     assert "not a regular expression" in ask(*asked, "--grep", "(", status=2).stderr
+
+
+def test_raw_gives_the_bytes_of_the_records_that_are_left(ask, logs):
+    first = b"2024-03-01 10:00:02,000 ERROR caf\xe9 failed\n\tat C:\\new\n"
+    last = b'2024-03-01 10:00:00,000 ERROR "early"\n'
+    source = write("app.log", first + b"2024-03-01 10:00:01,000 INFO fine\n" + last)
+    pattern = r"^(?P<timestamp>2\S+ \S+) (?P<level>\w+) (?P<message>.*)"
+    asked = ["show", source, "--format", f"regex({pattern!r}, multiline=True)", "--as", "raw"]
+    assert ask(*asked, "--where", "level=ERROR").stdout_bytes == first + last
+    assert ask(*asked, "--grep", "ERR", "--sort", "time").stdout_bytes == last + first
+    assert ask("show", SAMPLE_LOG, "--as", "raw").stdout_bytes == SAMPLE_LOG.read_bytes()
+    assert "a dataset keeps no lines" in ask("show", logs, "--as", "raw", status=2).stderr
+    assert "leave out --fields" in ask(*asked, "--fields", "level", status=2).stderr
