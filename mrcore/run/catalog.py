@@ -64,11 +64,11 @@ class Catalog:
         registry: Registry | None = None,
         settings: Settings | None = None,
         job_fields: Sequence[FieldSource] = (),
-        named: Collection[str] = (),
+        named: Callable[[], Collection[str]] = tuple,
     ) -> None:
         """Only the `first` stage has the job's fields, and knows the file of each record.
 
-        `named` has the fields that the job asks for by name.
+        `named` gives the fields that the job asks for by name.
         """
         self._named = named
         self.source = source
@@ -93,7 +93,7 @@ class Catalog:
 
     def fills_in(self, name: str) -> bool:
         """Tell whether a stored field that the job names may come from elsewhere in some files."""
-        return name in self._named and name in self._sparse
+        return name in self._sparse and name in self._named()
 
     def possible_needs(self, name: str) -> list[str]:
         """Return a name and all the fields that it can be derived from, at any remove.
@@ -256,10 +256,13 @@ class Catalog:
 
     @cached_property
     def _sparse(self) -> frozenset[str]:
-        """The keys that were not seen in every file."""
-        keys = {name for name in self._stored if not name.startswith(HIDDEN)}
-        in_all = keys.intersection(*self.source.files)
-        return frozenset(keys - in_all if keys != in_all and self.reads_any_key else ())
+        """The keys that were not seen in every file, or that some records name differently."""
+        layout = self.source.layout
+        if not (layout.format and self.reads_any_key):
+            return frozenset()
+        keys = frozenset(name for name in self._stored if not name.startswith(HIDDEN))
+        renamed = getattr(layout.format.build(layout.columns), "keys_with_synonyms", ())
+        return (keys - keys.intersection(*self.source.files)).union(renamed)
 
     @cached_property
     def _format(self) -> Format | None:

@@ -22,6 +22,7 @@ from mrcore.run.binding import bind_job, named_fields
 from mrcore.run.catalog import Catalog, FieldSource
 from mrcore.run.detection import Detector
 from mrcore.run.inputs import inputs_of, output_directory, side_files_of
+from mrcore.run.late_fields import may_have_late_fields, with_late_fields
 from mrcore.run.settings import Settings
 from mrcore.run.sources import Listed, Source, Unformatted, resolve_sources
 from mrcore.run.time_bounds import range_conditions
@@ -67,6 +68,7 @@ class Run:
         self.side_files = side_files_of(job.files, as_paths("files", settings.files))
         self.conditions = _conditions(settings)
         self._derived = (*settings.derived, *_let_fields(settings))
+        self._warned: set[str] = set()
         self._stores: dict[type[Store], Store] = {}
         # Checked only once, since on a remote store that takes a while.
         self._is_outside_datasets = False
@@ -174,11 +176,40 @@ class Run:
 
     def _resolve_sources(self, unformatted: Unformatted) -> tuple[list[Source], list[Split]]:
         tagged = getattr(self.job.stages[0].reducer, "tagged", False)
-        return resolve_sources(self.listed, self._detector, unformatted, tagged, self.job.raw_names)
+        fixed = self.job.raw_names
+        sources, splits = resolve_sources(self.listed, self._detector, unformatted, tagged, fixed)
+        if not fixed and any(map(may_have_late_fields, sources)):
+            catalog = partial(self._catalog, first=True)
+            sources = with_late_fields(
+                sources, splits, self._named_fields, catalog, self._required_fields, self._warn
+            )
+        return sources, splits
+
+    def _required_fields(self, sources: list[Source]) -> set[str]:
+        """Return the named fields, less those that the mappers can do without on these sources."""
+        try:
+            self._plan(self.job.stages, sources)
+        except UnknownField:
+            return self._named_fields
+        return named_fields([], self.conditions, ())
+
+    def _warn(self, message: str) -> None:
+        """Give a warning only once, though the input may be resolved twice."""
+        if message not in self._warned:
+            self._warned.add(message)
+            self.reporter.warn(message)
+
+    def _catalog(self, source: Source, first: bool, stage: Stage | None = None) -> Catalog:
+        """Return the fields of a source, for the job or else for another first `stage`."""
+
+        def named() -> set[str]:
+            return self._named_fields | named_fields([stage.mapper] if stage else [], (), ())
+
+        own: list[FieldSource] = [self.job.derived, partial(tuple, self._derived)]
+        return Catalog(source, first, self.registry, self.settings, own, named)
 
     def _plan(self, stages: Sequence[Stage], sources: list[Source]) -> Plan:
-        own: list[FieldSource] = [self.job.derived, partial(tuple, self._derived)]
-        catalog = partial(Catalog, registry=self.registry, settings=self.settings, job_fields=own)
+        catalog = partial(self._catalog, stage=stages[0])
         return bind_job(stages, sources, self.reducers, catalog, self.conditions)
 
     def bind_again(self, stages: Sequence[Stage]) -> Plan:

@@ -124,6 +124,7 @@ _KEYS: Mapping[str, Mapping[str, Sequence[Key | str]]] = {
     "Grafana": {
         "timestamp": ["t"],
         "result_size": [Key("size", beside="uname")],
+        "duration": [Key("time_ms", _milliseconds, beside="uname")],
     },
     "OpenTelemetry": {
         "level": ["severityText", "severity_text"],

@@ -63,6 +63,6 @@ class PlainJsonBlockParser:
             if isinstance(below, dict):
                 self._collect(list(map(methodcaller("get", key, {}), objects)), below, columns)
             elif below in self._wanted:
-                values = list(map(dict.get, objects, repeat(key)))
+                values: list[Any] = list(map(dict.get, objects, repeat(key)))
                 # An array or an object cannot be looked up, and raises TypeError.
                 columns[below] = list(map(_CONSTANTS.get, values, values))

@@ -15,6 +15,11 @@ from mrcore import Derived, Importer, Unparsable, WrongFormat, format_option
 
 SAMPLE_RECORDS = 1000
 _FIELDS = format_option(fields=...)
+_SYNONYMS = {
+    "timestamp": {"@timestamp", "ts", "time"},
+    "level": {"lvl", "levelname", "log.level"},
+    "message": {"msg"},
+}
 _MOST_FIELDS = 1000
 _LONGEST_PREFIX = 200
 _MOST_KEYS_NOTED = 20
@@ -43,6 +48,12 @@ class Objects(Importer):
         from mr_fields import vendor_fields
 
         return vendor_fields(self.names)
+
+    @property
+    def keys_with_synonyms(self) -> list[str]:
+        """The stored fields that other records have under another key, as `message` and `msg`."""
+        pairs = _SYNONYMS.items()
+        return [name for name, others in pairs if name in self._known and others & self._known]
 
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         return self.fields or _keys(self._sample(lines))

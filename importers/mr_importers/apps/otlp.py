@@ -34,7 +34,9 @@ class Otlp(Objects):
             except Unparsable as reason:
                 yield reason
                 continue
-            yield from rows or [None]
+            if not rows:
+                yield None
+            yield from rows
 
     def _sample(self, lines: Iterator[str]) -> Iterator[dict[str, Any]]:
         sample = [line for line in first_lines(lines, SAMPLE_RECORDS) if line.strip()]

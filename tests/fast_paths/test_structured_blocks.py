@@ -1,0 +1,155 @@
+"""The block parsers of structured logs and of wrappers give what the reference does."""
+
+import json
+import random
+
+import pytest
+
+from mr_importers.apps import jsonl
+from mr_importers.apps.json_plain_blocks import PlainJsonBlockParser
+from mr_importers.system import docker_blocks
+from mr_importers.system.containers import Cri, Docker
+from mr_predefined import PickMap
+from mrcore import Job, encode
+from mrcore.streaming.parsing import Parser
+from support import ROOT, write
+
+SEEDS = range(2)
+TIME = "2024-03-03T10:00:00.100000000Z"
+ODD_PAIRS = [
+    "", " ", "a=1 a=2", "b=1 a=2", "a=1 new=2", "a=1 flag", 'a="x', 'a="x"y b=1', 'a=x"y', "a=",
+    r'a="x\ty"', r'a="\"" b=\n', "a=1\tb=2", "a=1  b=2 ", " a=1", "a=1\x0bb=2", "a=\udcff b=é",
+    "=1", "a==", 'a="b=1 c=2"', "words only", "a=x b=y c=z=w", "a=1\rb",
+]  # fmt: skip
+ODD_OBJECTS = [
+    "", "[]", "7", "{", "{}{}", "{}", ' {"a": 1}', '{"a": 1} ', '{"a": null, "b": true}',
+    '{"a": [1, "x"]}', '{"b": {"x": 1}}', '{"new": 1}', r'{"b": "x\ny"}', r'{"a": "\ud800"}',
+    '{"a": 1.50, "a": -0}', '{"a": "\udcff"}', '{"a": NaN}', '{"c": null}', '{"c": {"e": 1}}',
+    '{"a":\t1}', '{"c.d": 1}', r'{"a": "\u00e9\\"}', '{"a": "\x01"}', '{"a": "\0"}',
+]  # fmt: skip
+
+
+def pairs(chance):
+    values = ["1", "é", '"x y"', '""', ""]
+    return " ".join(
+        f"{k}={chance.choice(values)}" for k in "abc" if k == "b" or chance.random() < 0.8
+    )
+
+
+def an_object(chance):
+    record = {"a": chance.randrange(9), "b": chance.choice(["é", 'x "y"']), "c": {"d": 0.5}}
+    return json.dumps(record, ensure_ascii=False)
+
+
+INNER = {"logfmt": (pairs, ODD_PAIRS), "jsonl": (an_object, ODD_OBJECTS)}
+
+
+def docker(text, stream="stdout", is_last=True):
+    entry = {"log": text + "\n" * is_last, "stream": stream, "time": TIME}
+    return json.dumps(entry, ensure_ascii=False)
+
+
+def cri(text, stream="stdout", is_last=True):
+    return f"{TIME} {stream} {'F' if is_last else 'P'} {text}"
+
+
+WRAPPERS = {
+    "": str,
+    "docker": docker,
+    "cri": cri,
+    "compose": lambda text: f"\x1b[36mweb-1  | \x1b[0m{TIME} {text}",
+    "kubectl": lambda text: f"[pod/web/shop] {TIME} {text}",
+    "syslog": lambda text: f"{TIME} web1 shop[41]:  {text}",
+}
+
+
+def lines_of(chance, format, wrapper):
+    """Return a log with odd lines in one stretch, so that other blocks have none."""
+    make, odd = INNER[format]
+    wrap = WRAPPERS[wrapper]
+    lines = [wrap(make(chance)) for _ in range(1800)]
+    for text in odd:
+        lines.insert(chance.randrange(1001, 1500), wrap(text))
+    for text in ("", "junk", wrap(make(chance) + "\r"), wrap(make(chance) + "\nx"), TIME):
+        lines.insert(chance.randrange(1400, 1500), text)
+    if wrap in (docker, cri):
+        whole = make(chance)
+        lines.insert(100, wrap(whole[:3], "stderr", is_last=False))
+        lines.insert(chance.randrange(101, 500), wrap(whole[3:], "stderr"))
+    return lines
+
+
+@pytest.fixture
+def by_block(monkeypatch):
+    """The number of lines that came from block parsers."""
+    counts, from_columns = [], Parser._from_columns
+
+    def counting(self, block, columns, wanted):
+        counts.append(len(columns[0]) - columns[0].count(None))
+        return from_columns(self, block, columns, wanted)
+
+    monkeypatch.setattr(Parser, "_from_columns", counting)
+    return counts
+
+
+def compare(agree, lines, format, fields):
+    write("in.log", encode("\n".join(lines) + "\n"))
+    job = Job(mapper=PickMap(*fields), indir="in.log", format=format)
+    assert "error" not in agree(job, max_bad=1000, workers=1).outcome
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("format", INNER)
+def test_formats_in_wrappers(agree, by_block, format, wrapper, seed):
+    fields = ["instant", "a"] if wrapper and seed else ["b", "a"]
+    lines = lines_of(random.Random(seed), format, wrapper)
+    compare(agree, lines, f"{format}(unwrap={wrapper!r})", fields)
+    assert sum(by_block) > 300 or wrapper == "syslog"
+
+
+@pytest.mark.parametrize("seed", SEEDS[:1])
+@pytest.mark.parametrize("wrapper", ["", "docker"])
+def test_with_the_standard_library_alone(agree, by_block, monkeypatch, wrapper, seed):
+    monkeypatch.setattr(jsonl, "_block_parser_class", lambda: PlainJsonBlockParser)
+    monkeypatch.setattr(docker_blocks, "_native_decoder", lambda: None)
+    lines = lines_of(random.Random(seed), "jsonl", wrapper)
+    compare(agree, lines, f"jsonl(unwrap={wrapper!r})", ["a", "c.d"])
+    assert sum(by_block) > 300
+
+
+@pytest.mark.parametrize("line", ODD_OBJECTS)
+def test_the_plain_parser_reads_an_odd_line_as_parse_does_or_declines(line):
+    importer = jsonl.JsonLines()
+    importer.names = ("a", "b", "c.d")
+    columns = PlainJsonBlockParser(importer.names, [0, 1, 2], "all")(encode(line + "\n"))
+    if columns is not None:
+        assert ([value for (value,) in columns], importer.notes) == (importer.parse(line), {})
+
+
+@pytest.mark.parametrize(("format", "file"), [("caddy", "caddy"), ("traefik", "traefik-json")])
+def test_access_logs_in_json(agree, by_block, format, file):
+    chance = random.Random(0)
+    real = (ROOT / f"tests/importers/data/{file}.log").read_text(encoding="utf-8").splitlines()
+    lines = chance.choices(real, k=300)
+    for text in (*ODD_OBJECTS, " " + real[0]):
+        lines.insert(chance.randrange(200, 300), text)
+    compare(agree, lines, format, ["ip", "request", "status", "duration", "ua", "instant"])
+    assert sum(by_block) > 50
+
+
+@pytest.mark.parametrize(("importer", "wrap"), [(Docker(), docker), (Cri(), cri)])
+def test_a_cut_leaves_no_long_line_in_two_splits(importer, wrap):
+    chance = random.Random(0)
+    streams = chance.choices(["stdout", "stderr"], [5, 1], k=60)
+    lines = [wrap("stderr stdout", stream, chance.random() < 0.7) for stream in streams]
+    whole, cuts = list(importer.read(iter(lines))), 0
+    for place in range(1, len(lines)):
+        before, after = ([encode("\n".join(p) + "\n")] for p in (lines[:place], lines[place:]))
+        found = importer.record_start(iter(before), iter(after))
+        if found:
+            cuts += 1
+            halves = lines[: place + found[0]], lines[place + found[0] :]
+            items = [item for half in halves for item in importer.read(iter(half))]
+            assert list(map(repr, items)) == list(map(repr, whole))
+    assert cuts > 30
