@@ -105,7 +105,9 @@ class TimestampReader:
     def count_notes(self, timestamps: Array, notes: Array) -> None:
         """Warn of the notes of timestamps that were read, and that the core will not see."""
         for note, code in self._notes.items():
-            noted = keep(timestamps, call("equal", notes, number(code))) if code else ()
+            if not note:
+                continue
+            noted = keep(timestamps, call("equal", notes, number(code)))
             if len(noted):
                 self._tally.notes[note] += len(noted)
                 if note not in self._tally.examples:

@@ -552,7 +552,6 @@ class _Frequencies(Conditional):
         return larger
 
 
-@true_text.takes_marked
 def _frequencies(groups: Groups, values: Iterable[Any]) -> list[Frequencies]:
     """Count each group's values, without the missing ones."""
     states: list[Frequencies] = [{} for _ in range(groups.size)]
@@ -563,6 +562,7 @@ def _frequencies(groups: Groups, values: Iterable[Any]) -> list[Frequencies]:
     return states
 
 
+@true_text.takes_marked
 class Quantile(_Frequencies):
     """The number at rank ceil(q * n) among a field's n numbers.
 
