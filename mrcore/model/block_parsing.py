@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, count
 from typing import Any
 
@@ -11,6 +11,9 @@ from mrcore.model import wire
 # From a block of whole lines to the wanted columns, each with an item for every line. It returns
 # None to leave the block to the importer's `parse`. None in the first column leaves one line.
 BlockParser = Callable[[bytes], Sequence[Sequence[str | None]] | None]
+# From a block that starts and ends with a record to the wanted columns of the records' first lines,
+# and the further lines of each record, with a LF before each line. It returns None to decline.
+RecordParser = Callable[[bytes], tuple[list[list[str]], list[str]] | None]
 
 _CLASS = r"\[\^?\]?(?:\\.|[^\]\\])*\]"
 _PLAIN_TEXT = r"(?:[\w ,:;/\"'=<>@#%&!~-]|\\[^\w\n])+"
@@ -33,10 +36,14 @@ class LinePattern:
 
     If it has named groups, those alone are fields. A group that takes no part is empty. Lines with
     one of the characters of `unless` are left to the importer's `parse`: name the escape character
-    here, if the pattern does not know it.
+    here, if the pattern does not know it. `within_line` promises that the pattern neither takes a
+    line end nor looks past one, so that it is run over a block as it stands.
     """
 
-    def __init__(self, pattern: str, flags: int = 0, *, unless: str = "") -> None:
+    def __init__(
+        self, pattern: str, flags: int = 0, *, unless: str = "", within_line: bool = False
+    ) -> None:
+        self.within_line = within_line
         self.pattern = pattern
         self.flags = flags
         self.unless = unless
@@ -67,17 +74,47 @@ class LinePattern:
     def block_parser(self, wanted: Sequence[int]) -> BlockParser:
         """Return a parser for the fields at the `wanted` positions, which ascend."""
         groups = [self._groups[position] for position in wanted]
-        narrowed = _for_blocks(self.pattern, groups)
-        if narrowed is None or self.flags & re.VERBOSE:
-            return PatternParser(self._compiled, groups, None, self.unless)
-        flags = self.flags & ~re.DOTALL | re.MULTILINE
-        one_line = re.compile(narrowed, flags)
-        if one_line.groups != len(groups):
+        one_line = self._narrowed(groups)
+        if one_line is None:
             return PatternParser(self._compiled, groups, None, self.unless)
         not_blank = r"(?!\n)" if one_line.fullmatch("") else ""
         # Each match starts where the last one ended, and the first line that fails ends the search.
-        every_line = re.compile(rf"{not_blank}(?:{narrowed})\n|(?s:.+)", flags)
+        every_line = re.compile(rf"{not_blank}(?:{one_line.pattern})\n|(?s:.+)", one_line.flags)
         return PatternParser(one_line, range(1, len(groups) + 1), every_line, self.unless)
+
+    def record_parser(self, wanted: Sequence[int]) -> RecordParser | None:
+        """Return a parser of records that go on until the next line that matches, if one can be."""
+        one_line = self._narrowed([self._groups[position] for position in wanted])
+        if one_line is None or self.unless:
+            return None
+        first_line = re.compile(rf"\n(?!\n)(?:{one_line.pattern})(?=\n)", one_line.flags)
+        return partial(_split_records, first_line)
+
+    def _narrowed(self, groups: Sequence[int]) -> re.Pattern[str] | None:
+        """Return the pattern for a line within a block, with only these groups, or None."""
+        narrowed = _for_blocks(self.pattern, groups, self.within_line)
+        if narrowed is None or self.flags & re.VERBOSE:
+            return None
+        one_line = re.compile(narrowed, self.flags & ~re.DOTALL | re.MULTILINE)
+        return one_line if one_line.groups == len(groups) else None
+
+
+def _split_records(
+    first_line: re.Pattern[str], block: bytes
+) -> tuple[list[list[str]], list[str]] | None:
+    """Cut a block at the first lines of its records. What lies between them is further lines."""
+    before, *pieces = first_line.split("\n" + wire.decode(block))
+    if before:
+        return None
+    pieces[-1] = pieces[-1].removesuffix("\n")
+    step = first_line.groups + 1
+    *columns, further = (pieces[index::step] for index in range(step))
+    if len(further) + "".join(further).count("\n") != count_lines(block):
+        return None  # A match ran over a line end.
+    for index, column in enumerate(columns):
+        if not all(column):
+            columns[index] = [value or "" for value in column]
+    return columns, further
 
 
 class PatternParser:
@@ -137,7 +174,7 @@ def lines_with(block: bytes, characters: bytes) -> Iterator[int]:
             start = block.index(b"\n", found)
 
 
-def _for_blocks(pattern: str, groups: Sequence[int]) -> str | None:
+def _for_blocks(pattern: str, groups: Sequence[int], within_line: bool = False) -> str | None:
     """Rewrite a line's pattern to capture only `groups`, and to stay within its line in a block.
 
     Return None if the pattern might match a line differently there.
@@ -148,7 +185,9 @@ def _for_blocks(pattern: str, groups: Sequence[int]) -> str | None:
     for token in re.finditer(_TOKEN, pattern):
         piece: str | None = token[0]
         if token["group"]:
-            piece = "(" if next(numbers) in groups else "(?:"
+            piece = token[0] if next(numbers) in groups else "(?:"
+        elif within_line:
+            pass
         elif token["set"]:
             piece = _within_line(token["set"], token["stop"])
         elif not token["look"] and re.fullmatch(_NEEDS_ONE_LINE, token[0]):

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import attrs
 
 from mrcore.errors import MRError, UsageError
-from mrcore.model.block_parsing import BlockParser, LinePattern
+from mrcore.model.block_parsing import BlockParser, LinePattern, RecordParser
 from mrcore.model.capabilities import capability
 from mrcore.model.derived import FILE_DATE, WRAPPER_TIME, Derived
 from mrcore.model.zones import time_zone
@@ -101,6 +101,8 @@ class Importer:
     table_delimiter = ""
     # When the file that is being read last changed, in seconds since the epoch.
     file_modified = None  # type: float | None
+    # If reading starts in the middle of a file: the state that `record_start` gave for that place.
+    split_state = None  # type: Any
 
     encoding: str = attrs.field(
         default="utf-8",
@@ -198,6 +200,29 @@ class Importer:
             except Unparsable as reason:
                 yield reason
 
+    def record_start(
+        self, before: Iterator[bytes], after: Iterator[bytes]
+    ) -> tuple[int, object] | None:
+        """Override to let a file be split among tasks, though the format is not `splittable`.
+
+        It is called for each place to cut, in order, with lazy blocks of whole lines: `before` has
+        those since the last cut, and `after` those from the place on. Return how many lines of
+        `after` precede the start of a record, and the `split_state` for the task that starts there,
+        which must pickle. Return None to leave the rest of the file whole.
+        """
+        return None
+
+    def record_parser(self, wanted: Sequence[int]) -> RecordParser | None:
+        """Override, with `record_start` and `join_lines`, to parse many multi-line records at once.
+
+        It is for a `read` that joins each line which `parse` refuses to the record before.
+        """
+        return None
+
+    def join_lines(self, record: Sequence[str], further: str) -> Sequence[str]:
+        """Return a record with its further lines, each of which has a LF before it."""
+        raise NotImplementedError
+
     def read_bytes(self, chunks: Iterator[bytes]) -> Iterator[Sequence[str]]:
         """Override in place of `parse` for files that are not lines of text. Yield the records.
 
@@ -231,16 +256,23 @@ def reads_by_line(importer: Importer) -> bool:
 
 def block_parser_of(importer: Importer, wanted: Sequence[int]) -> BlockParser | None:
     """Return the block parser that an importer offers, itself or through its `line_pattern`."""
-    if importer.verbatim or not reads_by_line(importer):
+    if not reads_by_line(importer):
         return None
     offer = capability(importer, "block_parser", _READING_METHODS)
     parser: BlockParser | None = offer(wanted) if offer else None
-    if parser is not None:
+    if parser is not None or importer.verbatim:
         return parser
     pattern = capability(importer, "line_pattern", _READING_METHODS)
     if not isinstance(pattern, LinePattern) or not pattern.gives(importer.names):
         return None
     return pattern.block_parser(wanted)
+
+
+def record_parser_of(importer: Importer, wanted: Sequence[int]) -> RecordParser | None:
+    """Return the parser of multi-line records that an importer offers."""
+    offer = capability(importer, "record_parser", _READING_METHODS)
+    parser: RecordParser | None = offer(wanted) if offer else None
+    return parser
 
 
 def table_delimiter_of(importer: Importer) -> str:
@@ -336,6 +368,18 @@ class Format(NamedTuple):
             aliases = [Derived(name, (source,), str, alias=True) for name, source in pairs]
             preset(importer, "derived", [*aliases, *importer.derived])
         return importer
+
+    def record_finder(self, names: tuple[str, ...], modified: float | None) -> Importer | None:
+        """Return an importer whose `record_start` says where a file can be cut, if there is one."""
+        if self.is_binary or self.options["encoding"] != "utf-8":
+            return None
+        importer = self.build(names)
+        if self.wrapper:
+            if not importer.splittable:
+                return None
+            importer = self.wrapper.build()
+        preset(importer, "file_modified", modified)
+        return importer if capability(importer, "record_start", ("read",)) else None
 
     def is_splittable(self, names: tuple[str, ...] | None = None) -> bool:
         """Tell whether a task may start reading in the middle of a file."""

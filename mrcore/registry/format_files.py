@@ -7,17 +7,27 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import attrs
 
 from mrcore.errors import MRError, UsageError, printable, unknown
+from mrcore.model.derived import FILE_DATE
 from mrcore.model.importer import Importer, Preset, apply_preset
 
 SUFFIX = ".toml"
 DIRECTORY_VARIABLE = "MR_FORMATS"
 
 _KINDS = {bool: "true or false", int: "a whole number", str: "text in quotes"}
+
+
+class Installed(NamedTuple):
+    """What a format file asks of the plugins."""
+
+    # Returns the class of a format, by name.
+    find: Callable[[str], type[Importer]]
+    # Makes the derived fields of an importer's stored ones, which checks its time options.
+    derive: Callable[[tuple[str, ...], Importer], object]
 
 
 class _Description:
@@ -33,8 +43,7 @@ class FormatFile(Importer):
     path: ClassVar[str]
     # Whether it is the user's own, and not a plugin's.
     is_own: ClassVar[bool]
-    # Finds the class of an installed format, by name.
-    find: ClassVar[Callable[[str], type[Importer]]]
+    installed: ClassVar[Installed]
     _content: ClassVar[dict[str, Any] | None] = None
 
     def __new__(cls, **given: Any) -> Any:
@@ -53,6 +62,8 @@ class FormatFile(Importer):
             raise cls.mistake(key, str(error)) from None
         aliases = Preset.of(importer).aliases | aliases
         cls._check_fields(importer, aliases)
+        if cls.is_own:
+            cls._check_with_plugins(importer)
         apply_preset(importer, Preset(cls.name, aliases, cls.is_own))
         return importer
 
@@ -74,7 +85,7 @@ class FormatFile(Importer):
         if not isinstance(name, str):
             raise cls.mistake("format", 'it must name a format, as in format = "regex"')
         try:
-            kind = cls.find(name)
+            kind = cls.installed.find(name)
         except UsageError as error:
             raise cls.mistake("format", str(error)) from None
         if kind is cls or kind.choose is not Importer.choose:
@@ -121,13 +132,27 @@ class FormatFile(Importer):
             if stored and name.lower() not in map(str.lower, (*stored, *aliases)):
                 raise cls.mistake("time_field", unknown("field", name, stored))
 
+    @classmethod
+    def _check_with_plugins(cls, importer: Importer) -> None:
+        """Refuse a wrapper or a time format that no plugin can read."""
+        key = "unwrap"
+        try:
+            if importer.unwrap and not cls.installed.find(importer.unwrap).payload:
+                raise UsageError(f"{importer.unwrap} is no wrapper")
+            key = "time_format"
+            if importer.time_format:
+                probe = Importer(time_format=importer.time_format)
+                cls.installed.derive(("timestamp", FILE_DATE), probe)
+        except UsageError as error:
+            raise cls.mistake(key, str(error)) from None
+
 
 def format_class(
-    path: "str | os.PathLike[str]", find: Callable[[str], type[Importer]], is_own: bool
+    path: "str | os.PathLike[str]", installed: Installed, is_own: bool
 ) -> type[FormatFile]:
     """Return the class that stands for a format file, without reading the file."""
     name = Path(path).stem
-    members = {"name": name, "path": os.fspath(path), "find": staticmethod(find), "is_own": is_own}
+    members = {"name": name, "path": os.fspath(path), "installed": installed, "is_own": is_own}
     return type(name, (FormatFile,), {**members, "__doc__": _Description()})
 
 

@@ -211,13 +211,17 @@ class Registry:
                 self.say(str(Message(Level.WARNING, f"a format is left out: {error}")))
 
     def _format_file(self, path: "str | os.PathLike[str]", plugin: Plugin) -> Entry:
-        from mrcore.registry.format_files import format_class
+        from mrcore.registry.format_files import Installed, format_class
 
         def find_installed(name: str) -> Any:
             entries = [entry for entry in self.entries("importer") if entry.plugin != OWN_FORMATS]
             return self._only(name, entries, "format").component
 
-        component = format_class(path, find_installed, is_own=plugin == OWN_FORMATS)
+        def derive_fields(stored: tuple[str, ...], importer: Any) -> object:
+            return self._manager.hook.mr_fields(stored=stored, importer=importer)
+
+        installed = Installed(find_installed, derive_fields)
+        component = format_class(path, installed, is_own=plugin == OWN_FORMATS)
         return Entry("importer", component.name, component, plugin)
 
     def _announced(self, plugin: Plugin, kind: str) -> Iterator[Entry]:

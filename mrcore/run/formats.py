@@ -114,13 +114,19 @@ def log_format_of(line: str, registry: Registry) -> str | None:
     if " " not in line:
         return None
     # Importers that take their fields from the file would read nearly any text.
-    entries = registry.entries("importer")
-    return next((e.name for e in entries if _reads(e, [line], fixed_fields=True)), None)
+    return next(iter(_readers([line], registry, fixed_fields=True)), None)
+
+
+def _readers(lines: Sequence[str], registry: Registry, fixed_fields: bool = False) -> list[str]:
+    """Name the formats that read some lines. A last resort is named only if no other does."""
+    found = [e for e in registry.entries("importer") if _reads(e, lines, fixed_fields)]
+    specific = [e for e in found if not getattr(e.component, "is_last_resort", False)]
+    return [entry.name for entry in specific or found]
 
 
 def _suggestion(lines: Sequence[str], registry: Registry) -> str:
     lines = [text[:_LONGEST_TRIED].partition("\n")[0] for text in lines]
-    names = ", ".join(entry.name for entry in registry.entries("importer") if _reads(entry, lines))
+    names = ", ".join(_readers(lines, registry))
     return f"\nFormats that do read these lines, with no options: {names}." if names else ""
 
 

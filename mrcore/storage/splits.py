@@ -41,6 +41,8 @@ class Split(Readable):
     rank: int = 0
     # The members of an archive that are left out, by name: another split reads them, or none does.
     skipped_members: frozenset[str] = frozenset()
+    # What the importer must know of the lines before `start`, as its `record_start` gave it.
+    state: object = None
 
     @property
     def is_pipe(self) -> bool:
@@ -140,7 +142,7 @@ class Split(Readable):
             blocks = self._verify_count(blocks)
         if self.part and self.part.escaped:
             blocks = true_text.read_stored(blocks, to_parse=layout.format is not None)
-        return Text(member.name, blocks, self.start, modified=member.modified)
+        return Text(member.name, blocks, self.start, modified=member.modified, state=self.state)
 
     def _verify_count(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         """Pass the blocks on, and fail if they hold other than the listed number of records.

@@ -2,19 +2,25 @@
 
 There are three ways, which give the same records. A block parser cuts the wanted columns from many
 lines at once. `parse` takes one line, and gets the lines that a block parser declines. `read` is
-for records that span lines.
+for records that span lines, and a record parser is its block parser.
 """
 
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
-from itertools import chain, compress, count
+from itertools import accumulate, chain, compress, count
 from typing import Any, NamedTuple
 
 from mrcore.errors import MRError, WrongFormat, printable, user_traceback
 from mrcore.model import true_text, wire
-from mrcore.model.block_parsing import BlockParser, PatternParser, count_lines, lines_with
+from mrcore.model.block_parsing import (
+    BlockParser,
+    PatternParser,
+    RecordParser,
+    count_lines,
+    lines_with,
+)
 from mrcore.model.derived import FILE_DATE, WRAPPER_TIME
 from mrcore.model.importer import (
     Format,
@@ -23,16 +29,19 @@ from mrcore.model.importer import (
     block_parser_of,
     preset,
     reads_by_line,
+    record_parser_of,
 )
 from mrcore.streaming.batches import Batch, Origin, ParsedBatch
 from mrcore.streaming.plan import Layout
-from mrcore.streaming.tally import PARSED, UNPARSABLE, Reject, TaskFailure
+from mrcore.streaming.tally import ESCAPED, PARSED, UNPARSABLE, Reject, TaskFailure
 from mrcore.streaming.task import Task
 from mrcore.streaming.unwrapping import Unwrapper
 
 _ROWS_PER_BATCH = 500
 _MOST_LINES_PROBED = 1000
 _MOST_BLOCKS_SKIPPED = 32
+# From a longer record on, `read` has the file, and keeps it within the limits.
+_LONGEST_RECORD_HELD = 1 << 20
 
 # A line's number, the text that an importer gets, and what stood in the file.
 _Line = tuple[int, str, str]
@@ -46,6 +55,8 @@ class Text(NamedTuple):
     offset: int = 0
     first: int = 1
     modified: float | None = None
+    # The importer's `split_state`.
+    state: Any = None
 
     def failure(self, line: int, reason: str, record: str = "", trace: str = "") -> TaskFailure:
         """Return the error that ends a task at one of these lines."""
@@ -91,10 +102,15 @@ class Parser:
             # Under a limit, no line after the last record may be looked at, or rejected.
             if reads_by_line(importer) and not self.task.limit:
                 yield from self.parse(self.text.blocks, wanted)
+            elif not self.format.wrapper and not self.task.limit:
+                yield from self._parse_records(wanted)
             else:
                 yield from self._read()
         except WrongFormat as error:
-            raise WrongFormat(f"{printable(self.text.file)}: {error}", error.lines) from None
+            place = printable(self.text.file)
+            if self.text.state is not None:
+                place += f", counting from byte {self.text.offset:,}"
+            raise WrongFormat(f"{place}: {error}", error.lines) from None
         except wire.LineTooLong as error:
             raise self.text.failure(self.line, str(error)) from None
         finally:
@@ -117,6 +133,8 @@ class Parser:
     def _started(self, format: Format, names: tuple[str, ...] | None) -> Importer:
         importer = format.build(names)
         preset(importer, "file_modified", self.text.modified)
+        if not format.wrapper:
+            preset(importer, "split_state", self.text.state)
         return importer
 
     # One record on each line
@@ -168,6 +186,8 @@ class Parser:
         if found is None:
             return None
         columns = [column if type(column) is list else list(column) for column in found]
+        if self.importer.verbatim:
+            return columns  # Nothing is escaped.
         # A pattern gives only pieces of its line, so it needs no checking.
         if type(parser) is not PatternParser and not self._is_usable(columns, block, width):
             return None
@@ -215,18 +235,23 @@ class Parser:
         if not records:
             return
         self.task.tally.counts[PARSED, self.source] += records
-        for position in wanted[len(columns) :]:
-            columns.append([self._constants[position - self._width]] * records)
         kept = cache(lambda: list(compress(count(), is_record)))
 
         def origin(index: int) -> tuple[int, str]:
             return first + kept()[index], lines()[kept()[index]]
 
+        yield self._column_batch(columns, wanted, origin)
+
+    def _column_batch(
+        self, columns: list[list[str]], wanted: Sequence[int], origin: Origin
+    ) -> Batch:
+        """Make a batch of the importer's own wanted columns, and add those that the file gives."""
+        for position in wanted[len(columns) :]:
+            columns.append([self._constants[position - self._width]] * len(columns[0]))
         by_position = dict(zip(wanted, columns, strict=True))
-        if len(wanted) < len(self.layout.columns):
-            yield _ColumnBatch(self.text, by_position, origin)
-        else:
-            yield _WholeBatch(self.text, by_position, self.layout, origin)
+        if len(wanted) < len(self.layout.columns) or self.importer.verbatim:
+            return _ColumnBatch(self.text, by_position, origin)
+        return _WholeBatch(self.text, by_position, self.layout, origin)
 
     def _from_lines(self, block: bytes) -> Iterator[Batch]:
         """Make a batch by calling `parse` for each line. This is the reference."""
@@ -280,6 +305,79 @@ class Parser:
             return None
 
     # Records that may span lines
+
+    def _parse_records(self, wanted: Sequence[int] | None) -> Iterator[Batch]:
+        """Parse blocks of whole records with the importer's record parser, if it has one."""
+        if not wanted or wanted[-1] >= len(self.layout.columns) or wanted[0] >= self._width:
+            wanted = range(len(self.layout.columns))
+        own = [position for position in wanted if position < self._width]
+        parser = record_parser_of(self.importer, own)
+        blocks = iter(self.text.blocks)
+        # The last record so far, which may go on in the next block.
+        held = b""
+        if parser:
+            for block in blocks:
+                start = self._last_record_start(block)
+                if start is None:
+                    held += block
+                    if len(held) > _LONGEST_RECORD_HELD:
+                        break
+                    continue
+                whole, held = held + block[:start], block[start:]
+                if whole:
+                    yield from self._from_records(whole, parser, wanted)
+        yield from self._read(chain([held], blocks))
+
+    def _last_record_start(self, block: bytes) -> int | None:
+        """Return the offset of the last line of a block that starts a record."""
+        end = len(block)
+        while end:
+            start = block.rfind(b"\n", 0, end - 1) + 1
+            if self.importer.record_start(iter(()), iter([block[start:end]])):
+                return start
+            end = start
+        return None
+
+    def _from_records(
+        self, block: bytes, parser: RecordParser, wanted: Sequence[int]
+    ) -> Iterator[Batch]:
+        """Make batches of a block of whole records. One that the parser declines goes to `read`."""
+        first, size = self.line, count_lines(block)
+        found = None if true_text.has_marks(block) else parser(block)
+        if found is None:
+            yield from self._read([block])
+            self.line = first + size
+            return
+        columns, further = found
+        lines = cache(lambda: wire.split_lines(block))
+
+        @cache
+        def starts() -> list[int]:
+            """List the index of each record's first line."""
+            return list(
+                accumulate([1 + text.count("\n") if text else 1 for text in further], initial=0)
+            )
+
+        # Records with further lines, or with a TAB or CR, are parsed whole, to count their escapes.
+        special = set(compress(count(), further))
+        if b"\t" in block or b"\r" in block:
+            first_lines = map(lines().__getitem__, starts()[:-1])
+            special.update(i for i, line in enumerate(first_lines) if "\t" in line or "\r" in line)
+        for index in special:
+            row = self.importer.parse(lines()[starts()[index]])
+            assert row is not None
+            row = self.importer.join_lines(row, further[index])
+            if separators := wire.count_separators("".join(row)):
+                self.task.tally.counters[ESCAPED] += separators
+            for column, position in zip(columns, wanted, strict=False):
+                column[index] = true_text.mark(row[position])
+        self.line = first + size
+        self.task.tally.counts[PARSED, self.source] += size
+
+        def origin(index: int) -> tuple[int, str]:
+            return first + starts()[index], lines()[starts()[index]] + further[index]
+
+        yield self._column_batch(columns, wanted, origin)
 
     def _read(self, blocks: Iterable[bytes] | None = None) -> Iterator[Batch]:
         """Make batches of what the importer's `read` yields."""

@@ -15,6 +15,10 @@ _NAMES = {
     "debug": "dbg dbug debu trace trac trce trc verbose vrb silly fine finer finest d t v",
 }
 _BY_NAME = {name: word for word, names in _NAMES.items() for name in (word, *names.split())}
+_PHP = {
+    **dict.fromkeys(["Fatal error", "Parse error", "Recoverable fatal error"], "crit"),
+    "Deprecated": "notice",
+}
 # Each scale has the lowest number of each severity, in falling order.
 _PINO = ((60, "crit"), (50, "err"), (40, "warning"), (30, "info"), (10, "debug"))
 _PYTHON = ((50, "crit"), (40, "err"), (30, "warning"), (20, "info"), (1, "debug"))
@@ -25,6 +29,8 @@ def of_level(level: str) -> str:
     """Return the severity of a name, of syslog's 0 to 7, or of pino's and Bunyan's 10 to 60."""
     if re.fullmatch("[0-7]", level):
         return SEVERITIES[int(level)]
+    if level in _PHP:
+        return _PHP[level]
     # Some programs grade a level further: DEBUG2, D1, trace8, and slog's INFO+2.
     name = re.fullmatch(r"\W*([a-z]+)(?:[+-]?[0-9]+)?\W*", level.lower())
     return _BY_NAME.get(name[1], "") if name else _on_scale(level, _PINO)

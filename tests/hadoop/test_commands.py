@@ -80,3 +80,21 @@ def test_a_report(abroad, geoip):
     local, remote = (json.loads(Path(f"{name}.json").read_text()) for name in ("local", "remote"))
     assert remote == local
     assert remote["totals"]["requests"] == 1000
+
+
+def test_an_applications_log_needs_no_options(abroad):
+    records = (
+        f"2024-03-03 10:{minute:02}:30,120 - shop - {level} - done\nTraceback:\n  line 7\n"
+        for minute in range(10)
+        for level in ("INFO", "INFO", "ERROR")
+    )
+    rows = summary(abroad, write("app.log", "".join(records)), "--by", "level", "--every", "5m")
+    assert [row[1:] for row in rows] == [["ERROR", "5"], ["INFO", "10"]] * 2
+
+
+def test_nodes_need_no_format_file(abroad):
+    pattern = r"^(?P<level>[A-Z]+) (?P<url>\S+)(?P<message>.*)"
+    write("shop.toml", f"format='regex'\nmultiline=true\npattern='{pattern}'\naliases.uri='url'")
+    write("shop.log", "INFO /items/7\n more\nWARN /items/8\n")
+    rows = summary(abroad, "shop.log", "--format", "shop.toml", "--by", "route")
+    assert rows == [["/items/:id", "2"]]

@@ -45,9 +45,9 @@ SAMPLES = {
     "syslog-program-with-space",
     "traefik": "traefik traefik-json json-time-key-no-day",
     "w3c": "cloudfront iis w3c-date-directive w3c-host-in-uri w3c-padded-columns w3c-whole-seconds",
-    UNCLEAR: "cloudfront-no-header conditional-time first-request-dash multiline-trace "
-    "nginx-absent-args regex-timestamp-no-zone syslog-continuation syslog-json-no-tag "
-    "zone-name-empty-day",
+    UNCLEAR: "cloudfront-no-header conditional-time first-request-dash "
+    "nginx-absent-args syslog-continuation syslog-json-no-tag",
+    "app": "multiline-trace regex-timestamp-no-zone zone-name-empty-day",
 }
 
 
@@ -103,7 +103,7 @@ def test_every_sample_log(file):
         (["#separator \\x09", "#fields\tts\tuid", "1.5\tC"], "tsv"),
         (["Some words,", "and more of them."], UNCLEAR),
         (["INFO | started", "WARN | slow | 7"], UNCLEAR),
-        ([f"{STAMP} INFO app: a=1 b=2"], UNCLEAR),
+        ([f"{STAMP} INFO app: a=1 b=2"], "app"),
         (["colour=red", "size=2"], UNCLEAR),
         (["", " "], UNCLEAR),
     ],

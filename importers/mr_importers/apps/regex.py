@@ -7,6 +7,7 @@ import attrs
 
 from mr_importers.multiline import Multiline
 from mrcore import LinePattern, Unparsable, UsageError
+from mrcore.model.block_parsing import RecordParser
 
 
 @attrs.define(slots=False)
@@ -41,9 +42,24 @@ class Regex(Multiline):
         # Flags such as (?i) must stay at the very start.
         if re.match(r"\(\?[aiLmsux]+\)", self.pattern) or self._compiled.flags != re.UNICODE:
             return None
-        return LinePattern(f".*?(?:{self.pattern}).*")
+        # Where ^ holds for the whole pattern, a line that fails is tried at one place only.
+        is_anchored = self.pattern.startswith("^") and not _has_outer_choice(self.pattern)
+        return LinePattern(f"{'' if is_anchored else '.*?'}(?:{self.pattern}).*")
+
+    def record_parser(self, wanted: Sequence[int]) -> RecordParser | None:
+        return self._parser_from(self.line_pattern, wanted) if self.names == self.fields else None
 
     def parse(self, line: str) -> Sequence[str]:
         if not (match := self._compiled.search(line)):
             raise Unparsable("the pattern does not match")
         return list(match.groupdict("").values())
+
+
+def _has_outer_choice(pattern: str) -> bool:
+    """Tell whether a pattern has a `|` outside all its groups."""
+    depth = 0
+    for token in re.findall(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|[()|]", pattern):
+        if token == "|" and not depth:
+            return True
+        depth += {"(": 1, ")": -1}.get(token, 0)
+    return False

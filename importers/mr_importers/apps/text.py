@@ -1,8 +1,9 @@
 """Plain text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from mrcore import Importer
+from mrcore import Importer, decode
+from mrcore.model.block_parsing import BlockParser
 
 
 class Text(Importer):
@@ -22,5 +23,5 @@ class Text(Importer):
     def parse(self, line: str) -> Sequence[str]:
         return (line,)
 
-    def read(self, lines: Iterator[str]) -> Iterator[Sequence[str]]:
-        return zip(lines, strict=True)
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser:
+        return lambda block: [decode(block).split("\n")[:-1]]

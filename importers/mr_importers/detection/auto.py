@@ -161,13 +161,14 @@ class _Detector:
         has_known_header = sample.lines[0] == group.sample.lines[0]
         if trial.certainty < group.trial.certainty and not has_known_header:
             return False
-        if group.candidate.importer.payload and not group.candidate.wrapper:
-            # A wrapper reads a file whatever it holds, so see that no format reads what is inside.
+        candidate = group.candidate
+        if candidate.is_last_resort or (candidate.importer.payload and not candidate.wrapper):
+            # It reads a file whatever that holds, so see that no format reads it better.
             return all(self._holds_plain_text(group, line) for line in sample.lines[:3] if line)
         return True
 
     def _holds_plain_text(self, group: _Group, line: str) -> bool:
-        """Whether only the group's wrapper reads a line. Lines punctuated alike are tried once."""
+        """Whether only the group's format reads a line. Lines punctuated alike are tried once."""
         punctuation = re.sub(r"[\w\s]+", "", line[:200])[:20]
         if punctuation not in group.is_plain:
             found = self._search.fitting(Sample([line]))
@@ -184,6 +185,8 @@ class _Detector:
                     break
 
     def _reads_as_well(self, reader: _Group, group: _Group, may_lose_fields: bool) -> bool:
+        if reader.candidate.is_last_resort or group.candidate.is_last_resort:
+            return False
         trial = self._search.retry(reader.candidate, group.sample)
         if not (trial and trial.fits and trial.certainty) or trial.rejected > group.trial.rejected:
             return False

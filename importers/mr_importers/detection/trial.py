@@ -26,6 +26,11 @@ class Candidate(NamedTuple):
         unwrap = {"unwrap": self.wrapper.name} if self.wrapper else {}
         return self.importer(**{**dict(self.options), **unwrap, **given})
 
+    @property
+    def is_last_resort(self) -> bool:
+        """Whether it reads so many logs that any other format which fits comes first."""
+        return getattr(self.importer, "is_last_resort", False)
+
     def __str__(self) -> str:
         options = list(self.options)
         if self.wrapper:
@@ -98,8 +103,9 @@ Trials = dict[Candidate, Trial]
 class Search:
     """Finds the installed formats that read a sample, bare or inside a wrapper.
 
-    Two optional attributes of an importer steer it. `guesses` lists further sets of options to
+    Optional attributes of an importer steer it. `guesses` lists further sets of options to
     try. `certainty_for(sample)` is called once the sample is read, and replaces `certainty`.
+    A format with `is_last_resort` is taken only if no other fits.
     """
 
     def __init__(self, installed: Sequence[type[Importer]], unwrap: str) -> None:
@@ -122,7 +128,7 @@ class Search:
             if outer := self._unwrapped(wrapper, sample):
                 for candidate, trial in _fitting(inner, _payload(wrapper, outer, sample)).items():
                     found[candidate._replace(wrapper=wrapper)] = _within(outer, trial)
-        return found
+        return {c: t for c, t in found.items() if not _gives_way(c, found, sample)}
 
     def retry(self, candidate: Candidate, sample: Sample) -> Trial | None:
         """Return one candidate's trial, whether or not it fits."""
@@ -160,6 +166,23 @@ def rank(trials: Trials) -> list[Candidate]:
     return chosen
 
 
+def _gives_way(candidate: Candidate, found: Trials, sample: Sample) -> bool:
+    """Tell whether a candidate is a last resort for which there is no need."""
+    if not candidate.is_last_resort:
+        return False
+    others = {c: t for c, t in found.items() if not c.is_last_resort}
+    wrapper = others.pop(Candidate(candidate.wrapper), None) if candidate.wrapper else None
+    if others or wrapper is None:
+        return bool(others)
+    # A wrapper alone has fields of its own, so it stays unless the question is about the text.
+    if "timestamp" in wrapper.names and not any(wrapper.column("timestamp")):
+        return False
+    asked = {"level", "severity", "message", "pattern"}.intersection(sample.fields)
+    if "message" in wrapper.names:
+        asked &= {"level"}
+    return not asked
+
+
 def _payload(wrapper: type[Importer], outer: Trial, sample: Sample) -> Sample:
     """Return the sample of the lines that a wrapper holds."""
     return sample._replace(lines=list(map(wrapper().unwrapped, outer.column(wrapper.payload))))
@@ -177,7 +200,9 @@ def _within(outer: Trial, inner: Trial) -> Trial:
 
 def _fitting(candidates: Iterable[Candidate], sample: Sample) -> Trials:
     found: Trials = {}
-    for candidate in candidates:
+    for candidate in sorted(candidates, key=lambda candidate: candidate.is_last_resort):
+        if found and candidate.is_last_resort:
+            break
         trial = _attempt(candidate, sample)
         if trial and trial.fits and trial.certainty and not _reads_anything(candidate):
             found[candidate] = trial

@@ -1,16 +1,28 @@
 """System logs."""
 
+import copy
+import re
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
+from itertools import chain, islice, tee
+from typing import Any
 
 import attrs
 
 from mr_fields import iso_seconds, record_time
-from mr_importers.multiline import MULTILINE_HINT, Multiline
+from mr_importers.multiline import MULTILINE_HINT, Multiline, lines_in
 from mr_importers.sampling import first_lines
-from mr_importers.system.syslog_header import CRI_HINT, FIELDS, is_cri, split_syslog
+from mr_importers.system.syslog_header import (
+    CRI_HINT,
+    FIELDS,
+    USUAL_YEARLESS_START,
+    is_cri,
+    line_patterns,
+    split_syslog,
+)
 from mr_importers.system.syslog_years import (
     YEAR_OPTION,
     Calendar,
@@ -18,11 +30,16 @@ from mr_importers.system.syslog_years import (
     lacks_year,
     wall_clock,
 )
-from mrcore import Derived, Noted, Unparsable, UsageError, format_option, time_zone
+from mrcore import Derived, Noted, Unparsable, UsageError, decode, format_option, time_zone
+from mrcore.model.block_parsing import BlockParser, count_lines
 
 _YEAR = "_mr_year"
+_TIMESTAMP = FIELDS.index("timestamp")
 _SAMPLE_LINES = 1000
-_LEVELS = ("TRACE", "DEBUG", "INFO", "NOTICE", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL")
+_LEVELS = (
+    *("SILLY", "TRACE", "VERBOSE", "DEBUG", "INFO", "NOTICE"),
+    *("WARN", "WARNING", "ERROR", "SEVERE", "CRITICAL", "FATAL"),
+)
 
 _NO_HEADER = f"expected a syslog header, with a timestamp and a host; {MULTILINE_HINT}"
 _NO_DATE = (
@@ -146,6 +163,51 @@ class Syslog(Multiline):
             self.note(calendar.warning)
         return values + (mark,)  # noqa: RUF005 (quicker)
 
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
+        if self.names[: len(FIELDS)] != FIELDS or (self.year and not self._marks_years):
+            return None
+        if not self._marks_years:
+            return _header_parser(wanted)
+        if self.unwrap:
+            return None  # A wrapper may leave single lines to `parse`.
+        # The calendar must see every timestamp, whether or not it is wanted.
+        captured = sorted({_TIMESTAMP, *wanted} - {len(FIELDS)})
+        parser = _header_parser(captured)
+
+        def with_years(block: bytes) -> list[Sequence[str | None]] | None:
+            # A line that was left to `parse` would come to the calendar out of its turn.
+            found = None if b"\t" in block or b"\r" in block else parser(block)
+            if found is None or None in found[0]:
+                return None
+            columns: dict[int, Any] = dict(zip(captured, found, strict=True))
+            columns[len(FIELDS)] = self._calendar.marks(columns[_TIMESTAMP], self.notes)
+            return [columns[position] for position in wanted]
+
+        return with_years
+
+    def record_start(
+        self, before: Iterator[bytes], after: Iterator[bytes]
+    ) -> tuple[int, object] | None:
+        """Find a record's start. If years depend on earlier lines, the state is the calendar."""
+        if type(self).parse is not Syslog.parse:
+            return None
+        after, again = tee(after)
+        found = super().record_start(before, after)
+        if found is None or not (self.year or self._marks_years):
+            return found
+        passed = found[0]
+        batches = chain(map(_timestamps, before), [_timestamps_of(islice(lines_in(again), passed))])
+        for timestamps in filter(None, batches):
+            self._calendar.marks(timestamps, Counter())
+        return passed, copy.copy(self._calendar)
+
+    def dated(self, timestamp: str) -> str:
+        """Add the latest year that does not put a timestamp after its file's date."""
+        if not lacks_year(timestamp):
+            return timestamp
+        modified = time.time() if self.file_modified is None else self.file_modified
+        return f"{timestamp} {_year_of(timestamp[:6], int(modified))}"
+
     def unwrapped(self, payload: str) -> str:
         """Return the message without the second space that some senders put before it."""
         return payload.lstrip(" ")
@@ -156,6 +218,8 @@ class Syslog(Multiline):
 
     @cached_property
     def _calendar(self) -> Calendar:
+        if isinstance(self.split_state, Calendar):
+            return copy.copy(self.split_state)
         modified = time.time() if self.file_modified is None else self.file_modified
         zone = time_zone(self.timezone or "UTC")
         after = datetime.fromtimestamp(self.after, zone) if self.after else None
@@ -171,6 +235,27 @@ class Syslog(Multiline):
             unreadable=_NO_DATE if self.year else _NO_YEAR,
         )
         return [marked if self.year else _saying_whose_year(marked), unmarked]
+
+
+@lru_cache(maxsize=1024)
+def _year_of(day: str, modified: int) -> str:
+    return Calendar(None, modified).mark(f"{day} 00:00:00")[:4]
+
+
+def _header_parser(wanted: Sequence[int]) -> BlockParser:
+    """Return a block parser that goes by the kind of header on a block's first line."""
+    traditional, rfc5424 = (pattern.block_parser(wanted) for pattern in line_patterns())
+    return lambda block: rfc5424(block) if re.match(rb"<\d+>1 ", block) else traditional(block)
+
+
+def _timestamps(block: bytes) -> list[str]:
+    """Return the timestamp of each record in a block."""
+    usual = re.findall(USUAL_YEARLESS_START, "\n" + decode(block), re.ASCII)
+    return usual if len(usual) == count_lines(block) else _timestamps_of(lines_in([block]))
+
+
+def _timestamps_of(lines: Iterable[str]) -> list[str]:
+    return [header[_TIMESTAMP] for header in map(split_syslog, lines) if header]
 
 
 def _seconds(timestamp: str, mark: str) -> int:
@@ -196,6 +281,6 @@ def _saying_whose_year(field: Derived) -> Derived:
 def _is_surely_syslog(header: Sequence[str]) -> bool:
     """Whether a header is syslog's, and not an application's own timestamp and level."""
     priority, timestamp, host, program = header[:4]
-    if host.upper() in _LEVELS:
+    if (host or program).upper() in _LEVELS and not (priority and program):
         return False
     return bool(priority or program or timestamp[:1].isalpha())

@@ -5,7 +5,7 @@ from functools import cache
 
 from mr_fields import ISO_TIMESTAMP, MONTHS
 from mr_importers.escapes import hide_escaped_quotes
-from mrcore import format_option
+from mrcore import LinePattern, format_option
 
 FIELDS = ("priority", "timestamp", "host", "program", "pid", "msgid", "structured_data", "message")
 STRIP_HELP = "Remove the syslog header from lines that have one."
@@ -38,25 +38,48 @@ _PROGRAM = (
 )
 
 
+# RFC 3164 and rsyslog's file formats, with a group for each field.
+# A word that ends in a colon is the tag: local senders leave the host out.
+# `(?:x|)` is quicker than `(?:x)?`. The empty groups are for what only RFC 5424 has.
+_TRADITIONAL = (
+    rf"(?:{_PRIORITY}|)({_BSD_TIMESTAMP}|{ISO_TIMESTAMP}(?!{_STREAM}))(?= [^ ])"
+    rf"(?:(?= {_REPEATED})| ([\w.:%@/-]{{1,255}})(?:(?<!:)|(?<=::))(?![^ ])"
+    r"|(?= [^ ]{1,255}:(?![^ ])| \{))"
+    rf"(?: ({_PROGRAM})(?:\[([^ \]]{{0,128}})\]:?|:(?!//))|) ?()()(.*)"
+)
+# RFC 5424 with neither a priority nor a version. Some relays drop them.
+_BARE_RFC5424 = r"\d[^ ]* [^ ]+ [^ :]+ (?:\d+|-) "
+_NIL_OR_WORD = r"(?:- |([^ ]+) )"
+_USUAL_RFC5424 = (
+    rf"{_PRIORITY}1 ({ISO_TIMESTAMP}) {_NIL_OR_WORD * 4}"
+    r'(?:-|((?:\[[^ ="\]]+(?: [^ ="\]]+="[^"\\]*")*\])+))(?: \ufeff?(.*)|)'
+)
+# The timestamp of the commonest line that has no year, and the line end before it.
+USUAL_YEARLESS_START = (
+    rf"\n(?:<\d\d?>|<1[0-8]\d>|)((?:{'|'.join(MONTHS)}) [ \d]?\d {_CLOCK})"
+    r" [a-z][a-z0-9.-]{0,254} "
+)
+
+
+def line_patterns() -> tuple[LinePattern, LinePattern]:
+    """Return the patterns of the usual traditional lines and RFC 5424 lines, for blocks."""
+    traditional, rfc5424 = (
+        LinePattern(pattern.replace("[^", r"[^\n"), re.ASCII, within_line=True)
+        for pattern in (f"(?!{_BARE_RFC5424}){_TRADITIONAL}", _USUAL_RFC5424)
+    )
+    return traditional, rfc5424
+
+
 @cache
 def _traditional() -> re.Pattern[str]:
-    """Return the pattern of RFC 3164 and rsyslog's file formats, with a group for each field."""
-    # A word that ends in a colon is the tag: local senders leave the host out.
-    # `(?:x|)` is quicker than `(?:x)?`. The empty groups are for what only RFC 5424 has.
-    return re.compile(
-        rf"(?:{_PRIORITY}|)({_BSD_TIMESTAMP}|{ISO_TIMESTAMP}(?!{_STREAM}))(?= [^ ])"
-        rf"(?:(?= {_REPEATED})| ([\w.:%@/-]{{1,255}})(?:(?<!:)|(?<=::))(?![^ ])"
-        r"|(?= [^ ]{1,255}:(?![^ ])| \{))"
-        rf"(?: ({_PROGRAM})(?:\[([^ \]]{{0,128}})\]:?|:(?!//))|) ?()()(.*)",
-        re.ASCII | re.DOTALL,
-    )
+    return re.compile(_TRADITIONAL, re.ASCII | re.DOTALL)
 
 
 @cache
 def _rfc5424() -> re.Pattern[str]:
     # Some relays drop the priority, and some the version too. Then a process id must follow.
     return re.compile(
-        rf"(?:{_PRIORITY}1 |1 (?=\d)|(?=\d[^ ]* [^ ]+ [^ :]+ (?:\d+|-) ))"
+        rf"(?:{_PRIORITY}1 |1 (?=\d)|(?={_BARE_RFC5424}))"
         rf"({ISO_TIMESTAMP}|-) ([^ ]+) ([^ ]+) ([^ ]+) ([^ ]+) ",
         re.ASCII,
     )

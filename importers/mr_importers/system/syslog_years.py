@@ -6,6 +6,7 @@ The mark does not depend on a zone, so a dataset can be asked in any.
 
 import re
 from calendar import isleap
+from collections import Counter
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -22,6 +23,7 @@ _LATE = 300
 _STEP_BACK, _STEP_BACK_A_YEAR = 92 * _DAY, 7 * _DAY
 # A file that is appended does not start this long before the dataset's last record.
 _LONG_BEFORE = 300 * _DAY
+_SHORTEST_WITH_YEAR = len("Mar  3 2024 10:15:30")
 
 YEAR_OPTION = format_option("syslog", year=...)
 _PAST_THE_FILE = (
@@ -38,7 +40,9 @@ _A_YEAR_EARLY = (
 
 def lacks_year(timestamp: str) -> bool:
     """Whether a header's timestamp has no year. Only traditional ones start with a letter."""
-    return timestamp > "A" and (len(timestamp) < 20 or not re.search(r" \d{4}", timestamp))
+    return timestamp > "A" and (
+        len(timestamp) < _SHORTEST_WITH_YEAR or not re.search(r" \d{4}", timestamp)
+    )
 
 
 def dated_seconds(timestamp: str) -> int:
@@ -102,6 +106,27 @@ class Calendar:
             return self._after_a_change(timestamp)
         except ValueError:
             return self._mark
+
+    def marks(self, timestamps: list[str], warnings: Counter[str]) -> list[str]:
+        """Return the marks of the file's next lines, and count those that get each warning."""
+        ordered = sorted(timestamps)
+        is_plain = (
+            ordered == timestamps
+            and not (self._put_back_from or self.warning)
+            and ordered[0] >= self._timestamp
+            and ordered[0].startswith(self._hour)
+            and ordered[-1].startswith(self._hour)
+            and max(map(len, ordered)) < _SHORTEST_WITH_YEAR
+        )
+        if is_plain:
+            self._timestamp = ordered[-1]
+            return [self._mark] * len(ordered)
+        marks = []
+        for timestamp in timestamps:
+            marks.append(self.mark(timestamp) if lacks_year(timestamp) else "")
+            if self.warning:
+                warnings[self.warning] += 1
+        return marks
 
     def _in_repeated_hour(self, timestamp: str) -> str:
         """Return the mark of a line in an hour that is passing again, as summer time ends."""

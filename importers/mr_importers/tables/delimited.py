@@ -10,6 +10,7 @@ from typing import ClassVar
 import attrs
 
 from mr_importers.columns import CR_HINT, Columns, column_names, field_list, listed
+from mr_importers.multiline import lines_in
 from mr_importers.sampling import Sample, first_lines
 from mr_importers.tables.header import (
     filled,
@@ -24,6 +25,7 @@ from mr_importers.tables.rows import (
     Row,
     RunawayQuote,
     is_zeek,
+    lines_to_a_row,
     plain_rows,
     quoted_rows,
     zeek_rows,
@@ -165,10 +167,43 @@ class Csv(Importer):
         line = next(line for line in sample.lines if line.strip())
         return self.certainty if is_surely_header(line, header, body) else 0
 
+    def record_start(
+        self, before: Iterator[bytes], after: Iterator[bytes]
+    ) -> tuple[int, object] | None:
+        """Find a row's start. The state is the file's lines down to its header or first row."""
+        if self.split_state is None:
+            self.split_state = self._head(lines_in(before))
+        if self.split_state is None:
+            return None
+        passed = lines_to_a_row(after, self._in_use, self._spaced) if self._quoted else 0
+        return None if passed is None else (passed, self.split_state)
+
+    def _head(self, lines: Iterator[str]) -> tuple[str, ...] | None:
+        """Return the lines that say how all rows are read, or None if later ones have a say."""
+        sample = first_lines(lines, self.skip_lines + _SAMPLE_LINES)
+        unread = iter(sample)
+        for row in self._rows(unread):
+            if isinstance(row, Unparsable | Header):
+                return None
+            if "".join(row).strip():
+                is_zeek_log = any(is_zeek(line, self._in_use) for line in sample)
+                return None if is_zeek_log else tuple(sample[: len(sample) - length_hint(unread)])
+        return None
+
     def read(self, lines: Iterator[str]) -> Iterator[Row | None]:
+        head = self.split_state or ()
+        items = self._read(chain(head, lines), first_number=1 - len(head))
+        if head:
+            # The task that has the top of the file accounts for these lines.
+            for _ in self._read(iter(head), 1):
+                next(items)
+            self.notes.clear()
+        return items
+
+    def _read(self, lines: Iterator[str], first_number: int) -> Iterator[Row | None]:
         columns = None
         header: list[str] | None = None
-        numbers = count(1)
+        numbers = count(first_number)
         for row in self._rows(line for line, _ in zip(lines, numbers, strict=False)):
             if isinstance(row, RunawayQuote) and row.endless:
                 raise WrongFormat(
@@ -212,11 +247,11 @@ class Csv(Importer):
         delimiter = self._in_use
         lines = chain([first], lines)
         self._quoted = self._quotes_by_default or all(map(_is_quoted, first.split(delimiter)))
+        self._spaced = first.count(delimiter + " ") == first.count(delimiter) > 0
         if is_zeek(first, delimiter):
             yield from zeek_rows(lines, delimiter)
         elif self._quoted:
-            spaced = first.count(delimiter + " ") == first.count(delimiter) > 0
-            yield from quoted_rows(lines, delimiter, spaced)
+            yield from quoted_rows(lines, delimiter, self._spaced)
         else:
             yield from plain_rows(lines, delimiter)
 

@@ -4,7 +4,8 @@ import csv
 import re
 from collections.abc import Iterator
 
-from mrcore import Unparsable
+from mrcore import Unparsable, decode
+from mrcore.model.block_parsing import count_lines
 
 Row = list[str] | Unparsable
 
@@ -54,6 +55,41 @@ def quoted_rows(lines: Iterator[str], delimiter: str, spaced: bool = False) -> I
             yield error
         except csv.Error as error:
             yield _rejection(str(error), reader.line_num - start)
+
+
+def lines_to_a_row(blocks: Iterator[bytes], delimiter: str, spaced: bool) -> int | None:
+    """Return how many lines to pass over to be at a row's start, from an unknown place in a table.
+
+    The place may be inside a quoted cell or not. Both are followed until they agree.
+    """
+    in_quotes = {False, True}
+    passed = 0
+    has_quotes = False
+    for block in blocks:
+        if b'"' in block:
+            has_quotes = True
+            for number, line in enumerate(decode(block).split("\n"), passed + 1):
+                if len(line) > _MOST_CELLS:
+                    return None
+                if '"' in line:
+                    in_quotes = {_ends_in_quotes(line, q, delimiter, spaced) for q in in_quotes}
+                    if True not in in_quotes:
+                        return number
+        passed += count_lines(block)
+        if passed > _MOST_LINES:
+            break
+    # A cell that is still open is never closed in time. The task before the cut reports that, as
+    # long as it has two of the cell's lines.
+    return None if has_quotes else 1
+
+
+def _ends_in_quotes(line: str, starts_in_quotes: bool, delimiter: str, spaced: bool) -> bool:
+    text = f'"{line}\n' if starts_in_quotes else f"{line}\n"
+    try:
+        next(csv.reader([text], delimiter=delimiter, skipinitialspace=spaced, strict=True))
+    except csv.Error as error:
+        return "end of data" in str(error)
+    return False
 
 
 def plain_rows(lines: Iterator[str], delimiter: str) -> Iterator[Row]:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 
 from mr_fields import TimeFormat, iso_seconds, record_time
-from mr_importers.multiline import MULTILINE_HINT, Item, Multiline
+from mr_importers.multiline import MULTILINE_HINT, Multiline
 from mr_importers.web.vocabulary import address_and_port
-from mrcore import Derived, Unparsable
+from mrcore import Derived, LinePattern, Unparsable
+from mrcore.model.block_parsing import BlockParser
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:\.\d{3,6})?"
 _TIMESTAMP = (
@@ -16,7 +17,7 @@ _TIMESTAMP = (
 _APACHE_START = (
     rf"(?a)\[({_TIMESTAMP})\] "
     r"\[(?:([\w.-]*):)?(trace[1-8]|debug|info|notice|warn|error|crit|alert|emerg)\]"
-    r"(?: \[pid (\d+)(?::tid (\d+))?\])?(?: |\Z)"
+    r"(?: \[pid (\d+)(?::tid (\d+))?\])?(?: |$)"
 )
 # Items that an ErrorLogFormat adds, the place in the source and the system's error may come first.
 _APACHE_CLIENT = (
@@ -60,6 +61,13 @@ class ApacheError(Multiline):
             return []
         return [record_time(("timestamp",), _seconds, self.timezone)]
 
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
+        """Return a parser if only fields before the message are wanted."""
+        if wanted[-1] > self.fields.index("tid"):
+            return None
+        pattern = _APACHE_START.removeprefix("(?a)") + ".*"
+        return LinePattern(pattern, re.ASCII, within_line=True).block_parser(wanted)
+
     def parse(self, line: str) -> Sequence[str]:
         if not (head := re.match(_APACHE_START, line)):
             raise Unparsable(_NO_APACHE_START)
@@ -102,10 +110,18 @@ class NginxError(Multiline):
             raise Unparsable(f"expected a time, a [level] and a process; {MULTILINE_HINT}")
         return [*head.groups(""), *self._context_and_message(line[head.end() :])]
 
-    def _joined(self, item: Item, more: list[str]) -> Item:
-        joined = super()._joined(item, more)
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
+        """Return a parser if only fields before the message are wanted."""
+        if wanted[-1] >= len(_HEAD):
+            return None
+        # A message that names two clients gets a note.
+        pattern = rf"{_NGINX_START.removeprefix('(?a)')}(?!.*?client: .*?client: ).*"
+        return LinePattern(pattern, re.ASCII, within_line=True).block_parser(wanted)
+
+    def join_lines(self, record: Sequence[str], further: str) -> Sequence[str]:
+        joined = super().join_lines(record, further)
         # The context follows the last line of a message, such as a PHP stack trace.
-        if more and isinstance(joined, Sequence) and not joined[len(_HEAD)]:
+        if not joined[len(_HEAD)]:
             return [*joined[: len(_HEAD)], *self._context_and_message(joined[-1])]
         return joined
 

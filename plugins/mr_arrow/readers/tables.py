@@ -46,13 +46,19 @@ def read(
     with ThreadPoolExecutor(threads) as pool:
         for text in (text for split in splits for text in split.texts(layout, task)):
             blocks = iter(text.blocks)
-            header, lf, rest = next(blocks, b"").partition(b"\n")
+            first = next(blocks, b"")
+            if text.state is None:
+                header, lf, rest = first.partition(b"\n")
+                line = text.first + 1
+            else:
+                # The split starts below the header, and its state is the lines down to that.
+                header, lf, rest = encode("\n".join(text.state)), b"\n", first
+                line = text.first
             table = _Table(header + lf, layout, wanted, source)
-            if not table.is_plain(text):
-                whole = text._replace(blocks=chain([header + lf + rest], blocks))
+            if b"\n" in header or not table.is_plain(text):
+                whole = text._replace(blocks=chain([first], blocks))
                 yield from Parser(whole, layout, source, task).batches()
                 continue
-            line = text.first + 1
             # Blocks for the importer, which has to get whole rows.
             pending = b""
             for block, columns in _ahead(table, chain([rest], blocks), pool, threads):
@@ -72,7 +78,7 @@ def read(
 def _ahead(
     table: "_Table", blocks: Iterable[bytes], pool: ThreadPoolExecutor, threads: int
 ) -> Iterator[tuple[bytes, Columns | None]]:
-    """Yield each block with its columns. A table is not split among tasks, so threads cut it."""
+    """Yield each block with its columns. Threads cut it, if tasks are fewer than CPUs."""
     started: deque[tuple[bytes, Future[Columns | None]]] = deque()
     for block in filter(None, blocks):
         started.append((block, pool.submit(table.columns, block)))
@@ -114,7 +120,7 @@ class _Table:
 
     def parsed(self, text: Text, line: int, block: bytes, task: Task) -> Iterator[Batch]:
         """Return what the importer makes of whole rows."""
-        lines = text._replace(blocks=[self.header + block], first=line - 1)
+        lines = text._replace(blocks=[self.header + block], first=line - 1, state=None)
         return Parser(lines, self.layout, self.source, task).batches()
 
     def ends_a_row(self, block: bytes) -> bool:

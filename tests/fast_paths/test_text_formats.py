@@ -1,0 +1,165 @@
+"""Block parsers, and files that are cut among tasks, give what `read` gives for the whole file."""
+
+import random
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from mr_importers import ApacheError, Csv, NginxError, Regex, Syslog, Text, Tsv
+from mr_importers.apps.app import App
+from mr_importers.system.mysql_slow import MysqlSlow
+from mr_importers.system.postgres import Postgres
+from mr_importers.system.vpc_flow import AwsVpcFlow
+from mr_local.division import _cut
+from mrcore import WrongFormat
+from mrcore.model.importer import Format
+from mrcore.registry.loading import Registry
+from mrcore.run.formats import resolve
+from mrcore.storage.local_files import LocalStore
+from mrcore.storage.splits import Split
+from mrcore.storage.stores import StoredFile
+from mrcore.streaming import parsing
+from mrcore.streaming.plan import Layout
+from mrcore.streaming.task import Task
+
+IMPORTERS = Path(__file__).parent.parent / "importers"
+REGISTRY = Registry(print)
+ODD = ["", " ", "\t", "\r", "\\n", "é", "\udcff", "\ufdd0", '"', "[", "]", ":", "-", "  ", "\n"]
+
+
+def lines_of(*files):
+    texts = ((IMPORTERS / file).read_bytes().decode("utf-8", "surrogateescape") for file in files)
+    return [line for text in texts for line in text.splitlines()]
+
+
+def programs(*names):
+    return lines_of(*(f"data/programs/{name}" for name in names))
+
+
+SYSLOG = [
+    *(f"{day} {clock} web1 sshd[8]: ok" for day in ("Oct 27", "Dec 31", "Jan  1")
+      for clock in ("02:10:00", "02:40:00", "02:59:59", "02:01:00", "03:00:00")),
+    "Jan  1 2024 10:00:00 r1 up",
+]  # fmt: skip
+RFC5424 = [
+    '<34>1 2024-03-03T10:15:30Z web1 su - ID7 [a b="c"][d] \ufeffok',
+    '<34>1 2024-03-03T10:15:30Z - su 7 - [a b="c\\"d"] ok',
+    "<34>1 2024-03-03T10:15:30Z web1 su 7 - -",
+    "2024-03-03T10:15:30Z web1 su 7 - - bare",
+    "2024-03-03T10:15:30Z web1 su[7]: ok",
+]
+LEVELS = ["1 INFO a", "2 WARN b c", "  at x", "3 x", "2024-03-03 10:15:30 lost"]
+TABLE = ["a,b", "1,2", '"x', 'y",3', '4,""', '"5,6","7""8"', '9,5" pipe', '1,"a', "2,3", 'b"', "z"]
+LOGS = {
+    "app": (App(), programs("python.log", "jul.log", "log4j-spark.log", "ruby.log", "php.log")),
+    "app-levels": (App(), ["INFO [a] 10:15:30 x", "10:15:30 [b] WARN y", "10:15:30 z", *SYSLOG]),
+    "klog": ("klog", programs("klog.log")),
+    "heroku": ("heroku", lines_of("text_logs/heroku-router.log")),
+    "squid": ("squid", lines_of("text_logs/squid.log")),
+    "postgres": (Postgres(), programs("postgres.log")),
+    "csvlog": (Postgres(), programs("postgres.csv")),
+    "mysql": (MysqlSlow(), programs("mariadb-slow.log") + lines_of("text_logs/mysql-slow.log")),
+    "flow": (AwsVpcFlow(), lines_of("text_logs/vpc-flow.log")),
+    "syslog": (Syslog(), SYSLOG + lines_of("data/syslog.log")),
+    "syslog-years": (Syslog(), SYSLOG),
+    "syslog-multiline": (Syslog(multiline=True, year="2023"), [*SYSLOG, "  at x"]),
+    "rfc5424": (Syslog(), RFC5424),
+    "regex": (Regex(r"^(?P<n>\d+)\s+(?P<level>[A-Z]+)?(?P<m>.*)", multiline=True), LEVELS),
+    "regex-choice": (Regex(r"^(?P<n>1)|(?P<m>WARN[^x]*)", multiline=True), LEVELS),
+    "nginx-error": (NginxError(), lines_of("data/nginx-error.log")),
+    "nginx-multiline": (NginxError(multiline=True), lines_of("data/nginx-error.log")),
+    "apache-error": (ApacheError(), lines_of("data/apache-error.log")),
+    "csv": (Csv(), TABLE),
+    "csv-fields": (Csv(fields="x,y", skip_lines=1), TABLE),
+    "tsv": (Tsv(), [row.replace(",", "\t") for row in TABLE]),
+    "text": (Text(), LEVELS),
+}
+
+
+def made_up(seed, lines):
+    """Runs of a sample's lines, with a few of them damaged."""
+    rng = random.Random(seed)
+    chosen = lines[:2]
+    while len(chosen) < 120:
+        start = rng.randrange(len(lines))
+        for line in lines[start : start + rng.randint(1, 8)]:
+            if rng.random() < 0.06:
+                place = rng.randint(0, len(line))
+                line = line[:place] + rng.choice(ODD) + rng.choice(["", line[place:]])
+            chosen += [line] * rng.choice([1, 1, 1, 3])
+    return ("\n".join(chosen) + rng.choice(["", "\n"])).encode("utf-8", "surrogateescape")
+
+
+def prepared(name, data):
+    importer, lines = LOGS[name]
+    format = resolve(importer, None, REGISTRY) if isinstance(importer, str) else Format.of(importer)
+    sample = lines[:2] if name.startswith(("csv-", "tsv")) or name == "csv" else lines
+    layout = Layout((*format.build().field_names(iter(sample)), *format.file_fields), format=format)
+    Path("log").write_bytes(data)
+    file = StoredFile(str(Path("log").resolve()), len(data), modified=1.71e9)
+    return Split(LocalStore({}), file), layout
+
+
+def outcome(splits, layout, wanted, memory=16_000):
+    """The records with their places, the rejects, and all that was counted."""
+    rows, origins, rejects = [], [], []
+    task = Task({}, None, memory, lambda lines: None)
+    task.reject = rejects.append
+    try:
+        for batch in (b for split in splits for b in split.batches(layout, wanted, task)):
+            columns = batch.cut(wanted)[0].columns
+            rows += zip(*(columns[position] for position in wanted), strict=True)
+            origins += map(batch.origin, range(len(columns[wanted[0]])))
+    except WrongFormat:
+        return None
+    if len(splits) > 1 or memory > 16_000:
+        # Lines are numbered from the start of their split.
+        origins = [text for _, text in origins]
+        rejects = [(reject.reason, reject.text) for reject in rejects]
+    tally = task.tally
+    return rows, origins, rejects, +tally.counts, +Counter(tally.counters), +tally.notes
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_a_block_parser_equals_the_reference(name, monkeypatch):
+    for seed in range(8):
+        split, layout = prepared(name, made_up(seed, LOGS[name][1]))
+        width = range(len(layout.columns))
+        wanted = sorted(random.Random(seed).sample(width, min(len(width), [1, 2, 99][seed % 3])))
+        quick = outcome([split], layout, wanted)
+        with monkeypatch.context() as patch:
+            patch.setattr(parsing, "block_parser_of", lambda *arguments: None)
+            patch.setattr(parsing, "record_parser_of", lambda *arguments: None)
+            assert quick == outcome([split], layout, wanted), seed
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_a_file_that_is_cut_gives_the_same_records(name):
+    cuts = 0
+    for seed in range(8):
+        split, layout = prepared(name, made_up(seed, LOGS[name][1]))
+        wanted = range(len(layout.columns))
+        pieces = list(_cut(split, layout, split.size // 9, split.size // 7))
+        cuts += len(pieces) - 1
+        whole = outcome([split], layout, wanted, 32_000)
+        assert outcome(pieces, layout, wanted, 32_000) == whole, seed
+    assert cuts > 20
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        *((name, LOGS[name][1][0]) for name in ("app", "klog", "heroku", "squid", "postgres")),
+        *((name, LOGS[name][1][0]) for name in ("syslog-years", "rfc5424", "regex", "text")),
+        *((name, LOGS[name][1][0]) for name in ("nginx-error", "apache-error")),
+        ("flow", LOGS["flow"][1][1]),
+    ],
+)
+def test_the_block_parser_is_used(name, line, monkeypatch):
+    split, layout = prepared(name, f"{line}\n".encode() * 500)
+    owner = next(kind for kind in layout.format.importer.__mro__ if "parse" in vars(kind))
+    calls, parse = [], owner.parse
+    monkeypatch.setattr(owner, "parse", lambda self, line: calls.append(line) or parse(self, line))
+    assert len(outcome([split], layout, [0], 1 << 24)[0]) == 500
+    assert len(calls) < 10
