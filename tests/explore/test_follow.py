@@ -303,7 +303,9 @@ def test_nginx_under_load_with_logrotate(ask, tmp_path):
     def load():
         while not stop.is_set():
             with pause, contextlib.suppress(ConnectionRefusedError):
-                web_servers._send(site, web_servers.request(f"/{len(answered) % 7}"))
+                web_servers._send(
+                    site, web_servers.request(f"/{len(answered) % 7}?{len(answered)}")
+                )
                 answered.append(1)
             time.sleep(0.001)
 
@@ -324,7 +326,7 @@ def test_nginx_under_load_with_logrotate(ask, tmp_path):
             for file in log.parent.iterdir()
         )
 
-    question = f"{log}*", "--by", "path", "hits=Count()", 'bytes=Sum("result_size")'
+    question = f"{log}*", "--by", "path", "hits=Count()", 'each=Distinct("query")'
     loader = threading.Thread(target=load)
     with (
         running(tmp_path, "summarize", "-f", *question) as follower,

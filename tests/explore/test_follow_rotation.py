@@ -179,6 +179,24 @@ def test_each_record_is_read_once(follow, tmp_path, kind, glob):
         assert Counter(server.reader.finish()) == Counter(server.expected), f"seed {seed}"
 
 
+@pytest.mark.parametrize("glob", ["", "*"])
+def test_lines_that_are_all_alike_count_once(follow, tmp_path, glob):
+    """As in a load test. Only a look between any two steps can tell such files apart."""
+    for seed in range(SEEDS):
+        chance = random.Random(seed)
+        (tmp_path / str(seed)).mkdir()
+        server = Server(tmp_path / str(seed) / "app.log", "web", chance)
+        server.record = lambda number: ([WEB.format(0)], "/0")
+        server.reader = follow([f"{server.log}{glob}"], "path")
+        server.maybe_poll = server.reader.poll
+        steps = [server.write] * 3 + [server.rename, server.copytruncate, server.compress]
+        for _ in range(25):
+            server.reader.poll()
+            chance.choice([*steps, server.idle])()
+        server.idle()
+        assert len(server.reader.finish()) == len(server.expected), f"seed {seed}"
+
+
 def web(*numbers):
     return "".join(map(WEB.format, numbers))
 

@@ -147,6 +147,8 @@ class FileLog(Log):
         self.modified = file.status.st_mtime
         # Whether the file has stopped holding this log.
         self.is_truncated = False
+        # Whether its file now has another name.
+        self.is_rotated = False
         # Whether it is only known so that its copies are not taken for new logs.
         self.is_ignored = False
         # Why the end of a compressed file could not be read.
@@ -170,12 +172,22 @@ class FileLog(Log):
         else:
             self.is_truncated = True
 
+    def starts_with(self, other: OpenFile) -> bool:
+        """Return whether the last bytes of a plain file are in this log too, in the same place."""
+        size = min(other.status.st_size, FINGERPRINT_SIZE)
+        offset = other.status.st_size - size
+        if other.read_at(offset, size) == self.file.read_at(offset, size):
+            return True
+        # If the log was truncated a moment ago, its bytes are no longer there to compare.
+        return not self.file.is_packed and self._read_plain(FINGERPRINT_SIZE) is None
+
     def move_to(self, copy: OpenFile) -> None:
         """Go on from the same place in a copy, or from its end if the copy is shorter."""
         was_read_whole = not self.is_truncated and not self._read_plain(1)
         self.file.close()
         self.file = copy
         self.head = copy.head
+        self.is_rotated = copy.path != self.name
         self.is_truncated = False
         self._unpacking = iter(())
         self._size_unpacked = copy.status.st_size if was_read_whole else -1

@@ -74,21 +74,25 @@ class Watcher:
         log.close()
 
     def close(self) -> None:
-        for each in (*self.logs, *self._waiting.values()):
-            each.close()
+        for log in self.logs:
+            log.close()
+        for file in self._waiting.values():
+            file.close()
 
     def _file_logs(self) -> list[FileLog]:
         return [log for log in self.logs if isinstance(log, FileLog) and not log.has_ended]
 
     def _refresh(self, now: float) -> bool:
         """Open new files and look at all again. Return whether any was found to be truncated."""
-        self._open_new(now)
+        inodes = self._open_new(now)
         # A copy is looked at before its original, which then cannot seem to be the shorter.
         for file in sorted(self._waiting.values(), key=_originals_first, reverse=True):
             file.refresh(now)
         intact = [log for log in self._file_logs() if not log.is_truncated]
         for log in intact:
             log.refresh(now)
+            if not log.file.is_deleted:
+                log.is_rotated = inodes.get(log.name) != log.file.inode
         return any(log.is_truncated for log in intact)
 
     def _start(self, now: float) -> None:
@@ -124,14 +128,15 @@ class Watcher:
                 if _ROTATED_SUFFIX.search(path) and not is_hidden_match(path, pattern):
                     yield path, False
 
-    def _open_new(self, now: float) -> None:
-        """Open the listed files that are not open yet, and add them to those that wait."""
+    def _open_new(self, now: float) -> dict[str, _Inode]:
+        """Add the listed files that are not open to those that wait. Return each path's inode."""
+        inodes = {}
         logs = self._file_logs()
         known = {log.file.inode: log.file for log in logs if not log.is_truncated} | self._waiting
         for path, is_named in self._listing():
             try:
                 status = os.stat(path)
-                inode = status.st_dev, status.st_ino
+                inode = inodes[path] = status.st_dev, status.st_ino
                 if inode in known:
                     known[inode].active_at = now
                 elif stat.S_ISREG(status.st_mode):
@@ -146,6 +151,7 @@ class Watcher:
                 if is_named or self._has_started:
                     self._report_unreadable(path, error)
                 self._unreadable.add(path)
+        return inodes
 
     def _report_unreadable(self, path: str, error: OSError) -> None:
         message = f"cannot read {printable(path)}: {error.strerror}"
@@ -164,10 +170,11 @@ class Watcher:
         copies = [file for file in self._waiting.values() if _is_copy(file, log)]
         if not is_over:
             # A deleted file may get a late write that its compressed copy lacks.
-            copies = [file for file in copies if log.is_truncated or not file.is_packed]
+            copies = [file for file in copies if log.is_truncated or file.path == log.name]
             copies = [file for file in copies if file.head.startswith(log.head)]
         if copies:
-            best = max(copies, key=lambda file: (len(file.head), not file.is_packed))
+            # Where logs start alike, the kind of copy tells them apart.
+            best = max(copies, key=lambda f: (f.is_packed != log.is_truncated, f.status.st_mtime))
             log.move_to(self._waiting.pop(best.inode))
         elif is_over:
             log.has_ended = True
@@ -192,11 +199,19 @@ def _is_copy(file: OpenFile, log: FileLog) -> bool:
     """Return whether a file holds the same log, or the start of it."""
     if not file.head:
         return False
-    # A program such as rsync replaces a file by a longer one of the same name.
-    is_replaced = log.file.is_deleted and len(log.head) == FINGERPRINT_SIZE
-    if not (file.is_packed or is_replaced or _is_rotated_name(file.path, log.name)):
+    if log.is_truncated:
+        could_be = file.is_packed or _is_rotated_name(file.path, log.name)
+        return could_be and (log.head.startswith(file.head) or file.head.startswith(log.head))
+    if not log.head.startswith(file.head):
         return False
-    return log.head.startswith(file.head) or (log.is_truncated and file.head.startswith(log.head))
+    if file.is_packed:
+        return True
+    if log.is_rotated:
+        return False  # Only compression copies it now. Another log has the same first lines.
+    if file.path == log.name:
+        # A program such as rsync replaces a file by a longer one.
+        return log.file.is_deleted and len(log.head) == FINGERPRINT_SIZE
+    return _is_rotated_name(file.path, log.name) and log.starts_with(file)
 
 
 def _is_rotated_name(path: str, original: str) -> bool:
