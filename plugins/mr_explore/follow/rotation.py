@@ -173,8 +173,7 @@ class Watcher:
             copies = [file for file in copies if log.is_truncated or file.path == log.name]
             copies = [file for file in copies if file.head.startswith(log.head)]
         if copies:
-            # Where logs start alike, the kind of copy tells them apart.
-            best = max(copies, key=lambda f: (f.is_packed != log.is_truncated, f.status.st_mtime))
+            best = max(copies, key=lambda file: _likeness(file, log))
             log.move_to(self._waiting.pop(best.inode))
         elif is_over:
             log.has_ended = True
@@ -212,6 +211,13 @@ def _is_copy(file: OpenFile, log: FileLog) -> bool:
         # A program such as rsync replaces a file by a longer one.
         return log.file.is_deleted and len(log.head) == FINGERPRINT_SIZE
     return _is_rotated_name(file.path, log.name) and log.starts_with(file)
+
+
+def _likeness(copy: OpenFile, log: FileLog) -> tuple[bool, int, float]:
+    """Return a key by which to choose among copies, for logs that start with the same lines."""
+    # A file is truncated after a plain copy was made, and deleted after a compressed one was.
+    is_usual = copy.is_packed != log.is_truncated
+    return is_usual, -abs(len(copy.head) - len(log.head)), copy.status.st_mtime
 
 
 def _is_rotated_name(path: str, original: str) -> bool:
