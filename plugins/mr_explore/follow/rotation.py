@@ -168,12 +168,12 @@ class Watcher:
         if not (is_gone or is_over):
             return
         copies = [file for file in self._waiting.values() if _is_copy(file, log)]
-        if not is_over:
+        if not (is_over or log.is_truncated):
             # A deleted file may get a late write that its compressed copy lacks.
-            copies = [file for file in copies if log.is_truncated or file.path == log.name]
-            copies = [file for file in copies if file.head.startswith(log.head)]
-        if copies:
-            best = max(copies, key=lambda file: _likeness(file, log))
+            copies = [file for file in copies if file.path == log.name]
+        best = max(copies, key=lambda file: _likeness(file, log), default=None)
+        # A shorter copy has nothing to add, and may be that of another log, still being written.
+        if best and (is_over or best.head.startswith(log.head)):
             log.move_to(self._waiting.pop(best.inode))
         elif is_over:
             log.has_ended = True
