@@ -20,6 +20,8 @@ import pytest
 
 import web_servers
 from mr_explore.follow import loop, summarizing
+from mr_predefined import Count
+from mrcore import Aggregator
 from support import EXAMPLES, MR, mr
 
 NOON = 1709553600
@@ -59,7 +61,7 @@ def scripted(ask, monkeypatch, tmp_path):
                     clock.time = lambda second=second: NOON + second
                     append(tmp_path / "a.log", *lines)
                     consumer.take(follower.poll(second), second)
-                    follower.check()
+                    follower.check(second)
                     print(f"@{second}", flush=True)
             consumer.take(follower.poll(second, is_last=True), second)
             follower.watcher.close()
@@ -138,6 +140,23 @@ def test_rows_are_sorted_within_their_period(scripted):
     steps = [(900, line("/a"), line("/a"), line("/b"), line("/c", 60)), (910,)]
     printed, _ = scripted(steps, "summarize", "--every", "1m", "--by", "path", "--sort", "count")
     assert printed == ["@900", "12:00 /b 1", "12:00 /a 2", "@910", "12:01 /c 1"]
+
+
+def test_a_likely_mistake_is_reported_before_the_end_and_once(scripted):
+    steps = [(second, line()) for second in range(0, 60, 10)]
+    _, messages = scripted(steps, "show", "--where", "method=get")
+    assert messages.count("no record met method=get") == 2
+
+
+def test_a_lone_header_is_not_taken_for_a_record(scripted):
+    printed, messages = scripted([(0, "name,n\n"), (1, "a,1\n")], "summarize")
+    assert printed[-1] == "1"
+    assert "warning" not in messages
+
+
+def test_an_aggregator_that_cannot_merge_is_refused(ask, monkeypatch):
+    monkeypatch.setattr(Count, "merge", Aggregator.merge)
+    assert "no merge()" in ask("summarize", "-f", "a.log", status=2).stderr
 
 
 def test_no_record_at_all_can_fail(scripted):

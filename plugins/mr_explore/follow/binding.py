@@ -1,6 +1,8 @@
 """Bind a job to logs as they appear, by planning it on their first lines."""
 
 import contextlib
+import io
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -104,7 +106,10 @@ class Binder:
         everything = [*self._samples, *samples]
         names = _unique([sample.log.name for sample in everything])
         splits = [sample.split(name) for sample, name in zip(everything, names, strict=True)]
-        with prepared(self._make_job(), **self._settings) as (run, _):
+        # What the planner says is of no interest if its plan is not used.
+        said = io.StringIO()
+        with contextlib.redirect_stderr(said), prepared(self._make_job(), **self._settings) as both:
+            run, _ = both
             run.listed = [Listed(splits, run.formats[0])]
             mapper_of = {split.label: run.plan[0].mappers[split.source] for split in run.splits}
             self.side_files.update(run.tasks.side_files)
@@ -115,6 +120,8 @@ class Binder:
                 sources[sample.log] = None
             elif bound.layout.format or allow_plain:
                 sources[sample.log] = self._add(run, bound, sample)
+        if sources:
+            sys.stderr.write(said.getvalue())
         return sources
 
     def any_that_reads(self, sample: Sample) -> int | None:

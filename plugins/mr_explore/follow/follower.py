@@ -1,5 +1,6 @@
 """Run the first step of a job on growing logs, one poll at a time."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -10,6 +11,7 @@ from mr_explore.follow.logs import CHUNK_SIZE, FileLog, Log
 from mr_explore.follow.rotation import Watcher
 from mrcore import Job, MRError, Result, UsageError, printable
 from mrcore.cli import reporter
+from mrcore.reporter import Level
 from mrcore.run.formats import suggesting_others
 from mrcore.seams import Batch, Layout, Step, Task, refuse_wrong_format
 from mrcore.streaming.reading import Readable
@@ -22,6 +24,7 @@ _BYTES_TO_DETECT = CHUNK_SIZE // 2
 # Fewer unparsable lines may be a banner, and do not show that the format is wrong.
 _LINES_TO_REFUSE = 200
 _REJECTS_SHOWN = 10
+_WARNING_SECONDS = 5
 # The memos of derived fields get a quarter of this.
 _MOST_MEMORY = 64 << 20
 
@@ -72,6 +75,8 @@ class Follower:
         self._tried: dict[Log, tuple[int, bool]] = {}
         self._numbers = count()
         self._rejects_shown = 0
+        self._warned: set[str] = set()
+        self._warnings_due: float | None = None
         self._is_first_poll = True
 
     @property
@@ -96,8 +101,8 @@ class Follower:
             found = [self._read(log, now, is_last) for log in list(self.watcher.logs)]
         return [parsed for parsed in found if parsed]
 
-    def check(self, is_last: bool = False) -> None:
-        """Show the first few rejects, and fail if the input is not in its format."""
+    def check(self, now: float, is_last: bool = False) -> None:
+        """Show the first few rejects and new warnings. Fail if the input is not in its format."""
         tally = self.task.tally
         has_many = tally.total(UNPARSABLE) >= _LINES_TO_REFUSE and not self.is_behind
         if self.binder.plan and self.task.max_bad is None and (is_last or has_many):
@@ -106,10 +111,24 @@ class Follower:
         for reject in tally.samples[self._rejects_shown : _REJECTS_SHOWN]:
             self._reporter.error(f"rejected {reject._replace(traceback='').describe()}")
             self._rejects_shown += 1
+        if self._warnings_due is None:
+            self._warnings_due = now + _WARNING_SECONDS
+        elif now >= self._warnings_due and not is_last:
+            self._warnings_due = None
+            self._show_new_warnings()
 
     def result(self, seconds: float) -> Result:
         """Return the totals and warnings so far."""
         return Result(self.binder.plan, self.task.tally, seconds, None)
+
+    def _show_new_warnings(self) -> None:
+        """Say now what a batch run says at its end, since that may be days away."""
+        for message in self.result(0).messages():
+            # Counts and examples, which change, follow the first sentence or stand in brackets.
+            subject = re.split(r"\. | \(", message.text)[0]
+            if message.level >= Level.WARNING and subject not in self._warned:
+                self._warned.add(subject)
+                self._reporter.log(message)
 
     def _read(self, log: Log, now: float, is_last: bool) -> Parsed | None:
         """Parse what is new in one log, as far as this poll has room for it."""

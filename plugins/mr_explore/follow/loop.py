@@ -38,7 +38,7 @@ def run(follower: Follower, consumer: Consumer) -> bool:
     def poll(is_last: bool = False) -> None:
         now = time.monotonic()
         consumer.take(follower.poll(now, is_last), now)
-        follower.check(is_last)
+        follower.check(now, is_last)
 
     with contextlib.closing(follower.watcher), _catching_signals() as signals:
         while not (signals or consumer.is_done or follower.watcher.has_ended):
