@@ -159,6 +159,13 @@ def test_an_aggregator_that_cannot_merge_is_refused(ask, monkeypatch):
     assert "no merge()" in ask("summarize", "-f", "a.log", status=2).stderr
 
 
+def test_a_record_of_several_lines_is_shown_as_its_true_text(scripted):
+    steps = [(0, "E a\\n\n", "\tb\n"), (1,)]
+    format = "regex(pattern='^(?P<level>E) (?P<message>.*)', multiline=True)"
+    printed, _ = scripted(steps, "show", "--format", format, "--as", "jsonl")
+    assert printed == ["@0", r'{"level": "E", "message": "a\\n\n\tb"}', "@1"]
+
+
 def test_no_record_at_all_can_fail(scripted):
     printed, _ = scripted([(1,)], "summarize", "--fail-if-empty", status=3)
     assert printed == ["@1", "0"]
@@ -178,6 +185,8 @@ def test_show_prints_each_record_at_once_under_one_header(scripted):
     [
         "--as csv --format auto",
         "--as tsv",
+        "--grep orders/56 --as raw",
+        "--let ms=duration*1000 --extract path~(?P<n>[0-9]+) --where ms>900 --as jsonl",
     ],
 )
 def test_show_gives_what_a_batch_run_does(ask, scripted, tmp_path, words):
