@@ -41,4 +41,9 @@ def _mask_word(word: str) -> str:
     """Mask a word, or those of its parts that vary, as in `user:42`."""
     if _HEX_ADDRESS.fullmatch(word):
         return "*"
-    return ":".join("*" if _VARIES.search(part) else part for part in word.split(":"))
+    return ":".join("*" if _varies(part) else part for part in word.split(":"))
+
+
+def _varies(word: str) -> bool:
+    # The name of an exception says what happened, even with a digit: psycopg2.OperationalError.
+    return bool(_VARIES.search(word)) and not word.endswith(("Error", "Exception"))

@@ -27,6 +27,7 @@ _OTLP = ((21, "crit"), (17, "err"), (13, "warning"), (9, "info"), (1, "debug"))
 
 def of_level(level: str) -> str:
     """Return the severity of a name, of syslog's 0 to 7, or of pino's and Bunyan's 10 to 60."""
+    level = level.removesuffix(".0")
     if re.fullmatch("[0-7]", level):
         return SEVERITIES[int(level)]
     if level in _PHP:
@@ -49,6 +50,7 @@ def of_otlp_number(number: str) -> str:
 
 
 def _on_scale(number: str, scale: tuple[tuple[int, str], ...]) -> str:
+    number = number.removesuffix(".0")
     if not re.fullmatch("[0-9]{1,2}", number):
         return ""
     return next((word for lowest, word in scale if int(number) >= lowest), "")
