@@ -105,7 +105,7 @@ def test_formats_in_wrappers(agree, by_block, format, wrapper, seed):
     fields = ["instant", "a"] if wrapper and seed else ["b", "a"]
     lines = lines_of(random.Random(seed), format, wrapper)
     compare(agree, lines, f"{format}(unwrap={wrapper!r})", fields)
-    assert sum(by_block) > 300 or wrapper == "syslog"
+    assert sum(by_block) > 300
 
 
 @pytest.mark.parametrize("seed", SEEDS[:1])
