@@ -15,6 +15,9 @@ from mrcore.seams import BoundMapper, Layout, RecordReader, Run, Split, Step, St
 from mrcore.storage.unpacking import ChunkReader
 from mrcore.streaming.tally import PARSED, UNPARSABLE
 
+# A longer line is sampled before its end has come. It may be a whole document, which has none.
+_LONGEST_AWAITED_LINE = 1 << 20
+
 
 class Sample(NamedTuple):
     """The first whole lines of a log, and a way to read on."""
@@ -37,6 +40,9 @@ class Sample(NamedTuple):
                     # In UTF-16 a line end has two bytes.
                     yield lines + end + (b"\0" if rest == b"\0" else b"")
                     rest = b"" if rest == b"\0" else rest
+                elif len(rest) > _LONGEST_AWAITED_LINE:
+                    yield rest
+                    rest = b""
             if rest and (is_final or log.has_ended):
                 yield rest
 
@@ -85,6 +91,7 @@ class Binder:
         # One for each source. A new log may lack fields that only these have.
         self._samples: list[Sample] = []
         self._source_by_name: dict[str, int] = {}
+        self._last_said = ""
         # This checks the settings, without a look at the input.
         with prepared(make_job(), **settings) as (run, _):
             self.settings = run.settings
@@ -120,8 +127,9 @@ class Binder:
                 sources[sample.log] = None
             elif bound.layout.format or allow_plain:
                 sources[sample.log] = self._add(run, bound, sample)
-        if sources:
-            sys.stderr.write(said.getvalue())
+        if sources and said.getvalue() != self._last_said:
+            self._last_said = said.getvalue()
+            sys.stderr.write(self._last_said)
         return sources
 
     def any_that_reads(self, sample: Sample) -> int | None:

@@ -90,6 +90,11 @@ class Follower:
         holds = any(feed and feed.looks_ahead for feed in self._feeds.values())
         return self._hold if holds else 0
 
+    @property
+    def has_unread_files(self) -> bool:
+        """Whether it is behind on files, any of which may hold records of any time."""
+        return self.is_behind and any(isinstance(log, FileLog) for log in self.watcher.logs)
+
     def poll(self, now: float, is_last: bool = False) -> list[Parsed]:
         """Return the records that have come. With `is_last`, each log ends where it is now."""
         with suggesting_others(self.binder.registry):

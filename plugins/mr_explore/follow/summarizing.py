@@ -113,7 +113,7 @@ class Summary(loop.Consumer):
         if late and self.drops_late:
             self._count_late(new, late)
         self.periods.saw(seen, time.time())
-        if not self.follower.is_behind:
+        if not self.follower.has_unread_files:
             self._close_periods(self.periods)
 
     def on_close(self, keys: list[bytes], ends: list[str]) -> None:
