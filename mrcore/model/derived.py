@@ -20,6 +20,8 @@ ORIGINAL = "_original"
 HIDDEN = "_mr_"
 # Stored where `time_format` lacks a year: the day in UTC on which the file last changed.
 FILE_DATE = f"{HIDDEN}file_date"
+# Stored by a format that works out the year of each timestamp as it reads.
+YEAR = f"{HIDDEN}year"
 # Stored where a record may have no time of its own: the timestamp of its line's wrapper.
 WRAPPER_TIME = f"{HIDDEN}wrapper_time"
 

@@ -16,6 +16,7 @@ from mr_arrow.vectors import (
     pa,
     take,
 )
+from mrcore import decode
 from mrcore.model.derived import TIME
 from mrcore.seams import Counted, Step, Task
 from mrcore.streaming.selection import Selector
@@ -37,6 +38,8 @@ class Grouper:
         self.timestamps = TimestampReader.of(bound, fields, task)
         self.rounder = TimeRounder.of(bound, fields)
         self.sessions = SessionThinner.of(step, fields)
+        if self.sessions and self.timestamps and self.timestamps.companion is not None:
+            self.timestamps = None
         self._parses_every_time = parses_every_time(bound)
         self._wanted = bound.wanted
         self._room = task.memory // 4
@@ -75,13 +78,20 @@ class Grouper:
         columns = list(map(pa.concat_arrays, pieces))
         del pieces
         place = self._wanted.index(self.timestamps.position)
-        for alike in _by_length(columns, place):
-            yield from self._count_with_times(alike, place)
+        if self.timestamps.companion is None:
+            for alike in _by_length(columns, place):
+                yield from self._count_with_times(alike, place)
+            return
+        companions = columns[self._wanted.index(self.timestamps.companion)]
+        for value in call("unique", companions):
+            has_value = call("equal", companions, value)
+            for alike in _by_length([keep(column, has_value) for column in columns], place):
+                yield from self._count_with_times(alike, place, decode(value.as_py()))
 
-    def _count_with_times(self, columns: Columns, place: int) -> Iterator[Counted]:
+    def _count_with_times(self, columns: Columns, place: int, *companion: str) -> Iterator[Counted]:
         """Count records whose timestamps are in the column at `place`."""
         assert self.timestamps is not None
-        is_read, seconds, notes = self.timestamps.read(columns[place])
+        is_read, seconds, notes = self.timestamps.read(columns[place], *companion)
         if is_read.false_count:
             unread = call("invert", is_read)
             yield from _count(joined([keep(column, unread) for column in columns]), self._as_stored)

@@ -27,7 +27,7 @@ from mr_arrow.vectors import (
 from mrcore import decode
 from mrcore.model.bound_field import BoundField
 from mrcore.model.capabilities import capability
-from mrcore.model.derived import TIME
+from mrcore.model.derived import FILE_DATE, TIME, YEAR
 from mrcore.model.periods import window_size
 from mrcore.model.timestamps import Clock, HourStart, TimestampParser, find_clock, seconds_into_hour
 from mrcore.seams import Argument, BoundMapper, Step, Task
@@ -39,6 +39,8 @@ _TIMESTAMPS_SAMPLED = 20
 _MOST_STAND_INS = 50_000
 # The years 1 to 9999 fit in this many seconds.
 _ALL_TIME = 1 << 39
+# Hidden fields that complete a timestamp, and have few values in a file.
+_FEW_VALUES = (FILE_DATE, YEAR)
 _REDUCER_METHODS = ("bind", "start", "add", "merge", "finish", "reduce")
 
 
@@ -53,8 +55,12 @@ class Times(NamedTuple):
 class TimestampReader:
     """Parses a column of timestamps: the core's parser gets each hour, and pyarrow the rest."""
 
-    def __init__(self, position: int, parser: TimestampParser, task: Task) -> None:
+    def __init__(
+        self, position: int, parser: TimestampParser, task: Task, companion: int | None = None
+    ) -> None:
         self.position = position
+        # The position of a hidden field that completes the timestamp, such as syslog's year.
+        self.companion = companion
         self._parser = parser
         self._tally = task.tally
         # The number of each note that the parser has given. 0 stands for none.
@@ -67,17 +73,23 @@ class TimestampReader:
         if parser is None:
             return None
         needs = [need for need in bound.derivations[TIME].needs if not isinstance(need, Argument)]
-        if len(needs) != 1 or not isinstance(needs[0], int):
+        stored = [need for need in needs if isinstance(need, int)]
+        if stored != needs or len(stored) not in (1, 2):
             return None
-        position = needs[0]
+        position, *companions = stored
+        if companions and bound.layout.columns[companions[0]] not in _FEW_VALUES:
+            return None
         if position in bound.keys or _is_tested(bound, position):
             return None
         if _dependents(bound, position) != [TIME]:
             return None
-        return cls(position, parser, task)
+        return cls(position, parser, task, *companions)
 
-    def read(self, timestamps: Array) -> Times:
-        """Parse the timestamps that have their clock where the first ones do."""
+    def read(self, timestamps: Array, *companion: str) -> Times:
+        """Parse the timestamps that have their clock where the first ones do.
+
+        If there is a `companion` field, all the records have this one text in it.
+        """
         sample = map(decode, timestamps.slice(0, _TIMESTAMPS_SAMPLED).to_pylist())
         clock = next(filter(None, map(find_clock, filter(str.isascii, sample))), None)
         if clock is None:
@@ -86,7 +98,7 @@ class TimestampReader:
         no_clock = kernels.ReplaceSliceOptions(clock.start, clock.end, b"\n")
         hours = call("binary_replace_slice", timestamps, options=no_clock)
         hours = call("dictionary_encode", hours)
-        found = [self._hour_start(text, clock) for text in hours.dictionary.to_pylist()]
+        found = [self._hour_start(text, clock, companion) for text in hours.dictionary.to_pylist()]
         is_read = call("and", is_read, take(flags(map(bool, found)), hours.indices))
         starts = take(numbers(hour.seconds if hour else 0 for hour in found), hours.indices)
         notes = take(numbers(map(self._number_of_note, found)), hours.indices)
@@ -95,12 +107,16 @@ class TimestampReader:
     def _number_of_note(self, hour: HourStart | None) -> int:
         return self._notes.setdefault(hour.note, len(self._notes)) if hour and hour.note else 0
 
-    def _hour_start(self, text: bytes, clock: Clock) -> HourStart | None:
+    def _hour_start(
+        self, text: bytes, clock: Clock, companion: tuple[str, ...]
+    ) -> HourStart | None:
         """Return the start of the hour of a timestamp that has a line end in place of its clock."""
         head, _, tail = decode(text).partition("\n")
         if len(head) != clock.start:
             return None
-        return self._parser.hour_start([head + clock.text("00:00", "0") + tail], 0, clock)
+        return self._parser.hour_start(
+            [head + clock.text("00:00", "0") + tail, *companion], 0, clock
+        )
 
     def count_notes(self, timestamps: Array, notes: Array) -> None:
         """Warn of the notes of timestamps that were read, and that the core will not see."""

@@ -6,13 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from mr_arrow.shortcut import ArrowShortcut
 from mr_importers import ApacheError, Csv, NginxError, Regex, Syslog, Text, Tsv
 from mr_importers.apps.app import App
 from mr_importers.system.mysql_slow import MysqlSlow
 from mr_importers.system.postgres import Postgres
 from mr_importers.system.vpc_flow import AwsVpcFlow
-from mr_local.division import _cut
-from mrcore import WrongFormat
+from mr_local.division import Division, _cut, divide
+from mr_local.engine import LocalEngine
+from mr_predefined import AggregateReduce, Count, PickMap
+from mrcore import Job, WrongFormat
 from mrcore.model.importer import Format
 from mrcore.registry.loading import Registry
 from mrcore.run.formats import resolve
@@ -22,6 +25,7 @@ from mrcore.storage.stores import StoredFile
 from mrcore.streaming import parsing
 from mrcore.streaming.plan import Layout
 from mrcore.streaming.task import Task
+from support import rows_of
 
 IMPORTERS = Path(__file__).parent.parent / "importers"
 REGISTRY = Registry(print)
@@ -63,6 +67,7 @@ LOGS = {
     "flow": (AwsVpcFlow(), lines_of("text_logs/vpc-flow.log")),
     "syslog": (Syslog(), SYSLOG + lines_of("data/syslog.log")),
     "syslog-years": (Syslog(), SYSLOG),
+    "syslog-sorted": (Syslog(year="2023"), sorted(SYSLOG)),
     "syslog-multiline": (Syslog(multiline=True, year="2023"), [*SYSLOG, "  at x"]),
     "rfc5424": (Syslog(), RFC5424),
     "regex": (Regex(r"^(?P<n>\d+)\s+(?P<level>[A-Z]+)?(?P<m>.*)", multiline=True), LEVELS),
@@ -163,3 +168,22 @@ def test_the_block_parser_is_used(name, line, monkeypatch):
     monkeypatch.setattr(owner, "parse", lambda self, line: calls.append(line) or parse(self, line))
     assert len(outcome([split], layout, [0], 1 << 24)[0]) == 500
     assert len(calls) < 10
+
+
+@pytest.mark.parametrize("name", ["syslog-years", "klog", "app", "csv"])
+def test_native_counting_of_a_file_in_pieces_equals_the_plain_way(name, monkeypatch):
+    lines = ["day,n", *['"a,""b",1', '"c\nd",2', "e,3"] * 9] if name == "csv" else LOGS[name][1]
+    Path("log").write_text("\n".join([*lines, *lines[1:] * 40, ""]))
+    format = LOGS[name][0]
+    job = Job(mapper=PickMap("day"), reducer=AggregateReduce(1, n=Count()), format=format)
+    plain = rows_of(job.run(indir="log", debug=True))
+    monkeypatch.setattr("mr_local.engine.divide", in_pieces)
+    monkeypatch.setattr(LocalEngine, "_shortcut", lambda *arguments: ArrowShortcut)
+    assert rows_of(job.run(indir="log", debug=True)) == plain
+    assert len(plain) > 0
+
+
+def in_pieces(splits, step, division):
+    tasks = divide(splits, step, Division(4, 100, 1 << 20))
+    assert len(tasks) > 2
+    return tasks

@@ -11,15 +11,16 @@ from mr_importers.multiline import AlwaysMultiline
 from mr_importers.sampling import Sample, first_lines
 from mrcore import Derived, LinePattern, Unparsable, UsageError, format_option, time_zone
 from mrcore.model.block_parsing import RecordParser
+from mrcore.model.derived import YEAR
 
-_CONTEXT, _SPARK_YEAR = "_mr_context", "_mr_spark_year"
+_CONTEXT = "_mr_context"
 # The groups of each column. At most one of them takes part in a match.
 _GROUPS = {
     "timestamp": ("timestamp",),
     "level": ("early_level", "level"),
     "message": ("message",),
     _CONTEXT: ("early_context", "context"),
-    _SPARK_YEAR: ("spark_year",),
+    YEAR: ("spark_year",),
 }
 # The groups that the pattern's own conditions refer to.
 _ALWAYS_CAPTURED = ("early_level", "partial")
@@ -102,9 +103,9 @@ class App(AlwaysMultiline):
         return parse_records
 
     def _time(self) -> Derived:
-        if _SPARK_YEAR not in self.names:
+        if YEAR not in self.names:
             return record_time(("timestamp",), _seconds, self.timezone, unreadable=_UNREADABLE)
-        needs = ("timestamp", _SPARK_YEAR)
+        needs = ("timestamp", YEAR)
         return record_time(needs, _spark_seconds, self.timezone, unreadable=_UNREADABLE)
 
 

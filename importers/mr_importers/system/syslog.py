@@ -32,8 +32,8 @@ from mr_importers.system.syslog_years import (
 )
 from mrcore import Derived, Noted, Unparsable, UsageError, decode, format_option, time_zone
 from mrcore.model.block_parsing import BlockParser, count_lines
+from mrcore.model.derived import YEAR
 
-_YEAR = "_mr_year"
 _TIMESTAMP = FIELDS.index("timestamp")
 _SAMPLE_LINES = 1000
 _LEVELS = (
@@ -142,7 +142,7 @@ class Syslog(Multiline):
         lacks_years = any(lacks_year(header[1]) for header in headers)
         # A subclass's own `parse` would not expect the column.
         marks = lacks_years and type(self).parse is Syslog.parse
-        return (*self.fields, _YEAR) if marks else self.fields
+        return (*self.fields, YEAR) if marks else self.fields
 
     def parse(self, line: str) -> Sequence[str]:
         values = split_syslog(line)
@@ -214,7 +214,7 @@ class Syslog(Multiline):
 
     @cached_property
     def _marks_years(self) -> bool:
-        return _YEAR in self.names
+        return YEAR in self.names
 
     @cached_property
     def _calendar(self) -> Calendar:
@@ -227,7 +227,7 @@ class Syslog(Multiline):
 
     def _times(self) -> list[Derived]:
         """Return the ways to compute the time: from the marked years, or else from `year` alone."""
-        marked = record_time(("timestamp", _YEAR), _seconds, self.timezone, unreadable=_NO_DATE)
+        marked = record_time(("timestamp", YEAR), _seconds, self.timezone, unreadable=_NO_DATE)
         unmarked = record_time(
             ("timestamp",),
             partial(_seconds, mark=self.year),

@@ -5,10 +5,12 @@ The mark does not depend on a zone, so a dataset can be asked in any.
 """
 
 import re
+from bisect import bisect_left
 from calendar import isleap
 from collections import Counter
 from datetime import datetime, timedelta
 from functools import lru_cache
+from itertools import repeat
 
 from mr_fields import WallClock, clock_seconds, month_number
 from mrcore import format_option
@@ -109,23 +111,20 @@ class Calendar:
 
     def marks(self, timestamps: list[str], warnings: Counter[str]) -> list[str]:
         """Return the marks of the file's next lines, and count those that get each warning."""
-        ordered = sorted(timestamps)
-        is_plain = (
-            ordered == timestamps
-            and not (self._put_back_from or self.warning)
-            and ordered[0] >= self._timestamp
-            and ordered[0].startswith(self._hour)
-            and ordered[-1].startswith(self._hour)
-            and max(map(len, ordered)) < _SHORTEST_WITH_YEAR
-        )
-        if is_plain:
-            self._timestamp = ordered[-1]
-            return [self._mark] * len(ordered)
-        marks = []
-        for timestamp in timestamps:
-            marks.append(self.mark(timestamp) if lacks_year(timestamp) else "")
+        is_sorted = sorted(timestamps) == timestamps
+        can_skip = is_sorted and max(map(len, timestamps)) < _SHORTEST_WITH_YEAR
+        marks: list[str] = []
+        while len(marks) < len(timestamps):
+            timestamp = timestamps[len(marks)]
+            mark = self.mark(timestamp) if lacks_year(timestamp) else ""
+            end = len(marks) + 1
+            if can_skip and timestamp == self._timestamp and not self._put_back_from:
+                # The rest of this hour is in order, so it gets the same mark.
+                end = bisect_left(timestamps, f"{self._hour};", end)
+                self._timestamp = timestamps[end - 1]
             if self.warning:
-                warnings[self.warning] += 1
+                warnings[self.warning] += end - len(marks)
+            marks.extend(repeat(mark, end - len(marks)))
         return marks
 
     def _in_repeated_hour(self, timestamp: str) -> str:
