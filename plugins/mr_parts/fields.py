@@ -6,6 +6,7 @@ from typing import Any
 
 from mrcore import Emitted, Mapper, Names, Record, passthrough
 from mrcore.model.derived import TIME
+from mrcore.model.periods import window_size
 from mrcore.model.timestamps import TimestampParser
 from mrcore.seams import Argument, Batch, BoundMapper, Layout, Manifest, RecordReader, Run
 from mrcore.streaming.selection import Selector
@@ -77,6 +78,37 @@ class FieldReader:
         parser = self._selector.fields[TIME].parser
         assert parser is not None
         return parser
+
+    @cached_property
+    def timestamp_column(self) -> int | None:
+        """The position of the stored field that `_time` is parsed from, if there is just one."""
+        needs = self._fields_needed(TIME)
+        return needs[0] if len(needs) == 1 and isinstance(needs[0], int) else None
+
+    @cached_property
+    def is_period(self) -> bool:
+        """Whether the time alone decides the field, and it changes at most once a minute."""
+        key = self.bound.keys[0]
+        if self._fields_needed(key) != [TIME]:
+            return False
+        unit = self._selector.fields[str(key)].field.time_unit
+        return bool(unit and window_size(unit) >= 60)
+
+    def text_during(self, hour: int) -> str | None:
+        """Return a field that `is_period`, or None if it changes in the hour from that second."""
+        field = self._selector.fields[str(self.bound.keys[0])]
+        step = window_size(field.field.time_unit or 1)
+        times = [*range(hour, hour + 3600, step), hour + 3599]
+        try:
+            values = set(field.values(list(map(str, times))))
+        except Exception:
+            return None  # Its records will each show whether they have the field.
+        value = values.pop()
+        return value if type(value) is str and not values else None
+
+    def _fields_needed(self, key: int | str) -> list[int | str]:
+        needs = self.bound.derivations[key].needs if key in self.bound.derivations else ()
+        return [need for need in needs if not isinstance(need, Argument)]
 
     def inputs(self, batch: Batch) -> list[tuple[str, ...]]:
         """Return, for each record, the stored values that the field is computed from."""

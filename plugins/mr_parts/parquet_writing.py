@@ -36,6 +36,10 @@ _GROUP_BYTES = 32 << 20
 _CELL_BYTES = 64
 # The distinct values of a column become Python objects this many at a time.
 _VALUES_AT_ONCE = 16_384
+_VALUES_SAMPLED = 20
+
+# The last block that `stats_of` split, and its columns. Most parts have just one, to write next.
+_last_split: list[tuple[bytes, list[Any]]] = []
 
 
 def stats_of(manifest: Manifest, blocks: Iterable[bytes]) -> list[ColumnStats]:
@@ -48,17 +52,24 @@ def stats_of(manifest: Manifest, blocks: Iterable[bytes]) -> list[ColumnStats]:
         undecided = [i for i in undecided if stats[i].profile.fitting]
         if not undecided:
             break
-        for position, column in zip(undecided, _columns(block, len(stats), undecided), strict=True):
-            _count_into(stats[position], column)
+        _last_split.clear()
+        columns = _columns(block, len(stats))
+        _last_split.append((block, columns))
+        for position in undecided:
+            _count_into(stats[position], columns[position])
     return stats
 
 
 def _count_into(stats: ColumnStats, column: Any) -> None:
+    # A few values show most columns to be text, which spares counting the rest.
+    stats.profile.add([decode(cell) for cell in column[:_VALUES_SAMPLED].to_pylist()])
+    if not stats.profile.fitting:
+        return
     counted = column.value_counts()
     for start in range(0, len(counted), _VALUES_AT_ONCE):
         if stats.profile.fitting:
             values, counts = counted[start : start + _VALUES_AT_ONCE].flatten()
-            texts = map(decode, values.to_pylist())
+            texts = _decoded(values.to_pylist())
             stats.add(dict(zip(texts, counts.to_pylist(), strict=True)))
 
 
@@ -74,7 +85,7 @@ def write_part(spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> l
         pa.PythonFile(stream, "w"),
         schema,
         compression="zstd",
-        compression_level=6,
+        compression_level=3,
         use_dictionary=[*(names[i] for i in stored), exact],
         column_encoding={time: "DELTA_BINARY_PACKED"} if options["time"] else None,
         dictionary_pagesize_limit=8 << 20,
@@ -83,7 +94,7 @@ def write_part(spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> l
     ) as writer:
         for span in spans:
             arrays, patches = [], []
-            columns = _columns(span.block, len(formats), range(len(formats)))
+            columns = _columns(span.block, len(formats))
             for position in stored:
                 values, patch = _typed_exactly(columns[position], formats[position], position)
                 arrays.append(values)
@@ -140,8 +151,13 @@ def _row_groups(rows: Iterable[Sequence[str]]) -> Iterator[list[Sequence[str]]]:
         yield group
 
 
-def _columns(block: bytes, width: int, wanted: Sequence[int]) -> list[Any]:
+def _columns(block: bytes, width: int) -> list[Any]:
     """Split a block of TSV into arrays of bytes."""
+    if _last_split:
+        earlier, columns = _last_split.pop()
+        if earlier == block:
+            return columns
+        del earlier, columns
     names = [str(position) for position in range(width)]
     # The line put first keeps the reader from taking a record's BOM for its own.
     table = pyarrow.csv.read_csv(
@@ -150,10 +166,7 @@ def _columns(block: bytes, width: int, wanted: Sequence[int]) -> list[Any]:
             skip_rows=1, column_names=names, block_size=len(block) + 2, use_threads=False
         ),
         pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.binary()),
-            include_columns=[names[position] for position in wanted],
-        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
     )
     return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
@@ -169,7 +182,7 @@ def _typed_exactly(column: Any, format: ColumnFormat, position: int) -> tuple[An
     values, patches = [], []
     for start in range(0, len(encoded.dictionary), _VALUES_AT_ONCE):
         cells = encoded.dictionary[start : start + _VALUES_AT_ONCE].to_pylist()
-        texts = [true_text.unmark(decode(cell)) for cell in cells]
+        texts = list(map(true_text.unmark, _decoded(cells)))
         nulls = () if format.type == "text" else MISSING
         values.append(_typed([None if text in nulls else text for text in texts], format))
         read_back = map(format.text, values_of(values[-1]))
@@ -183,6 +196,10 @@ def _typed_exactly(column: Any, format: ColumnFormat, position: int) -> tuple[An
         pa.concat_arrays(values).take(encoded.indices),
         patch.take(encoded.indices) if patch.null_count < len(patch) else None,
     )
+
+
+def _decoded(cells: list[bytes]) -> list[str]:
+    return decode(b"\n".join(cells)).split("\n") if cells else []
 
 
 def _joined(patches: Sequence[Any], rows: int) -> Any:

@@ -1,9 +1,11 @@
 """The time index: the range of times in each span of a part, for --since and --until to skip by."""
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mr_parts.fields import FieldReader
+from mr_parts.hours import Stretch, stretches_of
 from mrcore.errors import UnknownField
 from mrcore.model.derived import TIME
 from mrcore.model.periods import DAY
@@ -15,6 +17,7 @@ Range = tuple[int, ...]
 
 # A timestamp with no zone is read in the zone of the question, which may be any between these.
 _FARTHEST_ZONES = ("+14:00", "-12:00")
+_MOST_HOURS_CACHED = 1 << 14
 
 
 class IndexedSpan(NamedTuple):
@@ -64,6 +67,7 @@ class Clock:
             self._readers = [FieldReader(run, manifest, TIME, tz) for tz in _FARTHEST_ZONES]
         except UnknownField:
             self._readers = []
+        self._hours: dict[str, Range] = {}
 
     def __bool__(self) -> bool:
         """Return whether the records have a time at all."""
@@ -76,6 +80,10 @@ class Clock:
         bound = self._readers[0].bound
         if bound.keys != (TIME,):
             return ()  # A stored `_time`, which may be in any unit.
+        stretches = self.stretches_of(batch.block) if batch.block else None
+        hours = union(map(self.hour_of, stretches or ()))
+        if hours:
+            return hours[0], hours[1] + 3599
         needs = [need for need in bound.derivations[TIME].needs if not isinstance(need, Argument)]
         if needs and all(isinstance(need, int) for need in needs):
             stored = batch.cut(bound.wanted)[0].columns
@@ -85,3 +93,27 @@ class Clock:
         if not all(time.removeprefix("-").isdecimal() for time in times):
             return ()
         return union((int(time), int(time)) for time in times)
+
+    def stretches_of(self, block: bytes) -> list[Stretch] | None:
+        """Divide a block by the hour, or return None if its records must be read one by one."""
+        column = self._readers[0].timestamp_column if self._readers else None
+        return None if column is None else stretches_of(block, column)
+
+    def hour_of(self, stretch: Stretch) -> Range:
+        """Return the earliest and the latest second at which a stretch's hour may start."""
+        if stretch.timestamp not in self._hours:
+            if len(self._hours) > _MOST_HOURS_CACHED:
+                self._hours.clear()
+            self._hours[stretch.timestamp] = self._parse_hour(stretch)
+        return self._hours[stretch.timestamp]
+
+    def _parse_hour(self, stretch: Stretch) -> Range:
+        east, west = (reader.timestamp_parser() for reader in self._readers)
+        first = east.hour_start([stretch.timestamp], 0, stretch.clock)
+        if first is None:
+            return ()
+        with contextlib.suppress(Exception):
+            if str(west.reference(stretch.timestamp)) == str(first.seconds):
+                return first.seconds, first.seconds  # The timestamp has a zone of its own.
+        last = west.hour_start([stretch.timestamp], 0, stretch.clock)
+        return tuple(sorted((first.seconds, last.seconds))) if last else ()

@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 
-from mr_parts import hive
+from mr_parts import hive, hours
 from mr_parts.fields import FieldReader, options_of
 from mr_parts.parquet import Parquet
 from mr_parts.time_index import Clock, TimeIndex, union
 from mrcore import MRError, encode
 from mrcore.model import true_text, wire
+from mrcore.model.block_parsing import count_lines
 from mrcore.model.derived import TIME
 from mrcore.seams import (
     Layout,
@@ -148,6 +149,39 @@ class Writer(PartWriter):
 
     def partitioned(self, block: bytes) -> dict[Keys, bytes]:
         """Divide a block's lines among the partitions."""
+        return self._partitioned_by_hour(block) or self._partitioned_by_record(block)
+
+    def _partitioned_by_hour(self, block: bytes) -> dict[Keys, bytes] | None:
+        """Divide a block by whole hours, or return None if its partitions do not go by those."""
+        if not all(reader.is_period for reader in self._key_readers):
+            return None
+        groups: dict[Keys, list[bytes]] = defaultdict(list)
+        for stretch, hour in self._hours_of(block):
+            texts = [reader.text_during(hour) for reader in self._key_readers]
+            keys = tuple(text for text in texts if text is not None)
+            if len(keys) < len(texts):
+                return None
+            groups[keys].append(stretch.lines)
+        return {keys: b"".join(pieces) for keys, pieces in groups.items()}
+
+    def _hours_of(self, block: bytes) -> list[tuple[hours.Stretch, int]]:
+        """Return a block's stretches with the seconds at which their hours start: all or none."""
+        if not self._time_reader:
+            return []
+        found = []
+        for stretch in self.clock.stretches_of(block) or ():
+            starts = self.clock.hour_of(stretch)
+            if starts and starts[0] != starts[1]:
+                # It has no zone, and so is in that of this run.
+                parser = self._time_reader.timestamp_parser()
+                hour = parser.hour_start([stretch.timestamp], 0, stretch.clock)
+                starts = (hour.seconds,) if hour else ()
+            if not starts:
+                return []
+            found.append((stretch, starts[0]))
+        return found
+
+    def _partitioned_by_record(self, block: bytes) -> dict[Keys, bytes]:
         batch = self.batch_of(block)
         columns = [reader.texts(batch) for reader in self._key_readers]
         if batch.may_have_marks():
@@ -170,7 +204,13 @@ class Writer(PartWriter):
         if not self._time_reader:
             return []
         seconds: list[str] = []
+        column = self._time_reader.timestamp_column
         for piece in _pieces(block):
+            by_hour = [] if stored else self._hours_of(piece)
+            if by_hour and column is not None:
+                for stretch, hour in by_hour:
+                    seconds += map(str, hours.seconds_of(stretch, column, hour))
+                continue
             batch = self.batch_of(piece)
             computed = self._time_reader.texts(batch)
             if stored:
@@ -263,7 +303,7 @@ class _Spool:
         for piece in _pieces(block):
             batch = self._writer.batch_of(piece)
             times = self._writer.clock.range_of(batch)
-            self._index.add(batch.lines, len(piece), times)
+            self._index.add(count_lines(batch.block), len(piece), times)
 
     def encode(self, stored_times: dict[Keys, str]) -> Part:
         """Turn the spool into the part, and return the part's entry for the manifest."""
