@@ -199,9 +199,12 @@ class Driver:
     def _started(self, splits: Sequence[Split]) -> Iterator[list[Split]]:
         """Check the input's format, start the engine, and give the splits that must be read."""
         run, first = self.run, self.run.plan[0]
-        if run.settings.max_bad is None and not run.settings.limit:
-            format_check.check_sample(first, run.splits)
         pruned = prune_splits(first, splits, run.registry, run.reporter)
+        if run.settings.max_bad is None and not run.settings.limit:
+            ruled_out = {s.file.path for s in splits} - {s.file.path for s in pruned}
+            format_check.check_sample(
+                first, [s for s in run.splits if s.file.path not in ruled_out]
+            )
         with self.engine.started(run, self.transaction), run.reporter.working(), self._keeping():
             self._work, self._staged = self.engine.task_directories(self.transaction)
             yield pruned

@@ -23,6 +23,7 @@ from mrcore.run.catalog import Catalog, FieldSource
 from mrcore.run.detection import Detector
 from mrcore.run.inputs import inputs_of, output_directory, side_files_of
 from mrcore.run.late_fields import may_have_late_fields, with_late_fields
+from mrcore.run.pruning import all_are_pruned, excluded_by_path
 from mrcore.run.settings import Settings
 from mrcore.run.sources import Listed, Source, Unformatted, resolve_sources
 from mrcore.run.time_bounds import range_conditions
@@ -112,7 +113,7 @@ class Run:
     @cached_property
     def _bound(self) -> tuple[Plan, list[Source], list[Split]]:
         """The plan, with the sources and the splits that it was bound to."""
-        plan, sources, splits = self._bind_input()
+        plan, sources, splits = self._bind_unpruned() or self._bind_input(self.listed)
         for split in splits:
             if isinstance(split.store, PipeStore):
                 split.store.buffering = False
@@ -120,23 +121,45 @@ class Run:
             absent_fields.warn(plan[0], sources, self._named_fields, self.reporter)
         return plan, sources, splits
 
-    def _bind_input(self) -> tuple[Plan, list[Source], list[Split]]:
+    def _bind_unpruned(self) -> tuple[Plan, list[Source], list[Split]] | None:
+        """Bind without opening the remote files that their paths rule out, if there are any.
+
+        Only the plan tells whether a condition is on a path's field. If not, return None.
+        """
+        unopened = excluded_by_path(self.listed, self.conditions, self.registry)
+        if not unopened:
+            return None
+        left_out = set(unopened)
+        listed = [
+            each._replace(splits=[split for split in each.splits if split not in left_out])
+            for each in self.listed
+        ]
+        try:
+            plan, sources, splits = self._bind_input(listed)
+        except UnknownField:
+            return None
+        if not all_are_pruned(plan[0], unopened, self.registry):
+            return None
+        # They stay among the input, which the output must not replace.
+        return plan, sources, [*splits, *unopened]
+
+    def _bind_input(self, listed: list[Listed]) -> tuple[Plan, list[Source], list[Split]]:
         """Read files that have no format as plain TSV, unless the setting `detect` finds one."""
-        detect = self.settings.detect and any(map(_has_plain, self.listed))
-        sources, splits = self._resolve_sources("plain")
+        detect = self.settings.detect and any(map(_has_plain, listed))
+        sources, splits = self._resolve_sources(listed, "plain")
         try:
             plan = self._plan(self.job.stages, sources)
         except UnknownField as unknown:
             if not detect:
                 raise
             try:
-                sources, splits = self._resolve_sources("detect")
+                sources, splits = self._resolve_sources(listed, "detect")
             except MRError as error:
                 raise UsageError(f"{error}\nAs plain TSV: {unknown}") from None
             return self._plan(self.job.stages, sources), sources, splits
 
         if detect and self.settings.detect == "always" and not _by_position(self._named_fields):
-            sources, splits = self._resolve_sources("detect_or_plain")
+            sources, splits = self._resolve_sources(listed, "detect_or_plain")
             plan = self._plan(self.job.stages, sources)
         self._suggest_format(sources, splits)
         return plan, sources, splits
@@ -174,10 +197,12 @@ class Run:
         encoding, skip = self.settings.encoding, self.settings.skip_unknown
         return Detector(self.registry, self.reporter, encoding, skip, lambda: self._named_fields)
 
-    def _resolve_sources(self, unformatted: Unformatted) -> tuple[list[Source], list[Split]]:
+    def _resolve_sources(
+        self, listed: list[Listed], unformatted: Unformatted
+    ) -> tuple[list[Source], list[Split]]:
         tagged = getattr(self.job.stages[0].reducer, "tagged", False)
         fixed = self.job.raw_names
-        sources, splits = resolve_sources(self.listed, self._detector, unformatted, tagged, fixed)
+        sources, splits = resolve_sources(listed, self._detector, unformatted, tagged, fixed)
         if not fixed and any(map(may_have_late_fields, sources)):
             catalog = partial(self._catalog, first=True)
             sources = with_late_fields(

@@ -3,9 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
+import attrs
+
+from mrcore.model.conditions import Condition
 from mrcore.model.derived import Derived
 from mrcore.registry.loading import Registry
-from mrcore.reporter import Reporter
+from mrcore.reporter import Message, Reporter
+from mrcore.run.sources import Listed
 from mrcore.storage.splits import Split
 from mrcore.streaming.plan import Step
 
@@ -34,3 +38,42 @@ def prune_splits(
         for entry in registry.entries("pruner"):
             splits = entry.component().prune(step, splits, reporter)
     return list(splits)
+
+
+def excluded_by_path(
+    inputs: Sequence[Listed], conditions: Sequence[Condition], registry: Registry
+) -> list[Split]:
+    """Return the raw remote files whose paths have a field that fails a condition of that name.
+
+    Each input keeps one file at least, to tell its format.
+    """
+    simple = [condition for condition in conditions if type(condition) is Condition]
+    excluded: list[Split] = []
+    for listed in inputs:
+        raw = [s for s in listed.splits if not (s.manifest or s.is_pipe or s.store.name == "file")]
+        if not (raw and simple):
+            continue
+        paths = [split.file.path for split in raw]
+        pruners = [entry.component() for entry in registry.entries("pruner")]
+        fields = {field.name: field for each in pruners for field in each.path_fields(paths)()}
+        tests = [(fields[c.field].function, c.test()) for c in simple if c.field in fields]
+        failing = [s for s in raw if not all(test(value(s.file.path)) for value, test in tests)]
+        excluded += failing[1:] if len(failing) == len(raw) else failing
+    return excluded
+
+
+def all_are_pruned(step: Step, splits: Sequence[Split], registry: Registry) -> bool:
+    """Return whether a step would read none of the splits, whichever source they were of."""
+    candidates = [
+        attrs.evolve(split, source=source)
+        for source in range(len(step.mappers))
+        for split in splits
+    ]
+    return not prune_splits(step, candidates, registry, _Silent())
+
+
+class _Silent(Reporter):
+    """Says nothing."""
+
+    def log(self, message: Message) -> None:
+        pass

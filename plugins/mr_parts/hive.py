@@ -75,7 +75,8 @@ class Directories:
             os.mkdir(os.path.join(parent, name))
         except FileExistsError:
             # To list the parent for each of its directories would take quadratic time.
-            if name.isascii() and not os.path.lexists(os.path.join(parent, name.swapcase())):
+            exact, swapped = (os.path.join(parent, each) for each in (name, name.swapcase()))
+            if name.isascii() and os.path.isdir(exact) and not os.path.lexists(swapped):
                 return True
             if name not in self._entries.get(parent, ()):
                 self._entries[parent] = set(os.listdir(parent))

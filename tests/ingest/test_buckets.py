@@ -72,3 +72,23 @@ def test_an_import_into_a_bucket():
     put("1", lines(1, 2))
     mr("import", "nginx", "bucket://b/in", "-o", "bucket://b/out", "--parts", "gzip")
     assert rows("path", directory="bucket://b/out") == [["/1"], ["/2"]]
+
+
+def test_an_object_that_its_path_rules_out_is_never_opened():
+    for number, host in enumerate("abcde"):
+        put(f"site={host}/log.gz", lines(number))
+    question = ("summarize", "bucket://b/in", "--by", "path", "--where")
+    assert mr(*question, "site=c").stdout == "/2\t1\n"
+    assert set(Bucket.fetched) == {"bucket://b/in/site=c/log.gz"}
+
+
+def test_a_stored_field_is_not_taken_for_the_directory_of_its_name():
+    for folder in ("1", "2"):
+        put(f"k={folder}/log.gz", "k,v\n2,x\n3,y\n")
+    assert mr("summarize", "bucket://b/in", "--format", "csv", "--where", "k=2").stdout == "2\n"
+
+
+def test_a_store_that_can_only_publish_is_not_appended_to():
+    put("1", lines(1))
+    words = ("import", "nginx", "bucket://b/in", "-o", "bucket://b/out", "--append")
+    assert "can only replace a dataset whole" in mr(*words, status=1).stderr

@@ -27,7 +27,7 @@ def written(directory, *options):
 def test_partitions_times_and_the_index_are_the_same(form, field, tz, monkeypatch):
     chance = random.Random(1)
     # Clocks go back in Berlin on the next day.
-    start = datetime(2024, 10, 26, 12)  # noqa: DTZ001
+    start = datetime(2024, 10, 26, 12)
     moments = [start + timedelta(seconds=400 * n + chance.uniform(0, 450)) for n in range(300)]
     write("log.csv", "n,timestamp\n" + "".join(f"{n},{t:{form}}\n" for n, t in enumerate(moments)))
     found = []
