@@ -78,6 +78,7 @@ def _replace_partitions(run: Run, engine: Engine, writer: PartWriter | None) -> 
         driver = Driver(run, engine, transaction)
         written = driver.write_dataset(run.splits, replacement.start(transaction))
         replacement.commit(transaction, written)
+    run.written_partitions = {part.keys for part in written.parts or ()}
     return driver.tally
 
 

@@ -49,13 +49,23 @@ def launch(
         tally = drive(run, engine)
     seconds = time.monotonic() - run.started
     read: Callable[[], Iterable[bytes]] = kept.copy
-    if run.outdir and not write:
+    if run.outdir and not write and settings.replace_partitions:
+        read = partial(_written_records, run, run.outdir)
+    elif run.outdir and not write:
         store = run.store(run.outdir)
         parts = list_splits(store, store.qualify(run.outdir), reporter.warn)
         read = partial(read_records, parts, run.registry.part_format)
         if store.seekable and sum(part.size for part in parts) <= _LARGEST_KEPT_OUTPUT:
             read = list(read()).copy
     return Result(run.plan, tally, seconds, run.outdir, read)
+
+
+def _written_records(run: Run, outdir: str) -> Iterator[bytes]:
+    """Read the partitions that a run wrote, and none of those that it kept."""
+    store = run.store(outdir)
+    parts = list_splits(store, store.qualify(outdir), run.reporter.warn)
+    own = [split for split in parts if split.part and split.part.keys in run.written_partitions]
+    return read_records(own, run.registry.part_format)
 
 
 def _describe(run: Run, engine: Engine, write: Write | None) -> Result:

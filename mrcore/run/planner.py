@@ -75,6 +75,8 @@ class Run:
         self._is_outside_datasets = False
         # The manifest of the dataset that the output replaces, once that has been checked.
         self.replaced: Manifest | None = None
+        # The keys of the partitions that --replace-partitions has written.
+        self.written_partitions: set[tuple[str, ...]] = set()
 
     def _format(self, declared: object) -> Format | None:
         if not declared:
@@ -106,8 +108,11 @@ class Run:
         # If the files' format is known, none is opened to find out whether it is a table.
         if self.job.raw_names or (format and format.is_binary):
             return splits
+        unwanted = set(excluded_by_path([Listed(splits, format)], self.conditions, self.registry))
         return describe_external(
-            splits, lambda: [entry.component for entry in self.registry.entries("part_format")]
+            splits,
+            lambda: [entry.component for entry in self.registry.entries("part_format")],
+            unwanted,
         )
 
     @cached_property

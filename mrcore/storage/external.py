@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, ClassVar
 
 from mrcore.storage import signatures
@@ -26,15 +26,18 @@ class ExternalFormat(PartFormat):
 
 
 def describe_external(
-    splits: list[Split], part_formats: Callable[[], Iterable[Any]]
+    splits: list[Split], part_formats: Callable[[], Iterable[Any]], unwanted: Collection[Split] = ()
 ) -> list[Split]:
     """Return the splits of one input, with a manifest for each file that a format claims.
 
     `part_formats` gives the installed classes, and is called only for input that is not text.
+    One of the `unwanted` splits is opened only if no other is like it.
     """
     claimed: dict[type[ExternalFormat], list[Split]] = {}
     for group in _alike(splits):
-        if kind := _format_of(group[0], part_formats):
+        sample = next((split for split in group if split not in unwanted), group[0])
+        kind = _format_of(sample, part_formats)
+        if kind:
             claimed.setdefault(kind, []).extend(group)
     described = {
         split.file.path: split for kind, own in claimed.items() for split in kind().describe(own)
@@ -43,7 +46,7 @@ def describe_external(
 
 
 def _alike(splits: Sequence[Split]) -> Iterable[list[Split]]:
-    """Group the files of no dataset so that the first of each group stands for all of it.
+    """Group the files of no dataset so that one of each group stands for all of it.
 
     Every local file is looked at. Elsewhere that costs a request, so files go by their suffix. One
     that is then wrongly taken for text is still refused when it is read.

@@ -56,7 +56,7 @@ class Named(Mapper):
 def replace(table, *records, parts="parquet"):
     source = write(f"in-{records[0][0]}", records)
     settings = {"partition_by": "k", "parts": parts, "replace_partitions": True, "debug": True}
-    Job(mapper=Named, indir=source, outdir=table).run(**settings)
+    return Job(mapper=Named, indir=source, outdir=table).run(**settings)
 
 
 def table_rows(table, *fields):

@@ -136,3 +136,8 @@ def test_a_partition_is_pruned_once_its_date_is_over(keys, options, kept):
 def test_a_table_with_no_date_is_not_pruned():
     replace("table", ("2024-03-01", "1"), ("soon", "1"), parts="tsv")
     assert "no partition key that" in mr("prune", "table", "--before", "1d", status=1).stderr
+
+
+def test_the_result_has_the_records_that_the_run_wrote():
+    replace("table", ("a", "1"), parts="tsv")
+    assert list(map(tuple, replace("table", ("b", "2"), parts="tsv").records)) == [("b", "2")]
