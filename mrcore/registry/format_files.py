@@ -164,7 +164,7 @@ def own_format_files() -> list[Path]:
     except OSError as error:
         place = printable(str(directory))
         raise UsageError(f"cannot list {DIRECTORY_VARIABLE}, {place}: {error.strerror}") from None
-    return [path for path in paths if path.suffix == SUFFIX and not path.name.startswith(".")]
+    return [path for path in paths if path.suffix.lower() == SUFFIX and path.name[0] != "."]
 
 
 def _read(path: str) -> dict[str, Any]:

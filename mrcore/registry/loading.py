@@ -244,7 +244,7 @@ class Registry:
         """Return the one component of these kinds that has a name, or `distribution:Name`."""
         if len(kinds) == 1 and (found := _find_quickly(name, kinds[0])):
             return found
-        if "importer" in kinds and name.endswith(".toml"):
+        if "importer" in kinds and name.lower().endswith(".toml"):
             return self._format_file(os.path.expanduser(name), OWN_FORMATS)
         entries = [entry for kind in kinds for entry in self.entries(kind)]
         # The user's own file keeps its name, even if a later release has such a format.

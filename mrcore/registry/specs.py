@@ -10,7 +10,7 @@ from typing import Any
 from mrcore.errors import MRError, UsageError, headline, unknown
 from mrcore.registry.loading import COMPONENTS, Registry
 
-_HEAD = re.compile(r"\s*([\w.:-]+|[^\"']*?\.toml)\s*(\(.*\))?\s*", re.DOTALL)
+_HEAD = re.compile(r"\s*([\w.:-]+|[^\"']*?\.(?i:toml))\s*(\(.*\))?\s*", re.DOTALL)
 # `distribution:Name` is not Python, so outside strings it is swapped for a plain name.
 _STRING_OR_QUALIFIED = re.compile(
     r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|[A-Za-z][\w.-]*:[A-Za-z_]\w*""", re.DOTALL

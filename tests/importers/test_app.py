@@ -169,6 +169,12 @@ def test_a_line_that_joins_no_record_is_counted_and_kept(command, tmp_path):
     assert "a banner" in rejected.read_text()
 
 
+@pytest.mark.parametrize("rest", ["shop error: ok", "shop.pay: ERROR: ok", "main ERROR ok"])
+def test_syslog_takes_no_log_of_an_application(command, tmp_path, rest):
+    (tmp_path / "log").write_text(f"2024-03-03T10:15:30.120Z {rest}\n" * 2)
+    assert command("summarize", tmp_path / "log", "--by", "severity").stdout == "err\t2\n"
+
+
 def test_app_takes_no_file_from_a_more_specific_format(command):
     files = [PROGRAMS / "go.log", HERE / "data" / "nginx-error.log", PROGRAMS / "postgres.log"]
     said = command("summarize", *files, "--by", "level").stderr

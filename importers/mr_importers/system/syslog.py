@@ -281,6 +281,12 @@ def _saying_whose_year(field: Derived) -> Derived:
 def _is_surely_syslog(header: Sequence[str]) -> bool:
     """Whether a header is syslog's, and not an application's own timestamp and level."""
     priority, timestamp, host, program = header[:4]
-    if (host or program).upper() in _LEVELS and not (priority and program):
+    if host.upper() in _LEVELS:
         return False
-    return bool(priority or program or timestamp[:1].isalpha())
+    if priority or timestamp[:1].isalpha():
+        return True
+    # As in `shop info: ok` and `shop.pay: INFO: ok`.
+    first_word = header[-1].partition(" ")[0].strip("[]:")
+    if program.upper() in _LEVELS or (not host and first_word.upper() in _LEVELS):
+        return False
+    return bool(program)
