@@ -29,13 +29,18 @@ class Column(NamedTuple):
 
         `rows` is read twice.
         """
-        kinds = [_PYTHON_TYPES.get(each.kind, str) for each in profiles_of(names, rows, types)]
+        kinds = list(map(python_type, profiles_of(names, rows, types)))
         readers = [reader_of(kind) for kind in kinds]
         values = (
             [None if t in MISSING else read(t) for read, t in zip(readers, row, strict=True)]
             for row in rows
         )
         return list(map(Column, names, kinds)), values
+
+
+def python_type(profile: ColumnProfile) -> type:
+    """Return the type that a column's values have in Python."""
+    return _PYTHON_TYPES.get(profile.kind, str)
 
 
 def profiles_of(
@@ -51,7 +56,12 @@ def profiles_of(
 
 
 class Exporter:
-    """An output format, chosen with `--as`. Set `name`, and write `write`."""
+    """An output format, chosen with `--as`. Set `name`, and write `write`.
+
+    One that writes a header and then each record on its own may add the fast path
+    `convert_lines(columns, lines)`. It takes untyped records as one text of TSV lines, and returns
+    the text that `write` would give for them after its header. It is called in worker processes.
+    """
 
     name: ClassVar[str]
     # Whether it gets typed values even without --typed. Otherwise every value is a text.

@@ -93,6 +93,11 @@ def has_marks(block: bytes) -> bool:
     return _MARK_BYTES[0] in block and _MARK_BYTES in block
 
 
+def mark_tabs(block: bytes) -> bytes:
+    """Return lines in which each is one marked value, with any TABs as a part of it."""
+    return block.replace(b"\t", _MARKED["\t"].encode())
+
+
 def escaped_block(marked: bytes) -> bytes:
     return wire.encode(escaped(wire.decode(marked))) if has_marks(marked) else marked
 

@@ -80,6 +80,26 @@ def split_lines(block: bytes) -> list[str]:
     return lines
 
 
+def rows_of(blocks: Iterable[bytes]) -> Iterator[list[str]]:
+    """Yield the fields of each line of the blocks."""
+    return (line.split("\t") for block in blocks for line in split_lines(block))
+
+
+def blocks_of(rows: Iterable[Sequence[str]]) -> Iterator[bytes]:
+    """Gather rows whose fields need no escaping into blocks of lines."""
+    lines: list[str] = []
+    size = 0
+    for row in rows:
+        lines.append("\t".join(row) + "\n")
+        size += len(lines[-1])
+        if size >= BLOCK_SIZE:
+            yield encode("".join(lines))
+            lines.clear()
+            size = 0
+    if lines:
+        yield encode("".join(lines))
+
+
 def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Cut our own output, which needs no cleaning and has no limit, into blocks of whole lines."""
     pending: list[bytes] = []

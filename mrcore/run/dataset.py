@@ -1,10 +1,11 @@
 """Read records in this process, with no job: `open_dataset`."""
 
+import contextlib
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any, Protocol, runtime_checkable
 
-from mrcore.errors import MRError, printable
+from mrcore.errors import MRError, UsageError, printable
 from mrcore.model import true_text, wire
 from mrcore.model.components import Emitted, Mapper, passthrough
 from mrcore.model.declaration import JobSpec, Stage, as_tuple
@@ -16,16 +17,20 @@ from mrcore.run import format_check, formats
 from mrcore.run.launch import explaining, prepare
 from mrcore.run.planner import Run, option_files
 from mrcore.run.pruning import prune_splits
-from mrcore.run.result import Result, data_frame
+from mrcore.run.rejects import Rejects
+from mrcore.run.result import Result
 from mrcore.run.settings import Settings
 from mrcore.run.time_order import holds_time
+from mrcore.shipping.tasks import Tasks, ship
 from mrcore.storage.external import ExternalFormat
 from mrcore.storage.listing import read_records
-from mrcore.streaming.plan import BoundMapper
+from mrcore.storage.splits import Split
+from mrcore.streaming.plan import BoundMapper, Layout, Step
 from mrcore.streaming.reader import RecordReader
-from mrcore.streaming.tally import Reject, Tally
+from mrcore.streaming.tally import Reject, Tally, TaskFailure
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Convert = Callable[[bytes], bytes]
 
 
 def open_dataset(path: Paths, *, needs: Sequence[str] = (), **settings: Any) -> "Dataset":
@@ -34,6 +39,20 @@ def open_dataset(path: Paths, *, needs: Sequence[str] = (), **settings: Any) -> 
     `needs` names fields that will be asked for. With `detect`, they may call for a format.
     """
     return Dataset(path, needs, Settings.checked(**settings))
+
+
+@runtime_checkable
+class _Scanning(Protocol):
+    """An engine that can read for this process, as the local one does."""
+
+    def scan(
+        self, run: Run, tasks: Tasks, step: Step, splits: Sequence[Split], convert: Convert
+    ) -> Generator[bytes | Tally, None, None] | None:
+        """Run a map-only step in parallel, or return None if that is not worth while.
+
+        Yield what `convert` makes of each block of output, in the input's order and cut anywhere,
+        and each task's tally after its output.
+        """
 
 
 class _Pick(Mapper):
@@ -46,6 +65,10 @@ class _Pick(Mapper):
         self.fields = tuple(dict.fromkeys(map(input_names.pick, self.needs))) or None
         self.input_names = input_names
         return self.fields or input_names or ("field0",)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A task has no use for the names, and to pickle them would list every derived field.
+        return {name: value for name, value in vars(self).items() if name != "input_names"}
 
     @passthrough
     def process(self, input: Record, output: Record) -> Emitted:
@@ -66,7 +89,7 @@ class Dataset:
 
     def __init__(self, path: Paths, needs: Sequence[str], settings: Settings) -> None:
         job = JobSpec((Stage(_Pick(needs)),), indir=path)
-        self._run: Run = prepare(job, settings, Reporter(), lambda block: None, None)[0]
+        self._run, self._engine = prepare(job, settings, Reporter(), lambda block: None, None)
         with explaining(self._run):
             self._plan = self._run.plan
         self._tally = Tally()
@@ -129,38 +152,77 @@ class Dataset:
         """Yield the texts of stored or derived fields. With none named, yield all stored ones."""
         return true_text.converted(self._marked_rows(*fields), true_text.escaped)
 
-    def _marked_rows(self, *fields: str) -> Iterator[list[str]]:
+    def _marked_rows(self, *fields: str, in_parallel: bool = False) -> Iterator[list[str]]:
         """Do as `rows`, with texts from which `true_text.unmark` gives the true ones."""
-        run, layouts = self._run, [each.layout for each in self._run.plan[0].mappers]
-        if not (fields or run.conditions or any(each.format or each.hidden for each in layouts)):
-            return self._stored_rows()
-        with explaining(run):
-            self._plan = run.bind_again([Stage(_Pick(fields))])
-        emits = self._plan[0].emits
-        rows = self._mapped_rows()
-        if len(emits) >= len(fields):
+        if self._has_lines and not fields:
+            return ([line] for block in self._stored_blocks() for line in wire.split_lines(block))
+        rows = wire.rows_of(self._blocks(fields, in_parallel=in_parallel))
+        distinct = list(dict.fromkeys(fields))
+        if len(distinct) == len(fields):
             return rows
         # A field was named twice, and is read once.
-        positions = [emits.index(field) for field in fields]
+        positions = list(map(distinct.index, fields))
         return ([row[position] for position in positions] for row in rows)
 
-    def _stored_rows(self) -> Iterator[list[str]]:
-        """Yield the lines of the files as rows, with no mapper in between."""
+    def _blocks(
+        self, fields: Sequence[str], convert: Convert | None = None, *, in_parallel: bool = False
+    ) -> Generator[bytes, None, None]:
+        """Yield the distinct fields, or all the stored ones, as blocks of marked TSV lines.
+
+        With `convert`, yield what that makes of them. It must pickle. Close the generator to end
+        any processes that read `in_parallel`.
+        """
+        run = self._run
+        layouts = [each.layout for each in run.plan[0].mappers]
+        is_as_stored = not (fields or run.conditions or any(x.format or x.hidden for x in layouts))
+        # Only those that a manifest describes are known to have lines of one width.
+        is_regular = all(layout.stored for layout in layouts) and not self._has_lines
+        has_work = convert or any(layout.parts for layout in layouts)
+        if is_as_stored and not (in_parallel and is_regular and has_work):
+            blocks = self._stored_blocks()
+            if self._has_lines:
+                blocks = map(true_text.mark_tabs, blocks)
+            return (convert(block) if convert else block for block in blocks)
+        with explaining(run):
+            self._plan = run.bind_again([Stage(_Pick(fields))])
+        return self._explained(self._mapped_blocks(convert, in_parallel))
+
+    def _stored_blocks(self) -> Iterator[bytes]:
+        """Yield the lines of the files, with no mapper in between. Check the width of each."""
         layout, width = self._run.plan[0].mappers[0].layout, len(self.fields)
         for block in read_records(self._run.splits, self._run.registry.part_format):
-            for line in wire.split_lines(block):
-                row = [line] if self._has_lines else line.split("\t")
-                if len(row) == width and (line or layout.keeps_blank_lines):
-                    yield row
-                elif line:
+            if width > 1 and wire.count_rows(block, width):
+                yield block
+                continue
+            lines = [line for line in wire.split_lines(block) if line or layout.keeps_blank_lines]
+            for number, line in enumerate(lines):
+                found = line.count("\t") + 1
+                if found != width and not self._has_lines:
+                    yield _block_of(lines[:number])
                     raise MRError(
-                        f"{', '.join(self._run.paths)} has a line of {len(row)} fields, not"
+                        f"{', '.join(self._run.paths)} has a line of {found} fields, not"
                         f" {width}: {printable(line, 200)}"
                     )
+            yield _block_of(lines)
 
-    def _mapped_rows(self) -> Iterator[list[str]]:
+    def _explained(self, blocks: Generator[bytes, None, None]) -> Generator[bytes, None, None]:
+        """Pass blocks on, and add advice to the errors of reading them."""
+        with contextlib.closing(blocks):
+            while True:
+                # Not around the `yield`, where the caller's own code runs.
+                with explaining(self._run):
+                    block = next(blocks, None)
+                if block is None:
+                    return
+                yield block
+
+    def _mapped_blocks(
+        self, convert: Convert | None, in_parallel: bool
+    ) -> Generator[bytes, None, None]:
+        """Run the plan's one step, in the engine's processes if it has any."""
         run, settings = self._run, self._run.settings
         (step,) = self._plan
+        splits = prune_splits(step, run.splits, run.registry, run.reporter)
         reader = RecordReader(
             option_files(self._plan),
             max_bad=settings.max_bad,
@@ -168,17 +230,50 @@ class Dataset:
             limit=settings.limit,
         )
         self._tally = reader.tally
-        batches = reader.map(step, prune_splits(step, run.splits, run.registry, run.reporter))
-        while True:
-            # Not around the `yield`, where the caller's own code runs.
-            with explaining(run):
-                rows = next(batches, None)
-            if rows is None:
-                break
-            yield from rows
+        scanned = self._scan(splits, convert or bytes) if in_parallel else None
+        if scanned is None:
+            yield from map(convert or bytes, reader.map_blocks(step, splits))
+        else:
+            with contextlib.closing(scanned):
+                chunks = self._without_tallies(scanned, splits)
+                yield from chunks if convert else wire.whole_lines(chunks)
         if settings.max_bad is None:
-            with explaining(run):
-                format_check.refuse_wrong_format(step, reader.tally)
+            format_check.refuse_wrong_format(step, self._tally)
+
+    def _scan(
+        self, splits: Sequence[Split], convert: Convert
+    ) -> Generator[bytes | Tally, None, None] | None:
+        """Start the engine on the plan, or return None if it has to be run in this process."""
+        run, settings = self._run, self._run.settings
+        if not isinstance(self._engine, _Scanning) or settings.limit or settings.debug:
+            return None
+        try:
+            shipment = ship(self._plan)
+        except UsageError:
+            return None  # A derived field that does not pickle still works here.
+        if shipment.local_only_reason:
+            return None
+        tasks = Tasks(shipment, option_files(self._plan), settings.max_bad, settings.memory_bytes)
+        return self._engine.scan(run, tasks, self._plan[0], splits, convert)
+
+    def _without_tallies(
+        self, scanned: Iterator[bytes | Tally], splits: Sequence[Split]
+    ) -> Iterator[bytes]:
+        """Yield the output of tasks, and add up their tallies as the driver would."""
+        rejects = Rejects("")
+        rejects.expect(splits)
+        try:
+            for item in scanned:
+                if isinstance(item, bytes):
+                    yield item
+                else:
+                    self._tally.absorb(item)
+                    self._tally.samples[:] = map(rejects.locate, self._tally.samples)
+                    self._tally.enforce(self._run.settings.max_bad)
+        except TaskFailure as failure:
+            culprit = failure.culprit and rejects.locate(failure.culprit)
+            samples = list(map(rejects.locate, failure.samples))
+            raise TaskFailure(failure.advice, culprit, samples) from failure.__cause__
 
     @property
     def rejects(self) -> list[Reject]:
@@ -199,5 +294,28 @@ class Dataset:
 
     def to_pandas(self, fields: Sequence[str] = ()) -> Any:
         """Return the stored fields, or these stored or derived ones, as a typed DataFrame."""
-        names = as_tuple(fields)
-        return data_frame(names or self.fields, list(self._marked_rows(*names)), self.types)
+        from mrcore.run.frames import FrameBuilder
+
+        distinct = tuple(dict.fromkeys(as_tuple(fields)))
+        frame = FrameBuilder(distinct or self.fields, self.types)
+        run, layouts = self._run, [each.layout for each in self._run.plan[0].mappers]
+        is_stored = {*distinct} <= {*self.fields} and not run.conditions
+        if is_stored and all(_is_columnar(layout, self.fields) for layout in layouts):
+            positions = list(map(self.fields.index, frame.names))
+            for split in filter(lambda split: split.size, run.splits):
+                batches = RecordReader().batches(split, layouts[split.source], sorted(positions))
+                frame.add_batches(batches, positions)
+        else:
+            with contextlib.closing(self._blocks(distinct)) as blocks:
+                frame.add_blocks(blocks)
+        return frame.build()
+
+
+def _is_columnar(layout: Layout, fields: Sequence[str]) -> bool:
+    """Tell whether an input has just these fields, in an encoding such as Parquet."""
+    is_binary = layout.parts is not None and not layout.parts.is_text
+    return is_binary and layout.stored and layout.names == fields
+
+
+def _block_of(lines: Sequence[str]) -> bytes:
+    return wire.encode("".join([f"{line}\n" for line in lines]))

@@ -1,16 +1,14 @@
 """What a finished run gives back: its records, its totals and its warnings."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from mrcore.errors import MRError, printable
+from mrcore.errors import printable
 from mrcore.model import true_text, wire
 from mrcore.model.declaration import as_tuple
-from mrcore.model.exporter import Column
 from mrcore.model.records import Names, Record, make_record
 from mrcore.reporter import Level, Message
 from mrcore.run.binding import emitted_types
@@ -80,10 +78,14 @@ class Result:
 
     def to_pandas(self, fields: Sequence[str] = ()) -> Any:
         """Return the output, or some of its fields, as a DataFrame with typed columns."""
+        from mrcore.run.frames import FrameBuilder
+
         names = as_tuple(fields) or self.fields
         positions = list(map(Names(self.fields).position, names))
-        rows = [[row[position] for position in positions] for row in self._marked_rows()]
-        return data_frame(names, rows, self.column_types)
+        rows = list(self._marked_rows())
+        frame = FrameBuilder(names, self.column_types)
+        frame.add_columns([[row[position] for row in rows] for position in positions])
+        return frame.build()
 
     def _with_rows(self, rows: Iterable[Sequence[str]]) -> "Result":
         """Return a result with the totals of this one, and these marked rows as its records."""
@@ -142,24 +144,3 @@ class Result:
             f"{self.records_in:,} {records} in,{out} {self.bad_records:,} bad{unparsable};"
             f" {self.seconds:.1f} s; output {place}"
         )
-
-
-def data_frame(
-    names: Sequence[str], rows: Sequence[Sequence[str]], types: Mapping[str, str] = {}
-) -> Any:
-    """Return rows of marked text as a pandas DataFrame, with declared or inferred types."""
-    try:
-        import pandas
-    except ImportError:
-        raise MRError("to_pandas() needs pandas: pip install pandas") from None
-    columns, typed_rows = Column.typed(
-        names, list(true_text.converted(rows, true_text.unmark)), types
-    )
-    cells = list(zip(*typed_rows, strict=True)) or [()] * len(columns)
-    # Text stays in Python's objects, which can hold bytes that are not UTF-8.
-    dtypes: dict[type, Any] = {int: "Int64", Decimal: "float64", float: "float64", bool: "boolean"}
-    series = {
-        column.name: pandas.Series(list(values), dtype=dtypes.get(column.type, object))
-        for column, values in zip(columns, cells, strict=True)
-    }
-    return pandas.DataFrame(series)

@@ -8,7 +8,6 @@ the client's value if they differ.
 import copyreg
 import dis
 import enum
-import hashlib
 import pickle
 import pkgutil
 import re
@@ -287,6 +286,8 @@ class _Hasher(pickle.Pickler):
     """A pickler that keeps only the hash and the size of what it writes."""
 
     def __init__(self, most_bytes: int = sys.maxsize) -> None:
+        import hashlib  # It loads OpenSSL, which a job with no variables need not wait for.
+
         self.hash = hashlib.sha256()
         self.size = 0
         self._most_bytes = most_bytes

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import compress, count
 from operator import itemgetter
 from typing import NamedTuple, cast
 
@@ -14,6 +14,8 @@ from mrcore.streaming.plan import Key, Layout
 
 # From a record's index in its batch to its line number and its original text.
 Origin = Callable[[int], tuple[int, str]]
+# Where a filter keeps fewer than one record in so many, it is quicker to pick those out.
+_FEW = 4
 
 
 class Columns(NamedTuple):
@@ -24,7 +26,11 @@ class Columns(NamedTuple):
 
     def keeping(self, mask: Sequence[object]) -> "Columns":
         """Return only the records whose entry in `mask` is true."""
-        columns = {key: list(compress(column, mask)) for key, column in self.columns.items()}
+        rows = list(compress(count(), mask))
+        if len(rows) * _FEW < len(mask):
+            columns = {key: [column[row] for row in rows] for key, column in self.columns.items()}
+        else:
+            columns = {key: list(compress(column, mask)) for key, column in self.columns.items()}
         return Columns(columns, list(compress(self.indexes, mask)))
 
 
@@ -49,6 +55,14 @@ class Batch:
         """Return the wanted columns, and the indexes of the records that are too short for them."""
         columns: dict[Key, list[str]] = {position: self._columns[position] for position in wanted}
         return Columns(columns, range(len(columns[wanted[0]]))), []
+
+    def can_cut_rows(self, wanted: Sequence[int]) -> bool:
+        """Tell whether no record is too short, and `cut_rows` is quicker for a few than `cut`."""
+        return False
+
+    def cut_rows(self, wanted: Sequence[int], indexes: Sequence[int]) -> dict[Key, list[str]]:
+        """Return the wanted columns of only these records."""
+        raise NotImplementedError
 
     def origin(self, index: int) -> tuple[int, str]:
         """Return a record's line number and its original text, for a reject."""
@@ -153,6 +167,14 @@ class TsvBatch(Batch):
         short = [i for i in records if len(rows[i]) < width]
         return _transposed([rows[i] for i in whole], wanted, whole), short
 
+    def can_cut_rows(self, wanted: Sequence[int]) -> bool:
+        width = len(self.layout.columns)
+        return wanted[-1] < width and self.has_width(width)
+
+    def cut_rows(self, wanted: Sequence[int], indexes: Sequence[int]) -> dict[Key, list[str]]:
+        rows = [self._texts[index].split("\t") for index in indexes]
+        return _transposed(rows, wanted, indexes).columns
+
     def _lone_column(self, position: int) -> list[str] | None:
         """Decode one column and none of the others. Return None if a line is short or blank."""
         cells = cast(list[bytes] | None, self.cells([position]))
@@ -178,6 +200,9 @@ class ParsedBatch(TsvBatch):
 
     def has_width(self, width: int) -> bool:
         return width == len(self.layout.columns)
+
+    def can_cut_rows(self, wanted: Sequence[int]) -> bool:
+        return False
 
     def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
         if self.rows and wanted[-1] < len(self.layout.columns):

@@ -500,10 +500,19 @@ class _WholeBatch(ParsedBatch):
     def __init__(
         self, text: Text, columns: dict[int, list[str]], layout: Layout, origin: Origin
     ) -> None:
-        block = wire.encode(wire.join_rows(zip(*columns.values(), strict=True)))
-        super().__init__(text.file, text.offset, block, layout, origin)
-        self._columns = columns
+        self.file = text.file
+        self.offset = text.offset
+        self.layout = layout
         self.lines = len(columns[0])
+        self._columns = columns
+        self._origin = origin
+
+    @cached_property
+    def block(self) -> bytes:  # type: ignore[override]
+        return wire.encode(wire.join_rows(zip(*self._columns.values(), strict=True)))
+
+    def is_blank(self) -> bool:
+        return len(self._columns) == 1 and super().is_blank()
 
     def cut(self, wanted: Sequence[int]) -> Any:
         if wanted[-1] < len(self._columns):

@@ -48,12 +48,13 @@ class RecordReader:
 
     def map(self, step: Step, splits: Iterable[Readable]) -> Iterator[list[list[str]]]:
         """Run a map-only step lazily, and yield the rows that come of each batch."""
+        for block in self.map_blocks(step, splits):
+            yield [line.split("\t") for line in wire.split_lines(block)]
+
+    def map_blocks(self, step: Step, splits: Iterable[Readable]) -> Iterator[bytes]:
+        """Do as `map`, and yield the rows as lines."""
         blocks: list[bytes] = []
         for _ in map_lazily(step, splits, blocks.append, self.task):
-            yield _rows_in(blocks)
+            yield b"".join(blocks)
             blocks.clear()
-        yield _rows_in(blocks)
-
-
-def _rows_in(blocks: Iterable[bytes]) -> list[list[str]]:
-    return [line.split("\t") for block in blocks for line in wire.split_lines(block)]
+        yield b"".join(blocks)

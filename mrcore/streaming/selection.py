@@ -10,7 +10,7 @@ from mrcore.model import true_text, wire
 from mrcore.model.bound_field import BoundField
 from mrcore.model.comparisons import ORDERINGS, is_comparable, is_time
 from mrcore.model.conditions import Compound, loose_forms, loosely
-from mrcore.model.derived import FILE, ORIGINAL, Noted
+from mrcore.model.derived import FILE, ORIGINAL, TIME, Noted
 from mrcore.model.records import MISSING
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
 from mrcore.streaming.escaping import Escaper
@@ -33,6 +33,8 @@ RowErrors = dict[int, Exception | None]
 _ENTRY_COST = 200
 # A memo up to this size is kept even if little repeats.
 _FEW_ENTRIES = 4096
+# Conditions keep few records if that is less than one in so many.
+_FEW = 3
 
 
 class FilteredBatch:
@@ -69,6 +71,10 @@ class Selector:
         self.bound = bound
         self.task = task
         self.wanted = bound.wanted
+        # The stored columns that the predicates need, and the others.
+        self._tested = sorted({i for check in bound.checks for i in _stored_for(check.key, bound)})
+        self._untested = [position for position in self.wanted if position not in self._tested]
+        self._keeps_few = False
         self.fields = {name: self._bind(each) for name, each in bound.derivations.items()}
         self._derived = {name: _memo_of(field) for name, field in self.fields.items()}
         self._tests = [_Memo(_test_of(check, task.tally), as_text=False) for check in bound.checks]
@@ -79,7 +85,9 @@ class Selector:
 
         No more than `limit` are read.
         """
-        selected, short = batch.cut(self.wanted)
+        # While the conditions keep few records, the other columns are cut for those alone.
+        cuts_twice = self._keeps_few and batch.can_cut_rows(self.wanted)
+        selected, short = batch.cut(self._tested if cuts_twice else self.wanted)
         if limit is not None and limit < len(selected.indexes) + len(short):
             end = sorted([*selected.indexes, *short])[limit]
             selected = selected.keeping([index < end for index in selected.indexes])
@@ -92,6 +100,10 @@ class Selector:
 
         # Filter first, so that the mapper's own fields are derived for fewer records.
         selected = self._filtered(selected, batch, errors)
+        if cuts_twice:
+            selected.columns.update(batch.cut_rows(self._untested, selected.indexes))
+        if self._tested and self._untested:
+            self._keeps_few = len(selected.indexes) * _FEW < records
         for key in self.bound.keys:
             self._column(key, selected, batch, errors)
         if len(errors) > len(short):
@@ -112,7 +124,7 @@ class Selector:
         masks = []
         for predicate, test in zip(self.bound.checks, self._tests, strict=True):
             column = self._column(predicate.key, selected, batch, errors)
-            mask = self._evaluate(test, column, batch)
+            mask = _constant_mask(predicate, test, column) or self._evaluate(test, column, batch)
             self._track(predicate, mask, column)
             if predicate.filters and not all(mask):
                 masks.append(mask)
@@ -222,6 +234,28 @@ class Selector:
             uneven = sum(line.count(b"\t") + 1 != width for line in lines)
             if uneven:
                 self.task.tally.warn(UNEVEN_LINES, uneven)
+
+
+def _stored_for(key: Key | Argument, bound: BoundMapper) -> set[int]:
+    """Return the stored columns that a field is computed from."""
+    if isinstance(key, int):
+        return {key}
+    if isinstance(key, Argument) or key not in bound.derivations:
+        return set()
+    return {i for need in bound.derivations[key].needs for i in _stored_for(need, bound)}
+
+
+def _constant_mask(predicate: Predicate, test: "_Memo", times: list[str]) -> list[bool] | None:
+    """Return the mask of --since or --until, if the earliest and latest of the times agree."""
+    if predicate.key != TIME or isinstance(predicate.condition, Compound):
+        return None
+    if predicate.condition.operator not in ORDERINGS or len(set(map(len, times))) != 1:
+        return None
+    # Digits of one length are in the order of their numbers.
+    if not wire.encode("".join(times)).isdigit():
+        return None
+    first, last = test.apply([min(times), max(times)])
+    return [first] * len(times) if first == last and not test.notes else None
 
 
 def _memo_of(field: BoundField) -> "_Memo":

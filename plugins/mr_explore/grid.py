@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import BinaryIO
 
 from mr_explore.rows import Cells, as_number
@@ -158,7 +159,18 @@ class Grid:
     def header(self) -> str:
         return GAP.join(self._cell(column, column.name) for column in self.columns)
 
+    @cached_property
+    def _template(self) -> str | None:
+        """The format of a row of printable ASCII, unless cells are to be rounded."""
+        if any(column.decimals is not None for column in self.columns):
+            return None
+        return GAP.join(f"%{'' if c.numeric else '-'}{c.width}s" for c in self.columns)
+
     def line(self, row: Cells) -> str:
+        if not self._cuts and self._template:
+            line = self._template % tuple(row)
+            if line.isascii() and line.isprintable():
+                return line
         return GAP.join(self._cell(c, rounded(row[c.position], c.decimals)) for c in self.columns)
 
     def _cell(self, column: _Column, raw: str) -> str:

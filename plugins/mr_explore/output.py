@@ -3,7 +3,9 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from itertools import chain
 from typing import Any, BinaryIO, TypeVar, cast
 
 import click
@@ -11,9 +13,12 @@ import click
 from mr_explore.rows import Cells, spooled
 from mrcore import TZ, Column, Exporter, UsageError, decode, encode, printable, time_zone
 from mrcore.cli import component, settings
-from mrcore.model import true_text
+from mrcore.model import true_text, wire
+from mrcore.model.capabilities import capability
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+# Yields blocks of lines or, if it is given a function, what that makes of them.
+BlockReader = Callable[[Callable[[bytes], bytes] | None], Generator[bytes, None, None]]
 
 
 def _complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
@@ -73,12 +78,35 @@ class RowWriter:
             )
         stream.flush()
 
+    def export(self, names: Cells, read: BlockReader, types: Mapping[str, str]) -> None:
+        """Do as `write` for blocks of marked lines, without splitting them if the exporter can."""
+        from mr_explore.exporters.blocks import BlockConverter
+
+        stream = sys.stdout.buffer
+        is_plain = not (self.typed or stream.isatty())
+        converter = BlockConverter.of(self.exporter, names) if is_plain else None
+        write_blocks = capability(self.exporter, "_write_blocks", ("write", "write_typed"))
+        with closing(read(converter)) as blocks:
+            if converter:
+                # An input that cannot be read must not leave a header behind.
+                first = next(filter(None, blocks), b"")
+                stream.writelines(chain([converter.header, first], blocks))
+            elif write_blocks and names:
+                write_blocks(names, blocks, types, stream)
+            else:
+                self.write(names, wire.rows_of(blocks), types)
+        stream.flush()
+
 
 class RawWriter(RowWriter):
     """Writes the lines that records were read from. Each row has the field `ORIGINAL` alone."""
 
     def __init__(self) -> None:
         super().__init__("tsv", False, False)
+
+    def export(self, names: Cells, read: BlockReader, types: Mapping[str, str]) -> None:
+        with closing(read(None)) as blocks:
+            self.write(names, wire.rows_of(blocks))
 
     def write(self, names: Cells, rows: Iterable[Cells], types: Mapping[str, str] = {}) -> None:
         import json

@@ -1,10 +1,11 @@
 """Rows of text on their way out: keep them on disk, and sort them, however many there are."""
 
+import heapq
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import IO, Any
 
@@ -15,6 +16,9 @@ Cells = Sequence[str]
 
 _MEMORY = 256 << 20
 _LINES_PER_BLOCK = 500
+_MOST_KEYS_CACHED = 1 << 14
+# A larger --limit is sorted on disk.
+_MOST_ROWS_HELD = 100_000
 _TIME_OF_DAY = r"[0-9]:[0-9]{2}(?::[0-9]{2})*(?:[.,]([0-9]{1,9}))?"
 
 
@@ -75,24 +79,34 @@ def _timestamp_parser() -> Any:
     return TimestampParser(timestamp_seconds)
 
 
-def sorted_rows(rows: Iterable[tuple[str, Cells]], reverse: bool = False) -> Iterator[list[str]]:
+def sorted_rows(
+    rows: Iterable[tuple[str, Cells]], reverse: bool = False, limit: int | None = None
+) -> Iterator[list[str]]:
     """Sort pairs of a text and a row by the text, and yield the rows. Ties keep their order.
 
-    Numbers and durations come first, then timestamps, other text and missing values.
+    Numbers and durations come first, then timestamps, other text and missing values. With a
+    `limit`, those that come after so many may be left out.
     """
     from mrcore.seams import order_token, sorted_lines
 
-    def line(position: int, text: str, row: Cells) -> str:
+    @lru_cache(maxsize=_MOST_KEYS_CACHED)
+    def key_of(text: str) -> str:
         if (value := as_quantity(text)) is not None:
             rank = "a"
         elif (value := as_time(text)) is not None:
             rank = "b"
         else:
             rank = "d" if text in MISSING else "c"
-        token = order_token(text if value is None else value, reverse)
-        return "\t".join([f"{rank}{token}{position:012}", *row]) + "\n"
+        return rank + order_token(text if value is None else value, reverse)
 
-    lines = (line(position, text, row) for position, (text, row) in enumerate(rows))
+    if limit is not None and limit <= _MOST_ROWS_HELD:
+        for _, row in heapq.nsmallest(limit, rows, key=lambda pair: key_of(pair[0])):
+            yield list(row)
+        return
+    lines = (
+        "\t".join([f"{key_of(text)}{position:012}", *row]) + "\n"
+        for position, (text, row) in enumerate(rows)
+    )
     blocks = iter(lambda: encode("".join(islice(lines, _LINES_PER_BLOCK))), b"")
     for block in sorted_lines(blocks, _MEMORY):
         yield from (text.split("\t")[1:] for text in decode(block).split("\n")[:-1])

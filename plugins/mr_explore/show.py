@@ -4,6 +4,7 @@ import contextlib
 import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -108,16 +109,19 @@ def show(
         picked = list(dict.fromkeys([*dataset.fields, *made]))
     names = picked or list(dataset.fields)
     sort = sort and _pick(dataset, sort)
-    rows = (
-        dataset._marked_rows(*picked) if sort is None else _sorted(dataset, picked, sort, reverse)
-    )
-    rows = islice(rows, limit)
-    if chart:
-        _chart(names, rows, sort, reverse)
+    if isinstance(output.exporter, Table) and not fields:
+        output.exporter.most_stacked, output.exporter.kept = _MOST_STACKED, sort or ""
+    if sort is None and limit is None and not chart:
+        output.export(names, partial(dataset._blocks, picked, in_parallel=True), dataset.types)
     else:
-        if isinstance(output.exporter, Table) and not fields:
-            output.exporter.most_stacked, output.exporter.kept = _MOST_STACKED, sort or ""
-        output.write(names, rows, dataset.types)
+        if sort is None:
+            rows = islice(dataset._marked_rows(*picked), limit)
+        else:
+            rows = islice(_sorted(dataset, picked, sort, reverse, limit), limit)
+        if chart:
+            _chart(names, rows, sort, reverse)
+        else:
+            output.write(names, rows, dataset.types)
     reporter().log_all(dataset.messages())
 
 
@@ -163,23 +167,23 @@ def _pick(dataset: "Dataset", field: str) -> str:
     return names.pick(int(field) if field.isdecimal() and field not in names else field)
 
 
-def _sorted(dataset: "Dataset", picked: Cells, field: str, reverse: bool) -> Iterator[Cells]:
+def _sorted(
+    dataset: "Dataset", picked: Cells, field: str, reverse: bool, limit: int | None
+) -> Iterator[Cells]:
     """Return the picked fields of the records, sorted by a field that need not be among them."""
     from mr_explore.rows import sorted_rows
 
     names = picked or dataset.fields
+    read = partial(dataset._marked_rows, in_parallel=True)
     if dataset._holds_time(field):
         # It may be in a format of its own, or lack a year or the fraction of a second.
-        keyed = (
-            (row[-1] or row[-2], row[:-2])
-            for row in dataset._marked_rows(*names, field, EXACT_TIME)
-        )
+        keyed = ((row[-1] or row[-2], row[:-2]) for row in read(*names, field, EXACT_TIME))
     elif field in names:
         column = names.index(field)
-        keyed = ((row[column], row) for row in dataset._marked_rows(*picked))
+        keyed = ((row[column], row) for row in read(*picked))
     else:
-        keyed = ((row[-1], row[:-1]) for row in dataset._marked_rows(*names, field))
-    return sorted_rows(keyed, reverse)
+        keyed = ((row[-1], row[:-1]) for row in read(*names, field))
+    return sorted_rows(keyed, reverse, limit)
 
 
 def _chart(names: Cells, rows: Iterable[Cells], sort: str | None, reverse: bool) -> None:

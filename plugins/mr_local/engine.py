@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from itertools import pairwise
 
 from mr_local import sorting
@@ -35,6 +35,8 @@ from mrcore.seams import (
     Split,
     Step,
     StoredFile,
+    Tally,
+    Tasks,
     Transaction,
     Trial,
     part_name,
@@ -119,6 +121,19 @@ class LocalEngine(Engine):
         works = [RewriteWork(writer, split, directory) for split in splits]
         outcomes = self._pool.perform(works, _progress(run, "write", works))
         return [part for outcome in outcomes for part in outcome.parts]
+
+    def scan(
+        self,
+        run: Run,
+        tasks: Tasks,
+        step: Step,
+        splits: Sequence[Split],
+        convert: Callable[[bytes], bytes],
+    ) -> Generator[bytes | Tally, None, None] | None:
+        """Read records for a `Dataset`, in several processes."""
+        from mr_local.scanning import scan
+
+        return scan(run, tasks, step, splits, convert)
 
     def _map_works(
         self, run: Run, step: Step, splits: Sequence[Split], spills: str, output: Output

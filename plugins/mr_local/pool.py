@@ -95,6 +95,10 @@ class WorkerPool:
 
     def perform(self, works: Sequence[Work], advance: Advance) -> Iterator[Outcome]:
         """Yield the outcomes in the order of `works`. The first failure is raised at once."""
+        return filter(None, self.watch(works, advance))
+
+    def watch(self, works: Sequence[Work], advance: Advance) -> Iterator[Outcome | None]:
+        """Do as `perform`, and also yield None a few times a second while an outcome is awaited."""
         while len(self._workers) < min(self.size, len(works)):
             self._workers.append(_Worker(self._lifeline, self._held_end, self.scratch, self.own))
         idle, started = self._workers[::-1], 0
@@ -119,6 +123,8 @@ class WorkerPool:
                     elif isinstance(reply, Outcome):
                         done[number] = reply
                         idle.append(busy.pop(worker.connection)[0])
+                if not idle or started == len(works):
+                    yield None
             yield done.pop(wanted)
 
     def close(self) -> None:

@@ -41,8 +41,15 @@ class PartTarget(NamedTuple):
     name: str
 
 
-# The path of a plain file, a part writer, or in this process a function.
-Target = str | PartTarget | Write
+class ConvertedTarget(NamedTuple):
+    """A file that gets what `convert` makes of each block of a task's output."""
+
+    path: str
+    convert: Callable[[bytes], bytes]
+
+
+# The path of a plain file, one of the above, or in this process a function.
+Target = str | PartTarget | ConvertedTarget | Write
 
 
 class ShortcutName(NamedTuple):
@@ -173,6 +180,9 @@ def _writing(target: Target, memory: int) -> Iterator[tuple[Write, list[Part]]]:
     if isinstance(target, PartTarget):
         with target.writer.open(target.directory, target.name, memory) as output:
             yield output.write, output.parts
+    elif isinstance(target, ConvertedTarget):
+        with open(target.path, "wb") as file:
+            yield lambda block: file.write(target.convert(block)), []
     elif isinstance(target, str):
         with open(target, "wb") as file:
             yield file.write, []

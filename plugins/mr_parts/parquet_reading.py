@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import tempfile
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,8 @@ from mr_parts.parquet_schema import offsets_of, schema_of, values_of
 from mrcore import MRError, decode, printable
 from mrcore.model import true_text
 from mrcore.seams import Batch, Split
+from mrcore.streaming.batches import Columns
+from mrcore.streaming.plan import Key
 
 _ROWS_PER_BATCH = 8192
 
@@ -34,17 +37,34 @@ class _Rows(Batch):
 
     @cached_property
     def _columns(self) -> dict[int, list[str]]:  # type: ignore[override]
-        columns = {}
-        for position, column in self._stored.items():
-            if isinstance(column, str):
-                columns[position] = [column] * len(self._exact)
-            else:
-                columns[position] = _texts(column, self._formats[position])
-            if self.is_escaped:
-                columns[position] = list(map(true_text.mark, columns[position]))
+        columns = {position: self._texts(position) for position in self._stored}
         if self._has_patches():
             _patch(columns, self._exact)
         return columns
+
+    def _texts(self, position: int, indexes: Sequence[int] | None = None) -> list[str]:
+        """Return a column's texts, without any patches: all, or those of some rows."""
+        column = self._stored[position]
+        if isinstance(column, str):
+            texts = [column] * len(self._exact if indexes is None else indexes)
+        else:
+            if indexes is not None:
+                buffers = [None, pa.py_buffer(array("i", indexes))]
+                column = column.take(pa.Array.from_buffers(pa.int32(), len(indexes), buffers))
+            texts = _texts(column, self._formats[position])
+        return list(map(true_text.mark, texts)) if self.is_escaped else texts
+
+    def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
+        if self._has_patches():
+            return super().cut(wanted)
+        columns: dict[Key, list[str]] = {position: self._texts(position) for position in wanted}
+        return Columns(columns, range(len(self._exact))), []
+
+    def can_cut_rows(self, wanted: Sequence[int]) -> bool:
+        return not self._has_patches()
+
+    def cut_rows(self, wanted: Sequence[int], indexes: Sequence[int]) -> dict[Key, list[str]]:
+        return {position: self._texts(position, indexes) if indexes else [] for position in wanted}
 
     def _has_patches(self) -> bool:
         return bool(self._exact.null_count < len(self._exact))

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
@@ -12,6 +13,7 @@ from mr_explore.rows import as_number
 from mrcore import Column, Exporter, encode, escape, format_number
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+_MAY_BE_FORMULA = rf"\t(?!-[\t\n])([^\S\t\n]*[{re.escape(''.join(_FORMULA_STARTS))}][^\t\n]*)"
 _LINES_PER_WRITE = 500
 
 
@@ -46,6 +48,9 @@ class Tsv(_Lines):
                 line = "\t".join(map(escape, row))
             yield line + "\n"
 
+    def convert_lines(self, columns: Sequence[Column], lines: str) -> str:
+        return lines
+
 
 class Csv(_Lines):
     """CSV with a header. A cell that a spreadsheet would take for a formula gains a leading '.
@@ -65,6 +70,16 @@ class Csv(_Lines):
             # The writer quotes a cell with a CR only if its own lines end in one.
             csv.writer(line, lineterminator="\r\n", quoting=quoting).writerow(cells)
             yield line.getvalue()[:-2] + "\n"
+
+    def convert_lines(self, columns: Sequence[Column], lines: str) -> str:
+        # With a TAB before every cell, the search for formulas need only look at those.
+        cells = "\t" + lines.replace("\0", "\\x00").replace("\n", "\n\t")
+        cells = re.sub(_MAY_BE_FORMULA, lambda cell: "\t" + _inert(cell[1]), cells)
+        quoted = [
+            '"' + line.replace("\t", '"\t"') + '"' if ";" in line or not line else _quoted(line)
+            for line in cells[1:].replace('"', '""').split("\n\t")[:-1]
+        ]
+        return "\n".join([*quoted, ""]).replace("\t", ",")
 
 
 class JsonLines(_Lines):
@@ -87,6 +102,15 @@ class JsonLines(_Lines):
 
         return ("{" + ", ".join(map(str.__add__, keys, map(encoded, row))) + "}\n" for row in rows)
 
+    def convert_lines(self, columns: Sequence[Column], lines: str) -> str:
+        from json import dumps
+        from json.encoder import encode_basestring_ascii
+
+        members = [dumps(column.name).replace("%", "%%") + ": %s" for column in columns]
+        template = "{" + ", ".join(members) + "}\n"
+        cells = lines.replace("\n", "\t").split("\t")[:-1]
+        return template * (len(cells) // len(columns)) % tuple(map(encode_basestring_ascii, cells))
+
 
 def _text(value: str | bool | int | float | Decimal | None) -> str:
     if isinstance(value, str | float):
@@ -94,6 +118,13 @@ def _text(value: str | bool | int | float | Decimal | None) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     return "" if value is None else format_number(value)
+
+
+def _quoted(line: str) -> str:
+    """Return a line of TSV with quotes around each cell that has a comma or a quote."""
+    if "," not in line and '"' not in line:
+        return line
+    return "\t".join([f'"{c}"' if "," in c or '"' in c else c for c in line.split("\t")])
 
 
 def _inert(cell: str) -> str:

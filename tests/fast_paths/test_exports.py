@@ -1,0 +1,208 @@
+"""Exports and DataFrames that are made from blocks, and in workers, equal those made by row."""
+
+import io
+import random
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import pandas
+import pyarrow.parquet
+import pytest
+from click.testing import CliRunner
+
+from mr_explore import rows as rows_module
+from mr_explore.exporters.blocks import BlockConverter
+from mr_explore.exporters.text import Csv, JsonLines, Tsv
+from mr_local import scanning
+from mr_parts import parquet_reading
+from mr_predefined import CopyMap, PickMap
+from mrcore import Column, Job, encode, open_dataset
+from mrcore.cli.app import cli
+from mrcore.model import true_text, wire
+from mrcore.seams import Manifest
+from mrcore.streaming import batches, selection
+from support import SAMPLE_LOG, write
+
+PIECES = [
+    "", "", "a", "-", "=", "+", "@", "\uff1d", " ", "\xa0", "\x1c", "5", ".", ",", ";", '"', "\0",
+    "%s", "é", "😀", "\udcff", "\\", "\u2028", "\x85", "\x7f", "'",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("exporter", [Csv(), JsonLines(), Tsv()])
+@pytest.mark.parametrize("names", [["=a%"], ["a", "b;", "c"]])
+@pytest.mark.parametrize("separators", [[], ["\t", "\n", "\r", true_text.MARK]])
+def test_converted_blocks_are_what_write_gives(exporter, names, separators):
+    chance, pieces = random.Random(0), PIECES + separators
+    rows = [["".join(chance.choices(pieces, k=3)) for _ in names] for _ in range(3000)]
+    rows.append([""] * len(names))
+    expected = io.BytesIO()
+    exporter.write([Column(name) for name in names], rows, expected)
+    convert = BlockConverter.of(exporter, names)
+    block = encode(wire.join_rows(map(true_text.mark, row) for row in rows))
+    assert convert.header + convert(block) + convert(b"") == expected.getvalue()
+
+
+def test_a_subclass_keeps_its_own_write():
+    class Loud(Csv):
+        def write(self, columns, rows, stream):
+            stream.write(b"!")
+
+    assert BlockConverter.of(Loud(), ["a"]) is None
+
+
+def show(*words):
+    done = CliRunner().invoke(cli, ["show", *map(str, words)], catch_exceptions=False)
+    return done.exit_code, done.stdout_bytes, done.stderr
+
+
+@pytest.fixture
+def in_parallel(monkeypatch):
+    """Run `mr show` in one process and in workers, check that they agree, and return the result."""
+
+    def compare(*words):
+        alone, shares, in_order = show(*words), [], scanning._in_order
+
+        def watched(*arguments):
+            shares.extend(arguments[3])
+            return in_order(*arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(scanning, "_in_order", watched)
+            patch.setattr(scanning, "usable_cpus", lambda: 2)
+            patch.setattr(scanning, "_SMALLEST_TASK", 1)
+            patch.setattr(scanning, "_LARGEST_TASK", 50_000)
+            together = show(*words)
+        assert len(shares) > 1
+        assert (together[0], together[2]) == (alone[0], alone[2])
+        assert together[0] or together[1] == alone[1]
+        return together
+
+    return compare
+
+
+@pytest.fixture
+def log():
+    lines = Path(SAMPLE_LOG).read_text().splitlines(keepends=True)
+    lines[900:900] = ["junk\n", lines[0].replace("Mozilla", "with\ta TAB")]
+    Path("access.log").write_text("".join(lines))
+    return "access.log", "--format", "apache-combined"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--as", "csv"],
+        ["--where", "status=404", "--fields", "day,ip,path"],
+        ["--since", "2024-03-02T10:00", "--sort", "result_size", "--limit", "7", "--as", "jsonl"],
+    ],
+)
+def test_workers_give_the_same_records_and_messages(in_parallel, log, options):
+    status, output, messages = in_parallel(*log, *options)
+    assert status == 0
+    assert output.count(b"\n") >= 7
+    assert "901" in messages
+
+
+def test_workers_stop_at_too_many_rejects(in_parallel, log):
+    status, _, messages = in_parallel(*log, "--max-bad", "0", "--as", "tsv")
+    assert status == 1
+    assert "901" in messages
+
+
+def test_workers_read_a_dataset(in_parallel, log):
+    Job(mapper=CopyMap(9), indir=log[0], format=log[2], outdir="logs").run(debug=True)
+    assert in_parallel("logs", "--as", "csv")[1] == show(*log, "--as", "csv")[1]
+
+
+def test_a_reader_that_leaves_early_ends_the_workers(tmp_path):
+    Path("big.log").write_bytes(Path(SAMPLE_LOG).read_bytes() * 40)
+    (scratch := tmp_path / "scratch").mkdir()
+    command = f"{sys.executable} -m mrcore show big.log --format apache-combined --as csv | head -1"
+    done = subprocess.run(
+        ["sh", "-c", f"TMPDIR={scratch} {command}"], capture_output=True, timeout=60
+    )
+    assert (done.stdout[:3], done.stderr, list(scratch.iterdir())) == (b"ip,", b"", [])
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_limit_gives_the_start_of_the_whole_sort(monkeypatch, reverse):
+    chance = random.Random(0)
+    keys = ["", "-", "1", "1.0", "-2", "20ms", "b", "é", "2024-03-01T10:00:00Z"]
+    pairs = [(chance.choice(keys), [str(n)]) for n in range(300)]
+    whole = list(rows_module.sorted_rows(pairs, reverse))
+    monkeypatch.setattr("mrcore.seams.sorted_lines", None)
+    assert list(rows_module.sorted_rows(pairs, reverse, 120)) == whole[:120]
+
+
+COLUMNS = {
+    "whole": ["1", "-7", "-", "1709365657123456789"],
+    "fraction": ["0.5", "12", ""],
+    "flag": ["true", "false", "-"],
+    "text": ["a", "é", "007", "-", ""],
+    "late": ["1"] * 200 + ["x"],
+}
+
+
+def stored(parts, odd):
+    chance = random.Random(0)
+    rows = [[chance.choice(values) for values in COLUMNS.values()] for _ in range(600)]
+    rows[-1][-2:] = [odd, "x"]
+    write("in/part-00000", rows)
+    Manifest(tuple(COLUMNS)).seal("in")
+    Job(mapper=CopyMap(5), indir="in", outdir="out").run(debug=True, parts=parts)
+    return rows
+
+
+@pytest.mark.parametrize("parts", ["tsv", "parquet"])
+@pytest.mark.parametrize("odd", ["plain", "\udcff"])
+@pytest.mark.parametrize("fields", [[], ["text", "whole"]])
+def test_a_frame_has_the_values_of_a_typed_export(parts, odd, fields):
+    columns, values = Column.typed(list(COLUMNS), stored(parts, odd))
+    dtypes = {int: "Int64", Decimal: "float64", bool: "boolean", str: object}
+    expected = {
+        column.name: pandas.Series(cells, dtype=dtypes[column.type])
+        for column, cells in zip(columns, zip(*values, strict=True), strict=True)
+    }
+    expected = pandas.DataFrame(expected)[fields or list(COLUMNS)]
+    pandas.testing.assert_frame_equal(open_dataset("out").to_pandas(fields), expected)
+
+
+def test_a_frame_of_parquet_splits_no_row_into_texts(monkeypatch):
+    stored("parquet", "plain")
+    monkeypatch.setattr(parquet_reading, "_texts", None)
+    assert len(open_dataset("out").to_pandas()) == 600
+
+
+@pytest.mark.parametrize("odd", ["plain", "\udcff"])
+def test_exported_parquet_has_the_values_of_a_typed_export(monkeypatch, odd):
+    monkeypatch.setattr("mr_parts.parquet_writing._GROUP_BYTES", 1)
+    _, values = Column.typed(list(COLUMNS), stored("tsv", odd))
+    expected = [[r"\xff" if value == "\udcff" else value for value in row] for row in values]
+    table = pyarrow.parquet.read_table(io.BytesIO(show("out", "--as", "parquet")[1]))
+    assert [list(row.values()) for row in table.to_pylist()] == expected
+
+
+@pytest.mark.parametrize("parts", ["tsv", "parquet"])
+@pytest.mark.parametrize(
+    "settings",
+    [{"where": ["status=404"]}, {"since": "2024-03-03T19:00:07", "where": ["asset=true"]}],
+)
+def test_columns_that_are_cut_after_the_filter(monkeypatch, parts, settings):
+    monkeypatch.setattr(parquet_reading, "_ROWS_PER_BATCH", 50)
+    copy = Job(mapper=CopyMap(9), indir=SAMPLE_LOG, format="apache-combined", outdir="logs")
+    copy.run(debug=True, parts=parts)
+    job, cut = Job(mapper=PickMap("ua", "path", "status", "day"), indir="logs"), []
+    kind = parquet_reading._Rows if parts == "parquet" else batches.TsvBatch
+    cut_rows = kind.cut_rows
+    monkeypatch.setattr(kind, "cut_rows", lambda *given: cut.append(1) or cut_rows(*given))
+    fast = job.run(debug=True, memory="256K", **settings)
+    assert cut
+
+    monkeypatch.setattr(kind, "can_cut_rows", lambda *given: False)
+    monkeypatch.setattr(selection, "_constant_mask", lambda *given: None)
+    reference = job.run(debug=True, **settings)
+    assert fast.records == reference.records != []
+    assert (fast.records_in, fast.notes) == (reference.records_in, reference.notes)
