@@ -1,6 +1,8 @@
 """Structured logs: the keys of vendors, keys that come late, and the time of a wrapper."""
 
 import json
+import os
+import venv
 from pathlib import Path
 
 import pytest
@@ -210,3 +212,14 @@ def test_otlps_attributes(show, log):
     assert show("day,severity,message,n,attributes.level,resource.n", log([batch])) == [
         ["2024-03-03", "err", "failed", "7", "true", "[1.5]"]
     ]
+
+
+@pytest.mark.hadoop
+def test_late_keys_and_the_wrappers_time_on_hadoop(mr, log, monkeypatch, tmp_path):
+    monkeypatch.setenv("HADOOP_CONF_DIR", os.environ["MR_TEST_LOCAL_CONF_DIR"])
+    venv.create(tmp_path / "bare", symlinks=True)
+    lines = [WRAPPERS["docker"](T1, '{"n": 1}')] * 40_000
+    lines.append(WRAPPERS["docker"](T2, '{"lvl": "E", "msg": "order 7 failed"}'))
+    question = ["summarize", log(lines), "--by", "day", "--by", "severity", "--by", "pattern"]
+    done = mr(*question, "--engine", "hadoop", "--python", tmp_path / "bare/bin/python")
+    assert done.stdout == "2024-03-03\t\t\t40000\n2024-03-04\terr\torder * failed\t1\n", done.stderr
