@@ -96,9 +96,12 @@ def _missing(source: Source, named: Collection[str], catalog: Catalog) -> list[s
     """Return the named fields that a source lacks, and that later keys could give it."""
     if not catalog.reads_any_key or not source.layout.named:
         return []
+    # A wrapper's fields are dropped, and whoever names one should get the error.
+    wrapper = source.layout.format and source.layout.format.wrapper
+    dropped = set(wrapper.build().names) - {wrapper.importer.payload} if wrapper else set()
     return [
         name
-        for name in sorted(named)
+        for name in sorted(set(named).difference(dropped))
         if re.fullmatch(_KEY, name)
         and not catalog.defines(name)
         and catalog.resolve(name, {}) is None

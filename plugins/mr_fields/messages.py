@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mrcore import Derived, hookimpl
+from mrcore import Derived, Importer, hookimpl
 
 _HELP = {
     "level": "The level, as it was logged: ERROR, warn, 50.",
@@ -16,11 +16,13 @@ _REQUIRES = {"level": _A_LEVEL, "severity": _A_LEVEL, "message": _A_MESSAGE, "pa
 
 
 @hookimpl
-def mr_fields(stored: Sequence[str]) -> list[Derived]:
+def mr_fields(stored: Sequence[str], importer: Importer | None) -> list[Derived]:
     from mr_fields.log_keys import Key, from_keys, keys_of
     from mr_fields.severities import of_level
 
     numbers = keys_of("severity", stored)
+    # Elsewhere, a field of this name is likely a line's number.
+    has_whole_lines = importer is not None and (importer.payload == "line" or importer.verbatim)
     sources = [
         ("level", keys_of("level", stored)),
         # Syslog derives its severity from the priority.
@@ -28,6 +30,7 @@ def mr_fields(stored: Sequence[str]) -> list[Derived]:
         ("severity", [*numbers, Key("level", of_level)]),
         ("severity", numbers),
         ("message", keys_of("message", stored)),
+        ("message", [Key("line")] if has_whole_lines else []),
         ("pattern", [Key("message", _pattern)]),
     ]
     return [from_keys(name, keys, _HELP[name], _REQUIRES[name]) for name, keys in sources if keys]

@@ -156,6 +156,16 @@ def test_a_record_with_no_time_takes_its_wrappers(show, log, wrapper):
     assert show("day,a", file, "--format", format) == [["2020-01-01", "1"], ["2024-03-04", "2"]]
 
 
+def test_a_line_in_no_format_is_its_message(show, log):
+    assert show("pattern", log([WRAPPERS["kubectl"](T1, "order 7 sent")])) == [["order * sent"]]
+    assert show("pattern", log(["order 7 sent"]), "--format", "text") == [["order * sent"]]
+
+
+def test_a_wrappers_field_is_not_taken_for_a_late_key(command, log):
+    file = log([WRAPPERS["cri"](T1, "a=1 b=2")] * 1001)
+    assert command("summarize", file, "--by", "stream").exit_code == 2
+
+
 def test_wrapped_records_sort_by_their_own_time(show, log):
     times = ["2024-03-03T10:00:00Z", "2024-03-03T11:00:00+02:00"]
     file = log([WRAPPERS["cri"](T1, f"time={time} n={n}") for n, time in enumerate(times)])
