@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 _TOTALS = ("records_in", "records_out", "bad_records", "unparsable_lines")
 # What every file of stats starts with.
 _START = b'{\n  "ok"'
+# The start of other JSON, such as a log or a manifest. Stats may have had their keys sorted.
+_OTHER_JSON = rb'(?:\xef\xbb\xbf)?\s*(?:\[|\{\s*"(?!ok"\s*:|bad_records"))'
 
 
 @contextlib.contextmanager
@@ -57,15 +60,23 @@ class _StatsFile:
         """Check the file and mark it as failed, so that a killed run leaves no earlier success."""
         path = self._path
         try:
-            if path.is_file() and path.suffix != ".json":
-                with path.open("rb") as file:
-                    if file.read(len(_START)) not in (b"", _START):
-                        raise UsageError(f"--stats would overwrite {path}; name a .json file")
+            if path.is_file():
+                self._check_overwrite()
             # A pipe or a device gets only the final document.
             if path.is_file() or path.is_dir() or not path.exists():
                 self.write("the run has not finished")
         except OSError as error:
             raise UsageError(f"--stats cannot write {path}: {error.strerror}") from None
+
+    def _check_overwrite(self) -> None:
+        """Refuse a file that holds something other than stats, since it may be an input."""
+        path = self._path
+        with path.open("rb") as file:
+            start = file.read(1024)
+        if path.suffix != ".json" and start and not start.startswith(_START):
+            raise UsageError(f"--stats would overwrite {path}; name a .json file")
+        if re.match(_OTHER_JSON, start):
+            raise UsageError(f"--stats would overwrite {path}, which holds other data than stats")
 
     def record(self, result: "Result") -> None:
         self._result = result

@@ -78,6 +78,22 @@ def test_a_bad_place_for_stats_is_refused_before_any_work(path):
     assert (Path("input.tsv").read_text(), Path("out").exists()) == ("4\n", False)
 
 
+@pytest.mark.parametrize("text", ['{"a": 1}\n{"a": 2}\n', '[\n  {"a": 1}\n]\n'])
+def test_stats_do_not_overwrite_a_json_input(text):
+    write("events.json", text)
+    with pytest.raises(UsageError, match="other data"):
+        Job(mapper=PickMap("a"), indir="events.json").run(stats="events.json")
+    assert Path("events.json").read_text() == text
+
+
+def test_stats_do_not_overwrite_a_manifest():
+    run(Halves, None, [(4,)], outdir="out")
+    manifest = Path("out/_schema.json").read_bytes()
+    with pytest.raises(UsageError, match="other data"):
+        run(Halves, None, [(4,)], stats="out/_schema.json")
+    assert Path("out/_schema.json").read_bytes() == manifest
+
+
 def test_quiet_leaves_only_warnings_and_errors(mr_here, logs):
     command = ["-i", logs, "--debug", "--quiet", "--stats", "stats.json"]
     assert mr_here("run", "--map", "CopyMap", *command).stderr == ""
