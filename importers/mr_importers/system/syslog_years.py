@@ -9,7 +9,6 @@ from bisect import bisect_left
 from calendar import isleap
 from collections import Counter
 from datetime import datetime, timedelta
-from functools import lru_cache
 from itertools import repeat
 
 from mr_fields import WallClock, clock_seconds, month_number
@@ -59,18 +58,14 @@ def dated_seconds(timestamp: str) -> int:
 def wall_clock(timestamp: str, mark: str) -> int:
     """Read `Mar  3 10:15:30`, perhaps with `UTC` after it. Raises ValueError."""
     month, day, clock, *utc = timestamp.split()
-    minute, second = int(clock[3:5]), int(clock[6:8])
-    if minute > 59 or second > 60:
-        raise ValueError(timestamp)
-    seconds = WallClock(_hour(mark[:4], month, day, clock[:2]) + minute * 60 + min(second, 59))
+    hour, minute, second = int(clock[:2]), int(clock[3:5]), int(clock[6:8])
+    if second == 60:
+        second = 59  # A leap second stays in its minute.
+    year = int(mark[:4])
+    seconds = WallClock(clock_seconds(year, month_number(month), int(day), hour, minute, second))
     if mark[4:]:
         seconds.repeated = True
     return int(seconds) if utc else seconds
-
-
-@lru_cache(maxsize=4096)
-def _hour(year: str, month: str, day: str, hour: str) -> int:
-    return clock_seconds(int(year), month_number(month), int(day), int(hour))
 
 
 class Calendar:
