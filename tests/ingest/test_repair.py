@@ -151,6 +151,16 @@ def test_a_manifest_that_is_cut_short(encoding):
     assert imported() == [1, 1, 2, 3, 3]
 
 
+def test_an_unlisted_parquet_part_with_other_columns_is_set_aside():
+    three_days("parquet")
+    write("other.csv", "a,b\n1,2\n")
+    mr("import", "csv", "other.csv", "-o", "other", "--parts", "parquet")
+    (foreign,) = Path("other").glob("part-*")
+    shutil.copy(foreign, part_of(1).with_name("part-00077.parquet"))
+    assert "damaged: day=2024-03-01/part-00077.parquet" in repair()
+    assert imported() == [1, 1, 2, 3]
+
+
 @pytest.mark.parametrize("encoding", ["gzip", "parquet"])
 def test_a_lost_manifest_needs_a_dataset_like_it(encoding):
     three_days(encoding)
