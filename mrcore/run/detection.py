@@ -55,6 +55,8 @@ class _Verdict(NamedTuple):
     file: str
     result: Format | MRError | None
     has_tabs: bool
+    # The warnings that the detector left in the notes of the importer that it chose.
+    warnings: tuple[str, ...] = ()
 
 
 @attrs.frozen
@@ -147,7 +149,7 @@ class Detector:
             result = found.get(verdict.file)
             if isinstance(result, Importer):
                 format = formats.resolve(result, None, self.registry)
-                verdicts[index] = verdict._replace(result=format)
+                verdicts[index] = verdict._replace(result=format, warnings=tuple(result.notes))
             elif result:
                 verdicts[index] = verdict._replace(result=result)
         return verdicts
@@ -178,6 +180,8 @@ class Detector:
             files = dict.fromkeys(member.file for member in members)
             which = f" for {list_files(files)}" if len(known) > 1 else ""
             self.reporter.say(f"format: {name}{which}")
+            for warning in members[0].warnings:
+                self.reporter.warn(warning)
             format = members[0].result
             assert isinstance(format, Format)
             own = dict.fromkeys(member.split for member in members)
@@ -276,5 +280,5 @@ def _first_lines(lines: Iterator[str]) -> list[str]:
 
 
 def _has_tabs(lines: Sequence[str]) -> bool:
-    """Whether a file's first line has a TAB, which makes it plain TSV."""
+    """Return whether a file's first line has a TAB, which makes it plain TSV."""
     return "\t" in next(filter(None, lines), "")

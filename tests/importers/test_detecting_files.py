@@ -58,6 +58,24 @@ def test_a_count_with_no_field_named(command, write, text, count):
     assert command("summarize", "input").stdout == f"{count}\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "warning"),
+    [
+        ("pasted", f"```csv\n{TABLE}```\n", "Markdown code fence"),
+        ("pasted", '```json\n[{"a": 1},\n{"a": 2}]\n```\n', "Markdown code fence"),
+        ("a.csv", "email\na@example.org\nb@example.org\n", "each line was taken for a record"),
+        ("a.xml", "<rows>\n<row/>\n</rows>\n", "each line was taken for a record"),
+        ("a.csv", "item,weight\n,kg\ntea,1\nmilk,2\n", "a.csv: the row below the header has 'kg'"),
+        ("a.csv", "item,weight\nsalt,n/a\ntea,1\nmilk,2\n", None),
+        ("notes.txt", README, None),
+    ],
+)
+def test_a_count_that_may_include_other_lines_warns(command, write, name, text, warning):
+    write({name: text})
+    stderr = command("summarize", name).stderr
+    assert warning in stderr if warning else "warning" not in stderr
+
+
 def test_a_named_field_is_evidence(command, write):
     write({"t": "fruit,colour\napple,red\n", "j": '{"n": 2, "items": [{"id": 1}, {"id": 2}]}'})
     for format in ([], ["--format", "auto"]):

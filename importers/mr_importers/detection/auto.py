@@ -15,6 +15,8 @@ _LINES = 200
 _FEW_LINES = 30
 _CHARACTERS = 100_000
 _HUGE_LINE = 300_000
+# The name of a file whose lines may well not be its records. It may be compressed.
+_DATA_FILE = r"(?i)\.(?:csv|json|xml|ya?ml)(?:\.(?:gz|bz2|xz|zst))?$"
 
 
 class Auto(Importer):
@@ -43,7 +45,10 @@ class Auto(Importer):
         detector.finish(prefer_one_format=not fields)
         found: dict[str, Importer | MRError] = dict(detector.errors)
         for group in detector.groups:
-            found.update(dict.fromkeys(group.files, self._build(group.candidate)))
+            importer = self._build(group.candidate)
+            if group.trial.caveat:
+                importer.note(f"{printable(group.sample.file)}: {group.trial.caveat}")
+            found.update(dict.fromkeys(group.files, importer))
         return found
 
     def choose(
@@ -248,7 +253,11 @@ def _no_format(sample: Sample) -> MRError:
     if problem := why_not_a_table(sample.lines):
         return WrongFormat(f"{start}: {problem}")
     example = next(line for line in sample.lines if line.strip())
-    return MRError(
+    if example.startswith(("```", "~~~")):
+        return WrongFormat(f"{start}: it is in a Markdown code fence; delete the fence's two lines")
+    # `WrongFormat` gets a warning even where unknown text is read as plain lines.
+    kind = WrongFormat if re.search(_DATA_FILE, sample.file) else MRError
+    return kind(
         f"{start}: none reads most of its first lines, such as:\n"
         f"  {printable(example, 200)}\n{_advice()}"
     )

@@ -51,6 +51,8 @@ class Trial(NamedTuple):
     notes: frozenset[str]
     # Whether most records got a note, such as that part of them was dropped.
     lossy: bool
+    # What the user should know if this candidate is chosen.
+    caveat: str = ""
 
     @property
     def fits(self) -> bool:
@@ -105,6 +107,8 @@ class Search:
 
     Optional attributes of an importer steer it. `guesses` lists further sets of options to
     try. `certainty_for(sample)` is called once the sample is read, and replaces `certainty`.
+    `caveat()` then gives a warning about the sample, or "".
+    `caveat()` then gives a warning about the sample, or "".
     A format with `is_last_resort` is taken only if no other fits.
     """
 
@@ -230,6 +234,7 @@ def _attempt(candidate: Candidate, sample: Sample) -> Trial | None:
         certainty=_certainty(importer, sample),
         notes=frozenset(importer.notes),
         lossy=max(importer.notes.values(), default=0) * 2 > len(records),
+        caveat=importer.caveat() if hasattr(importer, "caveat") else "",
     )
 
 

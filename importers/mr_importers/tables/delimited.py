@@ -18,6 +18,7 @@ from mr_importers.tables.header import (
     is_number,
     is_surely_header,
     other_delimiter,
+    unit_in_first_row,
     usual_delimiter,
 )
 from mr_importers.tables.rows import (
@@ -166,6 +167,16 @@ class Csv(Importer):
         header, *body = self._first_rows
         line = next(line for line in sample.lines if line.strip())
         return self.certainty if is_surely_header(line, header, body) else 0
+
+    def caveat(self) -> str:
+        """Return a warning if the sample seems to have a second header row, of units."""
+        unit = unit_in_first_row(self._first_rows[1:]) if self._first_rows else None
+        if unit is None:
+            return ""
+        return (
+            f"the row below the header has {listed([unit])} where the others have numbers."
+            " It may give the units, but it counts as a record"
+        )
 
     def record_start(
         self, before: Iterator[bytes], after: Iterator[bytes]

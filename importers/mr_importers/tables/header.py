@@ -19,6 +19,8 @@ _DATA = (
     r"^(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|-|N/A|NULL|null)$"
     rf"|^{_NUMERIC}|\d{{5}}|\d[-/.]\d\d?[-/.]\d|\w=\S|://|@\w+\."
 )
+# An amount, or a stand-in for no value.
+_NO_UNIT = rf"(?i){_NUMERIC}|(?:-*|\?|n/?a|nan|null|none|unknown)$"
 _YEAR_OR_MONTH = r"(?:19|20)\d\d(?:-\d\d|[- ]?Q[1-4])?"
 # The last words of common column names.
 _COLUMN_WORD = (
@@ -92,6 +94,18 @@ def is_surely_header(line: str, header: Sequence[str], body: Sequence[Sequence[s
     if any(map(_is_unlike_its_name, names, columns)):
         return True
     return common[0] or sum(common) * 2 > len(names)
+
+
+def unit_in_first_row(body: Sequence[Sequence[str]]) -> str | None:
+    """Return a cell of the first row that looks like a unit: a word above a column of numbers."""
+    if len(body) < 3 or any(is_number(cell.strip()) for cell in body[0]):
+        return None
+    for index, cell in enumerate(body[0]):
+        below = [row[index].strip() for row in body[1:] if len(row) > index]
+        values = [value for value in below if value not in MISSING]
+        if len(values) > 1 and all(map(is_number, values)) and not re.match(_NO_UNIT, cell.strip()):
+            return cell
+    return None
 
 
 def _last_word(name: str) -> str:
