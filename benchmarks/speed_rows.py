@@ -19,6 +19,7 @@ NAMES = (
     "import",
     "sort",
     "summarize",
+    "to-pandas",
     "list-reducers",
     "small-job",
 )
@@ -28,6 +29,9 @@ TOP_FILE_LABEL = "`examples/top_file.py`"
 SORT_LABEL = "`CopyMap(9)`, `CopyReduce(9)`, `--memory 256M`"
 SLOW_RUNS = 3
 BARE_IMPORTS = "import click, attrs, pluggy"
+_FIGURES = "print(len(frame), int(frame.result_size.sum()), frame.request.iloc[-1])"
+OUR_FRAME = f"import sys, mrcore; frame = mrcore.open_dataset(sys.argv[1]).to_pandas(); {_FIGURES}"
+PANDAS_FRAME = f"import sys, pandas; frame = pandas.read_parquet(sys.argv[1:]); {_FIGURES}"
 
 
 @dataclass(frozen=True)
@@ -139,6 +143,14 @@ def comparisons(data: Input, work: Path, scratch: Path, cores: int) -> dict[str,
             peer(top_file_job(data.dataset)),
             Target(1.5, None),
             check_summary,
+        ),
+        "to-pandas": Comparison(
+            "`open_dataset(...).to_pandas()` on Parquet",
+            "`pandas.read_parquet`",
+            ours([sys.executable, "-c", OUR_FRAME, data.parquet()]),
+            peer([sys.executable, "-c", PANDAS_FRAME, *parts(data.parquet())]),
+            Target(3, None),
+            lambda ours, peer: check_same(lines(ours.stdout), lines(peer.stdout)),
         ),
         "list-reducers": Comparison(
             "`mr list-reducers`",

@@ -7,7 +7,7 @@ for records that span lines, and a record parser is its block parser.
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import accumulate, chain, compress, count
 from typing import Any, NamedTuple
@@ -31,8 +31,8 @@ from mrcore.model.importer import (
     reads_by_line,
     record_parser_of,
 )
-from mrcore.streaming.batches import Batch, Origin, ParsedBatch
-from mrcore.streaming.plan import Layout
+from mrcore.streaming.batches import Batch, Columns, Origin, ParsedBatch
+from mrcore.streaming.plan import Key, Layout
 from mrcore.streaming.tally import ESCAPED, PARSED, UNPARSABLE, Reject, TaskFailure
 from mrcore.streaming.task import Task
 from mrcore.streaming.unwrapping import Unwrapper
@@ -83,6 +83,7 @@ class Parser:
         # If the wrapper's time follows the importer's fields: that of each line that `read` holds.
         self._has_wrapper_time = WRAPPER_TIME in layout.columns
         self._wrapper_times: deque[tuple[int, str]] = deque()
+        self._pattern_parsers: dict[tuple[int, ...], BlockParser | None] = {}
         # Records from `read`, each with its first line's number and its text.
         self._unbatched: list[tuple[int, Sequence[str], str]] = []
 
@@ -143,6 +144,7 @@ class Parser:
         self, blocks: Iterable[bytes], wanted: Sequence[int] | None = None
     ) -> Iterator[Batch]:
         """Parse these lines, from number `line` on, with an importer that reads line by line."""
+        wants_own = bool(wanted and wanted[-1] < self._width)
         if not wanted or wanted[-1] >= len(self.layout.columns):
             wanted = range(len(self.layout.columns))
         if self._has_wrapper_time and wanted[0] == self._width - 1:
@@ -152,12 +154,21 @@ class Parser:
         blocks = iter(blocks)
         # Where a block parser declines most lines, trying it only adds to the time.
         blocks_to_skip = backoff = 0
+        # A pattern takes the same lines whichever fields it captures, and has no state.
+        is_pattern = type(block_parser) is PatternParser and wants_own
+        was_regular = False
         for block in blocks:
             columns = None
             if blocks_to_skip:
                 blocks_to_skip -= 1
             elif block_parser and block.endswith(b"\n") and not true_text.has_marks(block):
+                if is_pattern and was_regular and self.task.filter_columns:
+                    batch = self._filter_batch(block)
+                    if batch:
+                        yield batch
+                        continue
                 columns = self._parse_block(block_parser, block, len(own))
+                was_regular = columns is not None and None not in columns[0]
                 if columns is None or 2 * columns[0].count(None) > len(columns[0]):
                     blocks_to_skip, backoff = backoff, min(2 * backoff + 1, _MOST_BLOCKS_SKIPPED)
                 else:
@@ -168,6 +179,24 @@ class Parser:
                 yield from self._from_wrapped(self._unwrapper.whole_records(block, blocks))
             else:
                 yield from self._from_lines(block)
+
+    def _filter_batch(self, block: bytes) -> "_PatternBatch | None":
+        """Parse only the columns that a filter needs. Return None if some line is declined."""
+        tested = self.task.filter_columns
+        parser = self._pattern_parser(tested) if tested[-1] < self._width else None
+        columns = self._parse_block(parser, block, len(tested)) if parser else None
+        if columns is None or None in columns[0]:
+            return None
+        by_position = dict(zip(tested, columns, strict=True))
+        batch = _PatternBatch(self.text, self.line, block, by_position, self._pattern_parser)
+        self.line += len(columns[0])
+        self.task.tally.counts[PARSED, self.source] += len(columns[0])
+        return batch
+
+    def _pattern_parser(self, wanted: tuple[int, ...]) -> BlockParser | None:
+        if wanted not in self._pattern_parsers:
+            self._pattern_parsers[wanted] = block_parser_of(self.importer, list(wanted))
+        return self._pattern_parsers[wanted]
 
     def _block_parser(self, wanted: list[int]) -> BlockParser | None:
         """Return the importer's block parser, behind that of any wrapper."""
@@ -492,6 +521,45 @@ class _ColumnBatch(Batch):
 
     def origin(self, index: int) -> tuple[int, str]:
         return self._origin(index)
+
+
+class _PatternBatch(Batch):
+    """Lines that all match a pattern. Any columns but those given are parsed when asked for."""
+
+    def __init__(
+        self,
+        text: Text,
+        first: int,
+        block: bytes,
+        columns: dict[int, list[str]],
+        parser_of: Callable[[tuple[int, ...]], Any],
+    ) -> None:
+        super().__init__(text.file, first, columns)
+        self.offset = text.offset
+        self._unparsed = block
+        self._parser_of = parser_of
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self._unparsed.split(b"\n")
+
+    def origin(self, index: int) -> tuple[int, str]:
+        return self.first + index, wire.decode(self._lines[index])
+
+    def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
+        if not self._columns.keys() >= set(wanted):
+            parsed = self._parser_of(tuple(wanted))(self._unparsed)
+            self._columns.update(zip(wanted, parsed, strict=True))
+        return super().cut(wanted)
+
+    def can_cut_rows(self, wanted: Sequence[int]) -> bool:
+        return True
+
+    def cut_rows(self, wanted: Sequence[int], indexes: Sequence[int]) -> dict[Key, list[str]]:
+        if not indexes:
+            return {position: [] for position in wanted}
+        block = b"".join([self._lines[index] + b"\n" for index in indexes])
+        return dict(zip(wanted, self._parser_of(tuple(wanted))(block), strict=True))
 
 
 class _WholeBatch(ParsedBatch):

@@ -72,9 +72,9 @@ class Selector:
         self.task = task
         self.wanted = bound.wanted
         # The stored columns that the predicates need, and the others.
-        self._tested = sorted({i for check in bound.checks for i in _stored_for(check.key, bound)})
+        tested = {i for check in bound.checks for i in _stored_for(check.key, bound)}
+        self._tested = tuple(sorted(tested))
         self._untested = [position for position in self.wanted if position not in self._tested]
-        self._keeps_few = False
         self.fields = {name: self._bind(each) for name, each in bound.derivations.items()}
         self._derived = {name: _memo_of(field) for name, field in self.fields.items()}
         self._tests = [_Memo(_test_of(check, task.tally), as_text=False) for check in bound.checks]
@@ -86,7 +86,8 @@ class Selector:
         No more than `limit` are read.
         """
         # While the conditions keep few records, the other columns are cut for those alone.
-        cuts_twice = self._keeps_few and batch.can_cut_rows(self.wanted)
+        keeps_few = bool(self._tested) and self.task.filter_columns == self._tested
+        cuts_twice = keeps_few and batch.can_cut_rows(self.wanted)
         selected, short = batch.cut(self._tested if cuts_twice else self.wanted)
         if limit is not None and limit < len(selected.indexes) + len(short):
             end = sorted([*selected.indexes, *short])[limit]
@@ -103,7 +104,8 @@ class Selector:
         if cuts_twice:
             selected.columns.update(batch.cut_rows(self._untested, selected.indexes))
         if self._tested and self._untested:
-            self._keeps_few = len(selected.indexes) * _FEW < records
+            keeps_few = len(selected.indexes) * _FEW < records
+            self.task.filter_columns = self._tested if keeps_few else ()
         for key in self.bound.keys:
             self._column(key, selected, batch, errors)
         if len(errors) > len(short):

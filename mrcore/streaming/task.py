@@ -40,6 +40,8 @@ class Task:
         self.tally = Tally()
         # The properties that components get from `task_config`.
         self.config: dict[str, str] = {}
+        # While a filter keeps few records, the columns that it needs. Readers may put off others.
+        self.filter_columns: tuple[int, ...] = ()
         self._rejects = rejects
 
     def attach(self, component: Component, emits: tuple[str, ...]) -> TaskContext:

@@ -22,7 +22,7 @@ from mrcore import Column, Job, encode, open_dataset
 from mrcore.cli.app import cli
 from mrcore.model import true_text, wire
 from mrcore.seams import Manifest
-from mrcore.streaming import batches, selection
+from mrcore.streaming import batches, parsing, selection
 from support import SAMPLE_LOG, write
 
 PIECES = [
@@ -185,24 +185,33 @@ def test_exported_parquet_has_the_values_of_a_typed_export(monkeypatch, odd):
     assert [list(row.values()) for row in table.to_pylist()] == expected
 
 
-@pytest.mark.parametrize("parts", ["tsv", "parquet"])
+@pytest.mark.parametrize("parts", ["tsv", "parquet", "raw"])
 @pytest.mark.parametrize(
     "settings",
     [{"where": ["status=404"]}, {"since": "2024-03-03T19:00:07", "where": ["asset=true"]}],
 )
-def test_columns_that_are_cut_after_the_filter(monkeypatch, parts, settings):
+def test_columns_that_are_cut_after_the_filter(monkeypatch, log, parts, settings):
     monkeypatch.setattr(parquet_reading, "_ROWS_PER_BATCH", 50)
-    copy = Job(mapper=CopyMap(9), indir=SAMPLE_LOG, format="apache-combined", outdir="logs")
-    copy.run(debug=True, parts=parts)
-    job, cut = Job(mapper=PickMap("ua", "path", "status", "day"), indir="logs"), []
-    kind = parquet_reading._Rows if parts == "parquet" else batches.TsvBatch
+    source = {"indir": log[0], "format": log[2]}
+    if parts != "raw":
+        Job(mapper=CopyMap(9), outdir="logs", **source).run(debug=True, parts=parts)
+        source = {"indir": "logs"}
+    job, cut = Job(mapper=PickMap("ua", "path", "status", "day"), **source), []
+    kinds = {
+        "parquet": parquet_reading._Rows,
+        "tsv": batches.TsvBatch,
+        "raw": parsing._PatternBatch,
+    }
+    kind = kinds[parts]
     cut_rows = kind.cut_rows
     monkeypatch.setattr(kind, "cut_rows", lambda *given: cut.append(1) or cut_rows(*given))
     fast = job.run(debug=True, memory="256K", **settings)
     assert cut
 
     monkeypatch.setattr(kind, "can_cut_rows", lambda *given: False)
+    monkeypatch.setattr(parsing, "block_parser_of", lambda *given: None)
     monkeypatch.setattr(selection, "_constant_mask", lambda *given: None)
     reference = job.run(debug=True, **settings)
     assert fast.records == reference.records != []
     assert (fast.records_in, fast.notes) == (reference.records_in, reference.notes)
+    assert fast.rejects == reference.rejects
