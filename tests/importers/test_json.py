@@ -61,7 +61,7 @@ def test_what_is_no_record_is_one_reject(imported, text, reason):
     assert [reason in reject for reject in result.rejects] == [True]
 
 
-@pytest.mark.parametrize("text", ["[1, 2]", "words"])
+@pytest.mark.parametrize("text", ['{"a": 1}\n{"a": 2}', "[1, 2]", '{"a": [1, 2]}', "words"])
 def test_a_file_with_no_array_of_objects_is_refused(imported, text):
     with pytest.raises(WrongFormat, match="use jsonl"):
         imported(Json(), text)

@@ -97,6 +97,9 @@ class Json(Objects):
         for data in super()._sample(texts()):
             objects += 1
             yield data
+        if elements.is_series and not self.array and all(map(_is_an_object, filter(None, top))):
+            # jsonl is faster, and there a damaged line costs only itself.
+            raise WrongFormat("there is no array; for an object on each line, use jsonl", top)
         if problems and not objects:
             raise WrongFormat(f"{problems[0]}; for an object on each line, use jsonl", top)
 
