@@ -4,9 +4,9 @@ import copy
 import re
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, islice, tee
 from typing import Any
 
@@ -30,7 +30,16 @@ from mr_importers.system.syslog_years import (
     lacks_year,
     wall_clock,
 )
-from mrcore import Derived, Noted, Unparsable, UsageError, decode, format_option, time_zone
+from mrcore import (
+    Derived,
+    LinePattern,
+    Noted,
+    Unparsable,
+    UsageError,
+    decode,
+    format_option,
+    time_zone,
+)
 from mrcore.model.block_parsing import BlockParser, count_lines
 from mrcore.model.derived import YEAR
 
@@ -243,9 +252,24 @@ def _year_of(day: str, modified: int) -> str:
 
 
 def _header_parser(wanted: Sequence[int]) -> BlockParser:
-    """Return a block parser that goes by the kind of header on a block's first line."""
-    traditional, rfc5424 = (pattern.block_parser(wanted) for pattern in line_patterns())
-    return lambda block: rfc5424(block) if re.match(rb"<\d+>1 ", block) else traditional(block)
+    """Return a block parser that goes on to a more general pattern once it needs one."""
+    usual, rfc5424, general = line_patterns()
+    parser_of: Callable[[LinePattern], BlockParser] = cache(
+        lambda pattern: pattern.block_parser(wanted)
+    )
+    traditional = usual
+
+    def parse_block(block: bytes) -> Sequence[Sequence[str | None]] | None:
+        nonlocal traditional
+        if re.match(rb"<\d+>1 ", block):
+            return parser_of(rfc5424)(block)
+        columns = parser_of(traditional)(block)
+        if traditional is usual and columns and None in columns[0]:
+            traditional = general
+            columns = parser_of(general)(block)
+        return columns
+
+    return parse_block
 
 
 def _timestamps(block: bytes) -> list[str]:

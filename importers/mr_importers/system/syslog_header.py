@@ -47,6 +47,12 @@ _TRADITIONAL = (
     r"|(?= [^ ]{1,255}:(?![^ ])| \{))"
     rf"(?: ({_PROGRAM})(?:\[([^ \]]{{0,128}})\]:?|:(?!//))|) ?()()(.*)"
 )
+# The commonest of those lines: a host in lower case, and a program of one word.
+_USUAL = (
+    rf"(?:|{_PRIORITY})((?:{'|'.join(MONTHS)}) [ \d]\d \d\d:\d\d:\d\d|{ISO_TIMESTAMP}(?! std))"
+    r" ([a-z][a-zA-Z0-9.-]{0,254}) ([a-zA-Z/][a-zA-Z0-9./_-]{0,254})"
+    r"(?:\[([0-9]{1,10})\]:|:) ()()(.*)"
+)
 # RFC 5424 with neither a priority nor a version. Some relays drop them.
 _BARE_RFC5424 = r"\d[^ ]* [^ ]+ [^ :]+ (?:\d+|-) "
 _NIL_OR_WORD = r"(?:- |([^ ]+) )"
@@ -61,13 +67,12 @@ USUAL_YEARLESS_START = (
 )
 
 
-def line_patterns() -> tuple[LinePattern, LinePattern]:
-    """Return the patterns of the usual traditional lines and RFC 5424 lines, for blocks."""
-    traditional, rfc5424 = (
+def line_patterns() -> list[LinePattern]:
+    """Return patterns that read some lines as `split_syslog` does, the most general last."""
+    return [
         LinePattern(pattern.replace("[^", r"[^\n"), re.ASCII, within_line=True)
-        for pattern in (f"(?!{_BARE_RFC5424}){_TRADITIONAL}", _USUAL_RFC5424)
-    )
-    return traditional, rfc5424
+        for pattern in (_USUAL, _USUAL_RFC5424, f"(?!{_BARE_RFC5424}){_TRADITIONAL}")
+    ]
 
 
 @cache
