@@ -57,6 +57,7 @@ LEVELS = ["1 INFO a", "2 WARN b c", "  at x", "3 x", "2024-03-03 10:15:30 lost"]
 TABLE = ["a,b", "1,2", '"x', 'y",3', '4,""', '"5,6","7""8"', '9,5" pipe', '1,"a', "2,3", 'b"', "z"]
 LOGS = {
     "app": (App(), programs("python.log", "jul.log", "log4j-spark.log", "ruby.log", "php.log")),
+    "app-usual": (App(), programs("python.log", "log4j.log")),
     "app-levels": (App(), ["INFO [a] 10:15:30 x", "10:15:30 [b] WARN y", "10:15:30 z", *SYSLOG]),
     "klog": ("klog", programs("klog.log")),
     "heroku": ("heroku", lines_of("text_logs/heroku-router.log")),

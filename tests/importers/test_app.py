@@ -1,11 +1,14 @@
 """The formats of applications and databases, on made-up lines and on what real programs wrote."""
 
 import json
+import random
+import re
 from pathlib import Path
 
 import pytest
 
 from mr_importers.apps.app import App
+from mr_importers.apps.app_line import USUAL_FIRST_LINE
 
 HERE = Path(__file__).parent
 PROGRAMS = HERE / "data" / "programs"
@@ -187,3 +190,17 @@ def test_a_wrapper_gives_way_to_app_for_a_question_about_the_text(command, tmp_p
     log.write_text("2024-03-03T10:15:30.1Z stdout F 2024-03-03 10:15:30,120 INFO ok\n" * 3)
     assert command("summarize", log, "--by", "stream").stdout == "stdout\t3\n"
     assert command("summarize", log, "--by", "level").stdout == "INFO\t3\n"
+
+
+def test_the_usual_pattern_agrees_with_the_general_one():
+    rng, agreed = random.Random(1), 0
+    words = "INFO ERROR WARN WARNING info error main a.b [main] [info] [e] [d1] UTC AM - -- : | ) 7"
+    for _ in range(30_000):
+        line = "2024-03-03 10:15:30" + rng.choice(["", ",120", ".1Z", "+01:00"])
+        for word in rng.choices(words.split(), k=rng.randint(2, 4)):
+            line += rng.choice([" ", " ", "  ", " - ", ""]) + word
+        if usual := re.match(USUAL_FIRST_LINE, line, re.ASCII):
+            timestamp, context, level, message = usual.groups("")
+            assert App().parse(line) == (timestamp, level, message, context), line
+            agreed += 1
+    assert agreed > 1000

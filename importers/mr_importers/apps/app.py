@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from operator import add
 
 from mr_fields import WallClock, iso_seconds, record_time, timestamp_seconds
-from mr_importers.apps.app_line import FIRST_LINE, LEVEL_ON_NEXT_LINE
+from mr_importers.apps.app_line import FIRST_LINE, LEVEL_ON_NEXT_LINE, USUAL_FIRST_LINE
 from mr_importers.multiline import AlwaysMultiline
 from mr_importers.sampling import Sample, first_lines
 from mrcore import Derived, LinePattern, Unparsable, UsageError, format_option, time_zone
@@ -85,10 +85,31 @@ class App(AlwaysMultiline):
             return [timestamp, second[1], further[second.end() :].rstrip("\n"), message, *rest]
         return super().join_lines(record, further)
 
-    def record_parser(self, wanted: Sequence[int]) -> RecordParser | None:
-        columns = [_GROUPS[self.names[position]] for position in wanted]
+    def record_parser(self, wanted: Sequence[int]) -> RecordParser:
+        """Return a parser that uses the usual pattern until a record needs the general one."""
+        general = cache(lambda: self._parser_of(FIRST_LINE, wanted))
+        usual = None if YEAR in self.names else self._parser_of(USUAL_FIRST_LINE, wanted)
+
+        def parse_records(block: bytes) -> tuple[list[list[str]], list[str]] | None:
+            nonlocal usual
+            found = usual(block) if usual else None
+            if found and not any(map(_first_line().match, "".join(found[1]).split("\n"))):
+                return found
+            found = general()(block)
+            if found:
+                usual = None
+            return found
+
+        return parse_records
+
+    def _parser_of(self, first_line: str, wanted: Sequence[int]) -> RecordParser:
+        """Return the record parser of a pattern, whose groups it merges into columns."""
+        pattern = LinePattern(first_line, re.ASCII, within_line=True)
+        columns = [
+            [group for group in _GROUPS[self.names[position]] if group in pattern.fields]
+            for position in wanted
+        ]
         needed = {*_ALWAYS_CAPTURED, *(group for groups in columns for group in groups)}
-        pattern = LinePattern(FIRST_LINE, re.ASCII, within_line=True)
         captured = [group for group in pattern.fields if group in needed]
         parser = self._parser_from(pattern, [pattern.fields.index(group) for group in captured])
         assert parser is not None
