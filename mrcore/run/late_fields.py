@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from difflib import get_close_matches
 from functools import cache, partial
 from itertools import islice
 
@@ -141,6 +140,8 @@ def _with_keys(
 
 
 def _warning(name: str, splits: list[Split], catalog: Catalog) -> str:
+    from difflib import get_close_matches
+
     files = list_files([split.label for split in splits])
     derived = [each for each in catalog.names() if not each.startswith("_")]
     close = get_close_matches(name, [*catalog.source.layout.names, *derived], n=1, cutoff=0.75)

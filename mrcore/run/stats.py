@@ -5,7 +5,6 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mrcore.errors import UsageError, headline
@@ -14,6 +13,8 @@ from mrcore.reporter import Reporter
 from mrcore.wording import reworded
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from mrcore.run.result import Result
 
 _TOTALS = ("records_in", "records_out", "bad_records", "unparsable_lines")
@@ -37,6 +38,8 @@ def recording(reporter: Reporter, settings: dict[str, Any]) -> Iterator[Callable
     if given == "-":
         raise UsageError("--stats takes a file, since stdout is for the records")
 
+    from pathlib import Path
+
     stats = _StatsFile(Path(as_path("stats", given)), reporter)
     stats.start()
     try:
@@ -50,7 +53,7 @@ def recording(reporter: Reporter, settings: dict[str, Any]) -> Iterator[Callable
 class _StatsFile:
     """The JSON file that tells a scheduler how one run went."""
 
-    def __init__(self, path: Path, reporter: Reporter) -> None:
+    def __init__(self, path: "Path", reporter: Reporter) -> None:
         self._path = path
         self._reporter = reporter
         self._started = time.monotonic()

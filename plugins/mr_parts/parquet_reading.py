@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -74,10 +74,18 @@ class _Rows(Batch):
 
         Return None if some text is not to be had in that way.
         """
-        has_keys = any(isinstance(column, str) for column in self._stored.values())
-        if self._has_patches() or has_keys or self.is_escaped:
+        if self._has_patches() or self.is_escaped:
             return None
-        return [(column, self._formats[i].text) for i, column in self._stored.items()]
+        return [
+            (pa.nulls(len(self._exact), pa.int8()), partial(_constant, column))
+            if isinstance(column, str)
+            else (column, self._formats[position].text)
+            for position, column in self._stored.items()
+        ]
+
+
+def _constant(text: str, value: object) -> str:
+    return text
 
 
 def read(
