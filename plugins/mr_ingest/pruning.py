@@ -5,19 +5,20 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from mr_ingest.dataset.commit import Place, commit, updating, with_retries
 from mr_ingest.dataset.existing import ExistingDataset, opened, read_part
 from mr_ingest.dataset.revision import revise
-from mrcore import MISSING, MRError
+from mrcore import MISSING, Emitted, Mapper, MRError, Names, Record, Result, Stage, passthrough
 from mrcore.cli import reporter
 from mrcore.model.zones import time_zone
-from mrcore.seams import Clock, Transaction
+from mrcore.seams import Clock, RecordReader, Step, Transaction
 
 # A month, a day, or a time on some day.
 _DATE = re.compile(r"(\d{4})-(\d\d)(?:-(\d\d)(?:[T ]\d\d.*)?)?")
@@ -35,8 +36,8 @@ def _prune_once(place: Place, before: Decimal, tz: str | None, dry_run: bool) ->
     with updating(place, dry_run) as transaction, opened(place) as old:
         if not old:
             raise MRError(f"{place.directory} is no dataset: it has no _schema.json")
-        kind = _Cutoff if Clock(old.run, old.manifest) else _PartitionCutoff
-        cutoff = kind(old, before, tz)
+        has_times = bool(Clock(old.run, old.manifest))
+        cutoff = _Cutoff(old, before) if has_times else _PartitionCutoff(old, before, tz)
         expired = {name: cutoff.count_expired(name) for name in old.parts}
         removed = sum(expired.values())
         if removed and not dry_run:
@@ -67,13 +68,27 @@ def _remove(
     commit(transaction, old.place, old.manifest, revision.finish(taken))
 
 
+class _CopyField(Mapper):
+    """Copies one stored or derived field."""
+
+    def __init__(self, field: str) -> None:
+        self.field = field
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        self.fields = (input_names.pick(self.field),)
+        return self.fields
+
+    @passthrough
+    def process(self, input: Record, output: Record) -> Emitted:
+        return input
+
+
 class _Cutoff:
     """Tells which records of a dataset have expired: those whose time is before some moment."""
 
-    def __init__(self, old: ExistingDataset, before: Decimal, tz: str | None) -> None:
+    def __init__(self, old: ExistingDataset, before: Decimal) -> None:
         self._old = old
         self._before = before
-        self._tz = tz
         self.untimed = 0
         # What the readings had to say, each once.
         self.messages: dict[Any, None] = {}
@@ -99,17 +114,25 @@ class _Cutoff:
 
     def _verdicts(self, name: str) -> Iterator[bool | None]:
         """Yield for each record of a part whether it has expired, or None if it has no time."""
-        reader = self._old.reader(name, self._tz)
-        for (seconds,) in reader.rows("_exact_time" if self._before % 1 else "_time"):
-            yield Decimal(seconds) < self._before if seconds else None
-        self.messages.update(dict.fromkeys(reader.messages()))
+        reader = RecordReader()
+        (step,) = self._plan
+        for rows in reader.map(step, [self._old.splits[name]]):
+            for (seconds,) in rows:
+                yield Decimal(seconds) < self._before if seconds else None
+        self.messages.update(dict.fromkeys(Result(self._plan, reader.tally, 0, None).messages()))
+
+    @cached_property
+    def _plan(self) -> tuple[Step, ...]:
+        """The plan of a job that gives each record's time. It is bound once, for all the parts."""
+        field = "_exact_time" if self._before % 1 else "_time"
+        return self._old.run.bind_again([Stage(_CopyField(field))])
 
 
 class _PartitionCutoff(_Cutoff):
     """Goes by a partition key that is a date. A partition expires once its date is over."""
 
     def __init__(self, old: ExistingDataset, before: Decimal, tz: str | None) -> None:
-        super().__init__(old, before, tz)
+        super().__init__(old, before)
         self._zone = time_zone(tz or "UTC")
         # The partition fields that hold nothing but dates, by their levels.
         self._fields = {}
