@@ -133,7 +133,15 @@ class HadoopStore(Store):
     def swap_manifest(
         self, path: str, file: StoredFile | None, earlier: Manifest | None, new: str
     ) -> bool:
+        self._prefetched.clear()
         return manifest_swap.swap(self.shell, path, earlier, new)
+
+    def files_below(self, path: str) -> dict[str, StoredFile]:
+        # A commit must go by what is there now, and so must whatever it looks at next.
+        self._prefetched.clear()
+        files = super().files_below(path)
+        self._prefetched.clear()
+        return files
 
     def swaps_atomically(self, path: str) -> bool:
         return scheme_of(path) in manifest_swap.ATOMIC_SCHEMES

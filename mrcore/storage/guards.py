@@ -45,7 +45,8 @@ def without_uploads(store: Store, path: str, entries: list[str]) -> list[str]:
     """Return a directory's entries, less those that hold only what some run has yet to commit."""
     if not entries or store.name == "file":
         return entries
-    others, uploads = set(), set()
+    others: set[str] = set()
+    uploads: set[str] = set()
     for name in store.files_below(store.qualify(path)):
         (uploads if commit_id_of(name) else others).add(name.partition("/")[0])
     return [entry for entry in entries if entry in others or entry not in uploads]

@@ -60,6 +60,7 @@ class InPlaceCommit:
         for is_last in attempts():
             try:
                 earlier, stored = self._read()
+                abandoned = self._abandoned(earlier, stored)
                 self._swap(earlier, manifest, stored)
                 break
             except (Conflict, Replaced):
@@ -74,7 +75,7 @@ class InPlaceCommit:
             if name.startswith(f"{REJECTED}/")
             or (is_stale(file) if name.startswith(COMMITTED) else not commit_id_of(name))
         }
-        self._clean_up(earlier, manifest, stored, old - written)
+        self._clean_up(manifest, stored, (old | abandoned) - written)
 
     def update(self, directory: str, base: Manifest | None, removed: Collection[str]) -> None:
         """Do what `Transaction.commit_update` says."""
@@ -92,11 +93,12 @@ class InPlaceCommit:
                 f"warning: the store of {printable(self._path)} has neither a conditional write nor"
                 " an atomic rename, so a run that writes there at the same time could be lost"
             )
+        obsolete = {*removed, *_named_by(earlier), *self._abandoned(earlier, stored)}
         self._swap(earlier, manifest, stored)
         written = set(_files_in(directory))
         if SUCCESS not in stored or written != {SUCCESS}:
             self._store.put(directory, self._path)
-        self._clean_up(earlier, manifest, stored, {*removed, *_named_by(earlier)} - written)
+        self._clean_up(manifest, stored, obsolete - written)
 
     def _upload(self, directory: str) -> Manifest:
         """Upload the listed files that are still local, and return the manifest that names them."""
@@ -170,14 +172,11 @@ class InPlaceCommit:
                 break
         raise Conflict(self._path)
 
-    def _clean_up(
-        self,
-        earlier: Manifest | None,
-        manifest: Manifest,
-        stored: Mapping[str, StoredFile],
-        obsolete: set[str],
-    ) -> None:
-        """Delete the obsolete files, and the uploads that no writer will ever commit."""
+    def _abandoned(self, earlier: Manifest | None, stored: Mapping[str, StoredFile]) -> set[str]:
+        """Return the uploads of this commit, and of writers that can make no further commit.
+
+        Ask before the swap: afterwards, a writer that has ended may have committed on top of it.
+        """
         finished = {self.destination.commit_id, *map(commit_id_of, _named_by(earlier))}
         newest: dict[str | None, StoredFile] = {}
         for name, file in sorted(stored.items(), key=lambda item: item[1].modified or 0):
@@ -188,13 +187,18 @@ class InPlaceCommit:
                 if is_running is False or (is_running is None and is_stale(file)):
                     finished.add(commit_id)
         finished.discard(None)
-        unlisted = {
+        return {
             name
             for name in stored
             if commit_id_of(name) in finished and not name.startswith(f"{REJECTED}/")
         }
+
+    def _clean_up(
+        self, manifest: Manifest, stored: Mapping[str, StoredFile], obsolete: set[str]
+    ) -> None:
+        """Delete the obsolete files, but for those that the new manifest names."""
         try:
-            self._delete((stored.keys() & obsolete | unlisted) - _named_by(manifest) - {SCHEMA})
+            self._delete((stored.keys() & obsolete) - _named_by(manifest) - {SCHEMA})
         except MRError as error:
             self._say(
                 f"warning: the output is complete, but files of an earlier run remain: {error}"

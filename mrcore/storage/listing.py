@@ -1,5 +1,6 @@
 """The one reader of datasets, above all stores: from a path that a user names to its splits."""
 
+import contextlib
 import os
 import posixpath
 import re
@@ -21,13 +22,14 @@ from mrcore.storage.manifest import (
     unpacked_name,
 )
 from mrcore.storage.splits import PipeStore, Split
-from mrcore.storage.stores import Store, StoredFile
+from mrcore.storage.stores import Replaced, Store, StoredFile
 from mrcore.storage.uploads import commit_id_of
 from mrcore.streaming.plan import Layout
 from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.reading import PartFormat
 
 STDIN = "-"
+_REREADS = 4
 
 
 # A shell turns `logs/part-*` into thousands of paths, which all have one manifest.
@@ -36,6 +38,13 @@ _parse_manifest = lru_cache(maxsize=4)(Manifest.from_json)
 
 def read_manifest(store: Store, directory: str) -> Manifest | None:
     """Return the manifest of a directory, or None if it is no dataset."""
+    for _ in range(_REREADS):
+        with contextlib.suppress(Replaced):  # Another run has just committed.
+            return _read_manifest(store, directory)
+    return _read_manifest(store, directory)
+
+
+def _read_manifest(store: Store, directory: str) -> Manifest | None:
     found = _find_manifest(store, directory)
     read = [Manifest.from_json(stream.read(), found[0].path) for stream in store.open_each(found)]
     return read[0] if read else None

@@ -10,12 +10,9 @@ import tempfile
 import zlib
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from mrcore.storage.manifest import COMMITTED, SCHEMA, Manifest, Part
-
-if TYPE_CHECKING:
-    from mrcore.storage.stores import Store
 
 _TAG = re.compile(r"-([0-9a-f]{20})-[0-9a-f]{8}(?=\.[^/]*$|$)")
 
@@ -23,7 +20,8 @@ _TAG = re.compile(r"-([0-9a-f]{20})-[0-9a-f]{8}(?=\.[^/]*$|$)")
 class Destination(NamedTuple):
     """Says where the parts of one commit go. It pickles, for tasks on other machines."""
 
-    store: "Store"
+    # A `Store`, whose module imports this one.
+    store: Any
     directory: str
     commit_id: str
 

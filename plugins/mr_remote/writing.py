@@ -42,7 +42,7 @@ def delete(urls: Sequence[str]) -> None:
 
 def put_if_unchanged(local: str, url: str, listed: StoredFile | None) -> bool:
     """Upload a file and return True, unless the object is no longer as it was listed."""
-    if url.startswith("s3://"):
+    if url.startswith("s3://") and (not listed or str(listed.version).startswith('"')):
         condition = {"IfMatch": str(listed.version)} if listed else {"IfNoneMatch": "*"}
         refusal = _put_on_condition(url, Path(local).read_bytes(), condition)
         if refusal != _NO_CONDITIONS:

@@ -8,6 +8,7 @@ from ingest.tools import days, grow, mr, rows
 from mrcore import Job, Mapper
 from mrcore.registry.loading import Registry
 from mrcore.seams import Manifest, Part, read_manifest
+from mrcore.storage import in_place
 from mrcore.storage.stores import scheme_of
 from support import mr as run_mr
 from support import write
@@ -137,6 +138,29 @@ class InPlaceSuite(TableSuite):
         assert "starting again" in mr(*words, "var/2.log", "var/3.log").stderr
         assert table_rows(table, "path") == [("/1",), ("/2",), ("/3",)]
         assert is_tidy(table)
+
+    def test_a_run_that_commits_and_ends_during_our_clean_up_keeps_its_parts(
+        self, table, monkeypatch
+    ):
+        replace(table, ("a", "1"), parts="tsv")
+        store = store_of(table)
+        with store.update(table, print) as other:
+            write("task/k=b/part-00000", "b\t2\n")
+            parts = other.destination.upload("task", [Part("k=b/part-00000", 1, 4, key="b")])
+            swap = type(store).swap_manifest
+
+            def then_the_other(*arguments):
+                monkeypatch.setattr(type(store), "swap_manifest", swap)
+                assert swap(*arguments)
+                ours = read_manifest(store, table)
+                ours._replace(parts=[*ours.parts, *parts]).seal(other.directory)
+                other.commit_update(ours, ())
+                monkeypatch.setattr(in_place, "writer_is_running", lambda commit_id: False)
+                return True
+
+            monkeypatch.setattr(type(store), "swap_manifest", then_the_other)
+            replace(table, ("c", "3"), parts="tsv")
+        assert table_rows(table) == [("a", "1"), ("b", "2"), ("c", "3")]
 
     def test_only_the_listed_attempt_of_a_task_is_kept(self, table):
         store = store_of(table)

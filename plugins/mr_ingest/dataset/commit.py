@@ -82,6 +82,7 @@ class Place(NamedTuple):
 def updating(place: Place, dry_run: bool = False) -> Iterator[Transaction]:
     """Start a transaction on a dataset. On a local disk, that waits for any other writer."""
     store, directory = place
+    started: contextlib.AbstractContextManager[Transaction]
     if dry_run:
         started = store.transaction(None, lambda: None, say)
     else:
