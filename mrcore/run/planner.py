@@ -310,6 +310,9 @@ class Run:
             (store, path) for store, path in named if store.name != "file" or os.path.isdir(path)
         ]
         listed = [(split.store, split.file.path) for split in self.splits if not split.is_pipe]
+        if STDIN in self.paths and self.settings.force:
+            # It leads to the file that the shell has opened, as in `< logs/access.log`.
+            listed.append((self.store("/dev/stdin"), "/dev/stdin"))
         return [
             *(("an input", qualified(*input)) for input in named + listed),
             *(("the job file", path) for path in (self.job.file, *jobfile.running()) if path),

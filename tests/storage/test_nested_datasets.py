@@ -52,6 +52,19 @@ def test_brackets_in_an_output_are_no_glob():
     assert mr("import csv z.csv -o out[1]/x").exit_code == 0
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="/dev/stdin must be a link")
+def test_an_output_that_holds_the_file_on_stdin_is_refused():
+    os.mkdir("out")
+    os.rename("z.csv", "out/z.csv")
+    command = [sys.executable, "-m", "mrcore", "summarize", "-", "-o", "out", "--force"]
+    with open("out/z.csv") as file:
+        done = subprocess.run(command, stdin=file, capture_output=True, text=True)
+    assert "holds an input" in done.stderr
+    assert os.listdir("out") == ["z.csv"]
+    subprocess.run(command, input=ROWS, text=True, check=True)
+    assert mr("show out --as csv").stdout == "count\n3\n"
+
+
 def test_an_output_that_holds_a_hard_link_to_an_input_is_refused():
     os.mkdir("out")
     os.link("z.csv", "out/other")
