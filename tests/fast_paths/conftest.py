@@ -23,9 +23,11 @@ class Seen:
     """The reference's outcome, and how the fast run went."""
 
     outcome: dict
-    # The records that a native reader vouched for, and the tasks that gave their shortcut up.
+    # The records that a native reader accepted, and the tasks that gave their shortcut up.
     native: int
     retries: int
+    # The names of the map strategies that took a batch.
+    strategies: set
 
 
 def _outcome(job, settings):
@@ -52,6 +54,24 @@ def _one_by_one(field, *columns):
 def _shortcut(engine, run, step, splits):
     fits = takes_counted(step) and work.with_shortcut(ArrowShortcut, step, splits, 1) != splits
     return ArrowShortcut if fits else None
+
+
+def _watch_strategies(patch):
+    """Return a set that gains the name of each strategy that takes a batch."""
+    used = set()
+
+    def watched(kind):
+        class Watched(kind):
+            def try_map(self, filtered):
+                is_taken = super().try_map(filtered)
+                if is_taken:
+                    used.add(kind.__name__)
+                return is_taken
+
+        return Watched
+
+    patch.setattr(map_task, "STRATEGIES", [watched(kind) for kind in map_task.STRATEGIES])
+    return used
 
 
 @pytest.fixture
@@ -86,7 +106,8 @@ def agree(monkeypatch):
                 patch.setattr(LocalEngine, "_shortcut", _shortcut)
             patch.setattr(ArrowShortcut, "batches", watched_batches)
             patch.setattr(work.MapWork, "_map", watched_map)
+            strategies = _watch_strategies(patch)
             assert _outcome(job, settings | {"memory": memory}) == reference
-        return Seen(reference, seen["native"], seen["retries"])
+        return Seen(reference, seen["native"], seen["retries"], strategies)
 
     return compare
