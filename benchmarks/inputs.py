@@ -144,14 +144,14 @@ def files_under(paths: Sequence[Path]) -> list[Path]:
 def prepare(source: Source, directory: Path) -> Input:
     """The log is kept for the next run. The dataset is not: the importer may have changed."""
     made = Input(directory / "access.log", directory / "dataset")
-    stamp = directory / "made-from"
+    recipe_file = directory / "made-from"
     recipe = _recipe(source)
-    if not (made.log.exists() and stamp.exists() and stamp.read_text() == recipe):
+    if not (made.log.exists() and recipe_file.exists() and recipe_file.read_text() == recipe):
         progress(f"writing {made.log}")
         remove(directory)
         directory.mkdir(parents=True)
         source.write(made.log)
-        stamp.write_text(recipe)
+        recipe_file.write_text(recipe)
     import_log(made.log, made.dataset)
     os.sync()  # or the kernel would be writing these files out during the first runs
     return made

@@ -132,7 +132,7 @@ def parse_arguments() -> argparse.Namespace:
 
 @contextmanager
 def claimed(work: Path) -> Iterator[Path]:
-    """Lock the work directory, and lend a scratch directory in it."""
+    """Lock the work directory, and give a scratch directory in it."""
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
     lock = work / "benchmarks.lock"
     # We run programs from it and delete what is in it.

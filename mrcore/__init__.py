@@ -95,7 +95,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        """Tasks import this package too, and should not pay for pluggy."""
+        """Import a name on first use, so that a task does not wait for pluggy."""
         from importlib import import_module
 
         late = {"hookimpl": "registry.hookspecs", "Result": "run.result"}

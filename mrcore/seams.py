@@ -136,7 +136,7 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        """A task imports this module too, and should not wait for what only the client needs."""
+        """Import a name on first use, so that a task does not load what only the client needs."""
         for module, names in _HOMES.items():
             if name in names.split():
                 return getattr(import_module(module), name)

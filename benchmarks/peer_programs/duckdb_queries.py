@@ -7,7 +7,7 @@ import duckdb
 FIELDS = ["ip", "client", "user_id", "dt_tm", "request", "status", "size", "referer", "ua"]
 QUOTED = r'"((?:[^"\\]|\\.)*)"'
 COMBINED = rf"^(\S+) (\S+) (\S+) \[([^\]]+)\] {QUOTED} (\S+) (\S+) {QUOTED} {QUOTED}$"
-STAMP = "strptime(dt_tm, '%d/%b/%Y:%H:%M:%S %z')"
+TIMESTAMP = "strptime(dt_tm, '%d/%b/%Y:%H:%M:%S %z')"
 
 query, threads, *files = sys.argv[1:]
 paths = ", ".join("'" + name.replace("'", "''") + "'" for name in files)
@@ -35,13 +35,13 @@ QUERIES = {
     "parquet": top_file(f"read_parquet([{paths}])"),
     "by-ip": f"SELECT ip, count(*) FROM {records} GROUP BY ip",
     "visitors": f"""
-        SELECT make_timestamp(epoch_us({STAMP}))::DATE AS day, count(DISTINCT ip)
+        SELECT make_timestamp(epoch_us({TIMESTAMP}))::DATE AS day, count(DISTINCT ip)
         FROM {records} GROUP BY day""",
     "quantile": f"""
         SELECT status, quantile_disc(try_cast(size AS BIGINT), 0.95)
         FROM {records} GROUP BY status""",
     "sessions": f"""
-        WITH hits AS (SELECT ip, epoch({STAMP})::BIGINT AS time FROM {records}),
+        WITH hits AS (SELECT ip, epoch({TIMESTAMP})::BIGINT AS time FROM {records}),
         pauses AS (
             SELECT *, time - lag(time) OVER (PARTITION BY ip ORDER BY time) AS pause FROM hits),
         numbered AS (

@@ -8,7 +8,7 @@ query, os.environ["POLARS_MAX_THREADS"], *files = sys.argv[1:]
 import polars as pl  # noqa: E402 (it reads the number of threads as it loads)
 
 FIELDS = ["ip", "client", "user_id", "dt_tm", "request", "status", "size", "referer", "ua"]
-STAMP = pl.col("dt_tm").str.to_datetime("%d/%b/%Y:%H:%M:%S %z")
+TIMESTAMP = pl.col("dt_tm").str.to_datetime("%d/%b/%Y:%H:%M:%S %z")
 
 
 def scan(columns=FIELDS, separator="\t", quote=None):
@@ -34,7 +34,7 @@ def quantile():
 
 def sessions():
     ip, time = pl.col("ip"), pl.col("time")
-    hits = scan().select(ip, time=STAMP.dt.epoch("s")).sort(ip, time)
+    hits = scan().select(ip, time=TIMESTAMP.dt.epoch("s")).sort(ip, time)
     starts = ((ip != ip.shift()) | (time.diff() > 1800)).fill_null(True)
     visits = hits.group_by(number=starts.cum_sum())
     return visits.agg(ip.first(), start=time.min(), end=time.max(), hits=pl.len()).drop("number")
@@ -44,7 +44,7 @@ QUERIES = {
     "top-file": lambda: top_file(scan()),
     "parquet": lambda: top_file(pl.scan_parquet(files)),
     "by-ip": lambda: scan().group_by("ip").len(),
-    "visitors": lambda: scan().group_by(day=STAMP.dt.date()).agg(pl.col("ip").n_unique()),
+    "visitors": lambda: scan().group_by(day=TIMESTAMP.dt.date()).agg(pl.col("ip").n_unique()),
     "quantile": quantile,
     "sessions": sessions,
     "raw": lambda: by_status(scan([*FIELDS[:4], "zone", *FIELDS[4:]], " ", '"')),

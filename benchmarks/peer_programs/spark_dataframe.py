@@ -4,7 +4,7 @@ from pyspark.sql import Window
 from pyspark.sql import functions as f
 
 GAP = 1800
-COLUMNS = ("ip", "client", "user", "stamp", "request", "status", "size", "referer", "agent")
+COLUMNS = ("ip", "client", "user", "timestamp", "request", "status", "size", "referer", "agent")
 
 
 def _read(spark, files, reducers):
@@ -24,7 +24,7 @@ def top_file(spark, files, output, reducers):
 
 
 def sessions(spark, files, output, reducers):
-    time = f.unix_timestamp("stamp", "dd/MMM/yyyy:HH:mm:ss Z").alias("time")
+    time = f.unix_timestamp("timestamp", "dd/MMM/yyyy:HH:mm:ss Z").alias("time")
     in_order = Window.partitionBy("ip").orderBy("time")
     starts = f.when(f.col("time") - f.lag("time").over(in_order) > GAP, 1).otherwise(0)
     hits = _read(spark, files, reducers).select("ip", time).withColumn("starts", starts)

@@ -25,11 +25,11 @@ def sessions(spark, files, output, reducers):
         # strptime on every line would take most of the time.
         minutes = {}
         for line in lines:
-            ip, _, _, stamp, _ = line.split("\t", 4)
-            minute = stamp[:17] + stamp[20:]
+            ip, _, _, timestamp, _ = line.split("\t", 4)
+            minute = timestamp[:17] + timestamp[20:]
             if minute not in minutes:
                 minutes[minute] = int(datetime.strptime(minute, "%d/%b/%Y:%H:%M %z").timestamp())
-            yield ip, minutes[minute] + int(stamp[18:20])
+            yield ip, minutes[minute] + int(timestamp[18:20])
 
     def visits(pair):
         ip, times = pair

@@ -233,6 +233,7 @@ def _is_just(expression: "Expression", lone: Condition) -> bool:
 
 
 def _resolve(condition: Condition, names: Names) -> list[Condition]:
+    """Return the conditions that one stands for, now that the input's fields are known."""
     if isinstance(condition, AnyField):
         return [condition.over(names)]
     is_compound = isinstance(condition, Compound)

@@ -191,6 +191,7 @@ class _Parser:
             return self._node("not", None, start, self._negation())
 
     def _comparison(self) -> Node:
+        """Parse a sum, and any operator and operand that follow it."""
         start, left = self._next, self._sum()
         written = " ".join(self._take(_OPERATOR).lower().split())
         operator = _SPELLINGS.get(written, written)

@@ -156,11 +156,11 @@ class Importer:
         raise NotImplementedError
 
     def unwrapped(self, payload: str) -> str:
-        """For a wrapper: return the line that a text of its `payload` field stands for."""
+        """Return the line that a text of a wrapper's `payload` field stands for."""
         return payload
 
     def dated(self, timestamp: str) -> str:
-        """For a wrapper: return a text of its field `timestamp`, with the year if it lacks one."""
+        """Return a text of a wrapper's field `timestamp`, with the year if it lacks one."""
         return timestamp
 
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:

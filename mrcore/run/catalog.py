@@ -140,7 +140,7 @@ class Catalog:
         return self._resolve(name, into, len(self._job_fields))
 
     def missing_need(self, name: str) -> tuple[str, str | Option]:
-        """For a job's field that cannot be computed, return a field and the need that it lacks."""
+        """Return the field and the missing need that keep a job's field from being computed."""
         index = self._job_index(name, len(self._job_fields))
         while True:
             assert index is not None
@@ -157,7 +157,9 @@ class Catalog:
         for field, _, _ in candidates:
             if field.requires:
                 return f"{name} needs {field.requires.removesuffix('.')}."
-        for need in candidates[-1].field.needs if candidates else ():
+        if not candidates:
+            return ""
+        for need in candidates[-1].field.needs:
             if self._input_need(need, {}, scope, (name,)) is None:
                 return f"{name} needs {self.described(need)}"
         return ""

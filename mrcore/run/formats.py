@@ -131,7 +131,7 @@ def _suggestion(lines: Sequence[str], registry: Registry) -> str:
 
 
 def _reads(entry: Entry, lines: Sequence[str], fixed_fields: bool = False) -> bool:
-    """Whether an importer, with no options, reads nearly all the lines into several fields."""
+    """Return whether an importer with no options reads nearly all lines into several fields."""
     try:
         format = Format.of(entry.component())
         names = tuple(format.build().field_names(iter(() if fixed_fields else lines)))

@@ -140,6 +140,7 @@ class PartitionReplacement:
                     raise
 
     def _commit_once(self, transaction: Transaction, written: Manifest, new: list[Split]) -> None:
+        """Commit the new partitions together with the others that the dataset has now."""
         base = self.check()
         earlier = list(base.parts or ()) if base else []
         keys = {_part_of(split).keys for split in new}

@@ -329,12 +329,12 @@ def option_files(plan: Plan) -> dict[str, str]:
 
 
 def _by_position(fields: set[str]) -> bool:
-    """Whether any of the fields is a column of plain TSV."""
+    """Return whether any of the fields is a column of plain TSV."""
     return any(re.fullmatch("field[0-9]+", field) for field in fields)
 
 
 def _has_plain(listed: Listed) -> bool:
-    """Whether an input has files that are neither a dataset's nor in a named format."""
+    """Return whether an input has files that are neither a dataset's nor in a named format."""
     return not listed.format and any(split.manifest is None for split in listed.splits)
 
 

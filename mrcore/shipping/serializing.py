@@ -50,6 +50,7 @@ class JobPickler(pickle.Pickler):
         self.pickled = buffer.getvalue()
 
     def reducer_override(self, obj: Any) -> Any:
+        """Tell pickle how to ship modules, classes and components, and note the code in use."""
         self.has_sentinel |= type(obj) is object
         if isinstance(obj, ModuleType):
             self.definitions.append(obj)

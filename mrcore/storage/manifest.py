@@ -135,7 +135,8 @@ class Manifest(NamedTuple):
             _check(document, commit=str | None, ledger=str | None)
             _check(document, part_options=dict | None, partition=dict | list | None)
             partition = document.get("partition")
-            for level in [partition] if isinstance(partition, dict) else partition or []:
+            levels = [partition] if isinstance(partition, dict) else partition or []
+            for level in levels:
                 _check(level, field=str, options=list)
             parts = document.get("parts") and list(map(_part, document["parts"]))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

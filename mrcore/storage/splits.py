@@ -76,7 +76,7 @@ class Split(Readable):
         return self.store.open(self.file, self.start)
 
     def is_packed(self) -> bool:
-        """Whether the file is compressed or an archive, so that it must be read whole."""
+        """Return whether the file is compressed or an archive, so that it must be read whole."""
         if self.manifest or self.is_plain or not self.size or not self.store.seekable:
             return bool(self.manifest) and not self.is_plain
         if self.store.name != "file" and self.size < HEAD_SIZE:

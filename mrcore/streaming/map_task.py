@@ -2,7 +2,7 @@
 
 `CallPerRecord` is the reference: it calls the mapper's `process` for each record. Every other
 strategy is a fast path that gives the same output, counters and rejects. To add one, subclass
-`MapStrategy` and list it in `STRATEGIES`. Then give it a job in tests/fast_paths/test_strategies.py.
+`MapStrategy` and list it in `STRATEGIES`. Give it a job in tests/fast_paths/test_strategies.py.
 
 A batch's fields and filters are in selection.py, and its rows go on to collector.py.
 """

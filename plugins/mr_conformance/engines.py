@@ -60,8 +60,9 @@ class EngineSuite:
 
     @pytest.fixture
     def pairs(self, tmp_path: Path) -> Path:
-        """In a plain file, a compressed one and an empty one."""
-        (directory := tmp_path / "the input").mkdir()
+        """Write the pairs as a plain file, a compressed one and an empty one."""
+        directory = tmp_path / "the input"
+        directory.mkdir()
         (directory / "one").write_bytes(lines_of(PAIRS[:250]))
         (directory / "two.gz").write_bytes(gzip.compress(lines_of(PAIRS[250:])))
         (directory / "three").touch()

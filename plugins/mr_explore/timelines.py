@@ -79,7 +79,8 @@ class Timestamps(Timeline):
         return int(datetime.fromisoformat(label).timestamp())
 
     def between(self, earlier: str, later: str) -> Iterator[str]:
-        periods, start, end = self.periods, self.place(earlier), self.place(later)
+        periods = self.periods
+        start, end = self.place(earlier), self.place(later)
         written = datetime.fromisoformat(earlier)
         if written.utcoffset() != written.astimezone(periods.zone).utcoffset():
             # It is from another zone, of which only this offset is known.

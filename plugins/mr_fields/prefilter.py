@@ -79,7 +79,8 @@ def _choices_of_group(tokens: Iterator[re.Match[str]]) -> list[Choice]:
     # For each branch, its items: a word, or the choices of anything else.
     branches: list[list[str | list[Choice]]] = [[]]
     for token in tokens:
-        items, kind, text = branches[-1], token.lastgroup, token[0]
+        items = branches[-1]
+        kind, text = token.lastgroup, token[0]
         if text == ")":
             break
         if text == "|":

@@ -42,7 +42,9 @@ _PHASES = ("request_processing_time", "target_processing_time", "response_proces
 def mr_fields(stored: Sequence[str], importer: Importer | None) -> list[Derived]:
     # These are made only from what was logged. A request line that was put together from a method
     # and a path would pass for a source of the query and the protocol, and give empty ones.
-    logged = {*stored, *(field.name for field in (importer.derived if importer else ()))}
+    logged = set(stored)
+    if importer:
+        logged.update(field.name for field in importer.derived)
     first_hand = [f for f in _request_parts() if not stored or logged.issuperset(f.needs)]
     return [*first_hand, *_durations(), *_classes()]
 

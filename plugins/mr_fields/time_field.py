@@ -269,7 +269,8 @@ def _first_readable(choices: Sequence[RecordTime], time_format: str) -> RecordTi
     def choose(texts: Sequence[str], tz: str) -> tuple[object, RecordTime, list[str]]:
         is_number = not time_format and not texts[time].strip("0123456789.eE+ ")
         failures = []
-        for parser, choice, positions in rivals_first if is_number else in_order:
+        attempts = rivals_first if is_number else in_order
+        for parser, choice, positions in attempts:
             own = [texts[position] for position in positions]
             result = parser.parse(*own, tz)
             if not isinstance(result, Noted) or result.value != "" or result.note == _ABBREVIATED:

@@ -39,7 +39,8 @@ def _as_block(lines: list[str]) -> bytes:
 
 
 def _write_run(file: IO[bytes], batches: Iterable[list[str]]) -> SortedRun:
-    start, total, longest = file.tell(), 0, 0
+    start = file.tell()
+    total = longest = 0
     for lines in batches:
         for first in range(0, len(lines), _LINES_PER_WRITE):
             some = lines[first : first + _LINES_PER_WRITE]

@@ -36,7 +36,8 @@ class LookupMap(PickMap):
             raise UsageError(f"delimiter must be one character, not {delimiter!r}")
         self.file = os.fspath(file)
         self.delimiter = delimiter
-        self.adds = [field_name(name) for name in ([adds] if isinstance(adds, str) else adds)]
+        names = [adds] if isinstance(adds, str) else adds
+        self.adds = [field_name(name) for name in names]
         self.keeps_unmatched = one_of("how", how, "inner", "left") == "left"
 
     def bind(self, input_names: Names) -> Sequence[str]:

@@ -123,6 +123,8 @@ def _listed_s3_file() -> Any:
     import s3fs
 
     class ListedFile(s3fs.S3File):  # type: ignore[misc]
+        """An S3 object whose size and ETag come from its listing, which saves a HEAD request."""
+
         def __init__(self, system: Any, file: StoredFile) -> None:
             path = file.path.removeprefix("s3://")
             self._listed = {"name": path, "size": file.size, "type": "file", "ETag": file.version}

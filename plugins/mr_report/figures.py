@@ -147,7 +147,8 @@ class Figures:
         names, requests, _, leaders = self.summaries[panel.key, period]
         if panel.key == "referrers":
             # The totals still hold the site's own, which may not be among the leaders.
-            own, names, requests = self._own_sites(), None, None
+            own = self._own_sites()
+            names = requests = None
             leaders = [leader for leader in leaders if leader[0] not in own]
         rows = [self._row(panel, leader) for leader in leaders[: self.top]]
         if panel.amount == "bytes" and self._lacks("result_size"):

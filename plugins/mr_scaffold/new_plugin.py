@@ -64,7 +64,7 @@ def _words_of(name: str) -> list[str]:
 
 
 def _owner_of(package: str) -> str | None:
-    """What the new package would hide, or replace when it is installed."""
+    """Return what the new package would hide, or replace when it is installed."""
     from importlib import metadata
     from importlib.util import find_spec
 

@@ -284,7 +284,7 @@ class Elements:
         return None if None in keys else ".".join(map(str, keys))
 
     def _is_the_array(self) -> bool:
-        """Whether the innermost array holds the records. The first that may is chosen."""
+        """Return whether the innermost array holds the records. The first that may is chosen."""
         here = self._here()
         if here is None or (self._chosen and here != self.path):
             return False

@@ -61,6 +61,7 @@ class Logfmt(Objects):
         return LogfmtBlockParser(self.names, wanted)
 
     def _load(self, line: str) -> dict[str, Any]:
+        """Return the keys and values of a line."""
         escaped = "\\" in line
         plain = line.replace("\\\\", _BACKSLASH).replace('\\"', _QUOTE) if escaped else line
         data: dict[str, Any] = {}

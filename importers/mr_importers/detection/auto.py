@@ -156,7 +156,7 @@ class _Detector:
         return False
 
     def _is_like(self, group: _Group, trial: Trial, sample: Sample) -> bool:
-        """Whether a group's format reads a sample as well as it read the group's first file."""
+        """Return whether a group's format reads a sample as well as it read its first file."""
         if trial.rejected or (trial.records and not trial.notes <= group.trial.notes):
             return False
         known = group.names.intersection(trial.names)
@@ -173,7 +173,7 @@ class _Detector:
         return True
 
     def _holds_plain_text(self, group: _Group, line: str) -> bool:
-        """Whether only the group's format reads a line. Lines punctuated alike are tried once."""
+        """Return whether only the group's format reads a line. Similar lines are tried once."""
         punctuation = re.sub(r"[\w\s]+", "", line[:200])[:20]
         if punctuation not in group.is_plain:
             found = self._search.fitting(Sample([line]))

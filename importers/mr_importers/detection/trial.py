@@ -64,7 +64,7 @@ class Trial(NamedTuple):
         return [record[index] for record in self.records.values()]
 
     def agrees_with(self, other: "Trial") -> bool:
-        """Whether one has all the fields of the other, with the same values."""
+        """Return whether one has all the fields of the other, with the same values."""
         shared = set(self.names) & set(other.names)
         positions = self.records.keys() & other.records.keys()
         if not positions or len(shared) < min(len(self.names), len(other.names)):

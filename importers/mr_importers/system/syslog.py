@@ -303,7 +303,7 @@ def _saying_whose_year(field: Derived) -> Derived:
 
 
 def _is_surely_syslog(header: Sequence[str]) -> bool:
-    """Whether a header is syslog's, and not an application's own timestamp and level."""
+    """Return whether a header is syslog's, and not an application's own timestamp and level."""
     priority, timestamp, host, program = header[:4]
     if host.upper() in _LEVELS:
         return False

@@ -138,7 +138,7 @@ def without_syslog_header(line: str) -> str:
 
 
 def has_syslog_tag(line: str) -> bool:
-    """Whether a line has a syslog header with a program. Other logs start with a time too."""
+    """Return whether a line has a syslog header with a program, and not just a time."""
     parts = split_syslog(line)
     return bool(parts and parts[FIELDS.index("program")])
 

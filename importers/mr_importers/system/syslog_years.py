@@ -40,7 +40,7 @@ _A_YEAR_EARLY = (
 
 
 def lacks_year(timestamp: str) -> bool:
-    """Whether a header's timestamp has no year. Only traditional ones start with a letter."""
+    """Return whether a timestamp has no year. Only traditional ones start with a letter."""
     return timestamp > "A" and (
         len(timestamp) < _SHORTEST_WITH_YEAR or not re.search(r" \d{4}", timestamp)
     )

@@ -267,7 +267,7 @@ class Csv(Importer):
             yield from plain_rows(lines, delimiter)
 
     def _is_header(self, names: Sequence[str]) -> bool:
-        """Whether a file's first row is its header. With `fields`, it is if it has them all."""
+        """Return whether a file's first row is its header. With `fields`, it must have all."""
         if not self.fields:
             if numbers := [name for name in names if is_number(name)]:
                 advice = format_option(self.name, fields=...)

@@ -75,7 +75,7 @@ def header_problem(rows: list[tuple[int, list[str]]]) -> str | None:
 
 
 def is_surely_header(line: str, header: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
-    """Whether there is evidence that a first row names the columns, and is not their first record.
+    """Return whether there is evidence that a first row names the columns, and is no record.
 
     No cell may look like data, and either some column's values are unlike its name, as numbers
     are, or the names are common ones. `line` is the first row as it stands in the file.
@@ -113,7 +113,7 @@ def _last_word(name: str) -> str:
 
 
 def _is_unlike_its_name(name: str, column: Sequence[str]) -> bool:
-    """Whether nearly all of a column's values have a trait that its name lacks."""
+    """Return whether nearly all of a column's values have a trait that its name lacks."""
     values = [value for value in column if value not in MISSING]
     if not name or not values:
         return False

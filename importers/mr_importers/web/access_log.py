@@ -149,7 +149,7 @@ def _scan(template: Template, line: str) -> tuple[Sequence[str], str]:
 
 
 def _is_shifted(record: dict[str, str]) -> bool:
-    """Whether a user name has spaces only because words of other fields slid into it."""
+    """Return whether a user name has spaces only because words of other fields slid into it."""
     user, ident, ip = record["user_id"], record.get("client_id", "-"), record.get("ip", "")
     # Basic authentication allows no colon in a name, so this is the timestamp of a cut line.
     if re.search(r"\[\d\d/\w\w\w/\d{4}:", user):

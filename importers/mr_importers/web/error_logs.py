@@ -71,7 +71,8 @@ class ApacheError(Multiline):
     def parse(self, line: str) -> Sequence[str]:
         if not (head := re.match(_APACHE_START, line)):
             raise Unparsable(_NO_APACHE_START)
-        message, ip, port, referer = line[head.end() :], "", "", ""
+        message = line[head.end() :]
+        ip = port = referer = ""
         if client := re.match(_APACHE_CLIENT, message):
             # Version 2.2 names no module, and no port.
             ip, port = (client[2], "") if head[2] is None else address_and_port(client[2])

@@ -195,7 +195,7 @@ class Template:
 
 
 def are_whole_fields(rest: str) -> bool:
-    """Whether the end of a line is more fields, and not the remains of a damaged one."""
+    """Return whether the end of a line is more fields, and not the remains of a damaged one."""
     return rest[0] in " \t" and '"' not in re.sub(r'(?<=[ \t=:])"[^"]*"(?![^ \t,;])', "", rest)
 
 

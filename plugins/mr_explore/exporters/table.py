@@ -38,7 +38,9 @@ class Table(Exporter):
     def write(
         self, columns: Sequence[Column], rows: Iterable[Sequence[Any]], stream: BinaryIO
     ) -> None:
-        names, screen, remaining = [column.name for column in columns], Screen(stream), iter(rows)
+        names = [column.name for column in columns]
+        screen = Screen(stream)
+        remaining = iter(rows)
         page = list(islice(remaining, MEASURED_ROWS))
         grid = Grid(names, page, screen.is_terminal or self.always_rounds)
         if not screen.is_terminal:
