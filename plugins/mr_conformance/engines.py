@@ -89,7 +89,8 @@ class EngineSuite:
     def test_a_map_only_output_is_a_dataset_that_the_next_job_reads(
         self, pairs: Path, tmp_path: Path, settings: Any
     ) -> None:
-        (label := tmp_path / "label.txt").write_text("é:", encoding="utf-8")
+        label = tmp_path / "label.txt"
+        label.write_text("é:", encoding="utf-8")
         Job(mapper=Labelled, indir=pairs, outdir=tmp_path / "out", files=[label]).run(**settings)
         labelled: Rows = [(f"é:{key}", value) for key, value in PAIRS]
         assert sorted(map(tuple, open_dataset(tmp_path / "out"))) == sorted(labelled)
@@ -107,8 +108,10 @@ class EngineSuite:
         self, tmp_path: Path, settings: Any
     ) -> None:
         line = '{} - - [03/Mar/2024:23:30:00 +0000] "GET /a HTTP/1.1" 200 1 "-" "-"\n'
-        (log := tmp_path / "log").write_text("".join(map(line.format, ["::1", "::2", "::3"])))
-        (table := tmp_path / "table").write_text("ip,plan\n::1,free\n::2,team\n")
+        log = tmp_path / "log"
+        log.write_text("".join(map(line.format, ["::1", "::2", "::3"])))
+        table = tmp_path / "table"
+        table.write_text("ip,plan\n::1,free\n::2,team\n")
         inputs = [Input(log, "nginx", PickMap("ip", "day")), Input(table, "csv")]
         job = Job(indir=inputs, reducer=JoinReduce)
         result = job.run(tz="Asia/Tokyo", where=["ip!=::1"], **settings)

@@ -92,7 +92,8 @@ class StoreSuite:
     def test_a_run_that_does_not_commit_changes_nothing(
         self, store: Store, root: str, tmp_path: Path, settings: Any
     ) -> None:
-        (source := tmp_path / "source").write_bytes(b"a\t1\n")
+        source = tmp_path / "source"
+        source.write_bytes(b"a\t1\n")
         job = Job(mapper=Pairs, indir=source, outdir=f"{root}/out")
         job.run(**settings)
         publish(store, f"{root}/out", {"part-00000": b"b\t2\n"}, commit=False)
@@ -105,7 +106,8 @@ class StoreSuite:
         self, store: Store, root: str, tmp_path: Path, settings: Any
     ) -> None:
         publish(store, f"{root}/mine", {"notes": b"a\t1\n"})
-        (source := tmp_path / "source").write_bytes(b"a\t1\n")
+        source = tmp_path / "source"
+        source.write_bytes(b"a\t1\n")
         with pytest.raises(MRError, match="holds an input"):
             Job(indir=f"{root}/mine/notes", outdir=f"{root}/mine").run(force=True, **settings)
         with pytest.raises(MRError, match=r"notes.*--force"):
