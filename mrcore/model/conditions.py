@@ -9,11 +9,18 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mrcore.errors import UnknownField, UsageError, unknown
-from mrcore.model.comparisons import NEGATIONS, NETWORK, QUOTED, list_items, make_test, unquoted
+from mrcore.model.expressions.comparisons import (
+    NEGATIONS,
+    NETWORK,
+    QUOTED,
+    list_items,
+    make_test,
+    unquoted,
+)
 from mrcore.model.records import Names
 
 if TYPE_CHECKING:
-    from mrcore.model.expressions import Expression, Node
+    from mrcore.model.expressions.evaluation import Expression, Node
 
 # The first operator ends the field's name, so `path=a in b` compares with the text "a in b".
 _LONE = r"(?s)([^=~<>]+?)(?: *(!?[=~](?![=~])|[<>]=?) *| +((?:not +)?in) +)(.*)"
@@ -119,7 +126,7 @@ class AnyField(Condition):
 
     def over(self, names: Sequence[str]) -> Compound:
         """Return the condition for an input with these stored fields."""
-        from mrcore.model.expressions import Expression, Node
+        from mrcore.model.expressions.evaluation import Expression, Node
 
         text = str(self)
         fields = (Node("field", name, (), 0, 0) for name in names)
@@ -215,7 +222,7 @@ def _parse(text: str) -> Condition:
     lone = _lone(text)
     if lone and not has_connective(lone) and not re.match(r"[(!]|(?i:not)\b", text):
         return lone
-    from mrcore.model.expression_parser import parse_condition
+    from mrcore.model.expressions.parser import parse_condition
 
     try:
         expression = parse_condition(text)
@@ -241,7 +248,7 @@ def _resolve(condition: Condition, names: Names) -> list[Condition]:
         has_plain_name = condition.field in names or re.fullmatch(r"\w+", condition.field)
         if (has_plain_name and not _later_fields(condition)) or not names:
             return [condition]
-    from mrcore.model.expression_parser import parse_condition, pointing
+    from mrcore.model.expressions.parser import parse_condition, pointing
 
     text, known = str(condition), [*names, *names.derived]
 

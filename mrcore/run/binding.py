@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
 from mrcore.errors import MRError, UnknownField, UsageError, unknown, user_traceback
-from mrcore.model.comparisons import ORDERINGS, is_time
 from mrcore.model.components import (
     Component,
     Mapper,
@@ -25,6 +24,7 @@ from mrcore.model.conditions import (
 )
 from mrcore.model.declaration import Stage, Unchanged, instance_of
 from mrcore.model.derived import TIME, Derived
+from mrcore.model.expressions.comparisons import ORDERINGS, is_time
 from mrcore.model.field_types import type_names
 from mrcore.model.records import Names, Schema, checked_names, unique_names
 from mrcore.run.absent_fields import ABSENT

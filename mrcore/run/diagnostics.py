@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 
-from mrcore.model.comparisons import NEGATIONS
 from mrcore.model.conditions import (
     Computed,
     Condition,
@@ -13,6 +12,7 @@ from mrcore.model.conditions import (
     loosely,
 )
 from mrcore.model.derived import EXACT_TIME, TIME
+from mrcore.model.expressions.comparisons import NEGATIONS
 from mrcore.model.numbers import is_number, number
 from mrcore.model.records import MISSING
 from mrcore.registry.loading import Registry

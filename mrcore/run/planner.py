@@ -350,6 +350,6 @@ def _let_fields(settings: Settings) -> list[Derived]:
     """Return the fields that --let defines."""
     if not settings.let:
         return []
-    from mrcore.model.expression_parser import parse_field
+    from mrcore.model.expressions.parser import parse_field
 
     return [parse_field(text) for text in as_tuple(settings.let)]

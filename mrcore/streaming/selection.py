@@ -8,9 +8,9 @@ from typing import Any
 from mrcore.errors import MRError, headline, user_traceback
 from mrcore.model import true_text, wire
 from mrcore.model.bound_field import BoundField
-from mrcore.model.comparisons import ORDERINGS, is_comparable, is_time
 from mrcore.model.conditions import Compound, loose_forms, loosely
 from mrcore.model.derived import FILE, ORIGINAL, TIME, Noted
+from mrcore.model.expressions.comparisons import ORDERINGS, is_comparable, is_time
 from mrcore.model.records import MISSING
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
 from mrcore.streaming.escaping import Escaper

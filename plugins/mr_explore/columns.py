@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mrcore import Aggregator, UsageError
 from mrcore.errors import unknown
-from mrcore.model.comparisons import QUOTED
+from mrcore.model.expressions.comparisons import QUOTED
 
 if TYPE_CHECKING:
-    from mrcore.model.expressions import Expression
+    from mrcore.model.expressions.evaluation import Expression
 
 
 class Formula(NamedTuple):
@@ -27,7 +27,7 @@ class Formula(NamedTuple):
         build: Callable[[str], Aggregator],
     ) -> "Formula":
         """Read a formula. It may use the `earlier` columns, and the `known` kinds of aggregator."""
-        from mrcore.model.expression_parser import parse_value, pointing
+        from mrcore.model.expressions.parser import parse_value, pointing
 
         aggregators: dict[str, Aggregator] = {}
 

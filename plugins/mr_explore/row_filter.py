@@ -62,6 +62,6 @@ class RowFilter:
             return conditions_of(text)[0]
         except UsageError:
             # The columns are known, so `errors>warnings` can compare two of them.
-            from mrcore.model.expression_parser import parse_condition
+            from mrcore.model.expressions.parser import parse_condition
 
             return Compound.of(parse_condition(text, self.names))

@@ -13,9 +13,9 @@ from mr_parts import hive
 from mr_parts.fields import options_of
 from mrcore import Condition, Derived
 from mrcore.model.bound_field import BoundField
-from mrcore.model.comparisons import is_time
 from mrcore.model.conditions import asked_values, simple_parts
 from mrcore.model.derived import TIME
+from mrcore.model.expressions.comparisons import is_time
 from mrcore.model.periods import window_size
 from mrcore.reporter import Reporter
 from mrcore.seams import BoundMapper, Part, Pruner, Split, Step

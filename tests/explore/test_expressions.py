@@ -14,7 +14,7 @@ import pytest
 from mr_predefined import AggregateReduce, Count, FilterMap, PickMap, Share
 from mrcore import Condition, Job, Names, UsageError, number, open_dataset
 from mrcore.model.conditions import conditions_of, resolve
-from mrcore.model.expression_parser import parse_value
+from mrcore.model.expressions.parser import parse_value
 from mrcore.model.numbers import quantity
 from support import SAMPLE_LOG, rows_of, write
 

@@ -18,9 +18,9 @@ import re
 from collections.abc import Callable, Collection, Iterator
 
 from mrcore.errors import UsageError, printable
-from mrcore.model.comparisons import ISO_TIME, ORDERINGS, QUOTED, make_test, unquoted
 from mrcore.model.derived import Derived
-from mrcore.model.expressions import FUNCTIONS, Expression, Node
+from mrcore.model.expressions.comparisons import ISO_TIME, ORDERINGS, QUOTED, make_test, unquoted
+from mrcore.model.expressions.evaluation import FUNCTIONS, Expression, Node
 from mrcore.model.numbers import DURATION, quantity
 
 MOST_NESTING = 32

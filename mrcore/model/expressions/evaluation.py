@@ -1,4 +1,4 @@
-"""Expressions as trees, and how their values are computed. `expression_parser` makes the trees."""
+"""Expressions as trees, and how their values are computed. `parser` makes the trees."""
 
 import decimal
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +6,8 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from mrcore.model.comparisons import (
+from mrcore.model.derived import Noted
+from mrcore.model.expressions.comparisons import (
     NEGATIONS,
     ORDERINGS,
     in_order,
@@ -14,7 +15,6 @@ from mrcore.model.comparisons import (
     is_time,
     make_test,
 )
-from mrcore.model.derived import Noted
 from mrcore.model.field_types import truth
 from mrcore.model.numbers import format_number, quantity
 from mrcore.model.records import MISSING
