@@ -10,6 +10,8 @@ from mr_remote.objects import list_objects
 from mrcore.seams import StoredFile
 
 _REQUESTS_AT_ONCE = 8
+# An object that is uploaded in pieces would lose its condition.
+_LARGEST_PUT = 1 << 30
 # S3's answers to a write whose condition does not hold, or which another write has overtaken.
 _CONDITION_FAILED = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 _NO_CONDITIONS = "NotImplemented"
@@ -64,16 +66,13 @@ def has_conditional_writes(dataset: str) -> bool:
 
 def _put_on_condition(url: str, content: bytes, condition: dict[str, str]) -> str | None:
     """Write an object to S3 and return None, or return the code with which that was refused."""
-    bucket, _, key = url.removeprefix("s3://").partition("/")
     system = file_system(url)
     with explained("write", url):
         try:
-            system.call_s3("put_object", Bucket=bucket, Key=key, Body=content, **condition)
+            system.pipe_file(url, content, chunksize=_LARGEST_PUT, **condition)
         except Exception as error:
             # s3fs raises an OSError from the error that has the server's answer.
             code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
-            if type(error).__name__ == "ParamValidationError":  # botocore is older than 2025.
-                return _NO_CONDITIONS
             if code not in (*_CONDITION_FAILED, _NO_CONDITIONS):
                 raise
             return str(code)

@@ -61,12 +61,12 @@ def test_the_server_has_conditional_writes(table):
 
 
 def test_a_server_that_ignores_conditions_is_found_out(table, s3, monkeypatch, capsys):
-    call = type(s3).call_s3
+    call = type(s3)._call_s3
 
     def unconditional(*arguments, IfMatch=None, IfNoneMatch=None, **keywords):
         return call(*arguments, **keywords)
 
-    monkeypatch.setattr(type(s3), "call_s3", unconditional)
+    monkeypatch.setattr(type(s3), "_call_s3", unconditional)
     replace(table, ("a", "1"), parts="tsv")
     replace(table, ("b", "1"), parts="tsv")
     assert "neither a conditional write nor an atomic rename" in capsys.readouterr().err
