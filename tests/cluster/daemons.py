@@ -3,44 +3,55 @@
 import http.client
 import json
 import os
+import shlex
+import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NoReturn
 
 from settings import DAEMON_USER, USER
 
-TIMEOUT_SECONDS = 180
+TIMEOUT_SECONDS = 300
 LOG_TAIL_LINES = 40
 NAMENODE_PORT, RESOURCEMANAGER_PORT, HISTORYSERVER_PORT = 9870, 8088, 19888
+NODE_SCRIPT = Path(__file__).with_name("nodes.py")
 STAGING = "/tmp/hadoop-yarn/staging"
 
 
-def start(logs: Path) -> None:
-    """Return once the cluster can run a job, or exit with the end of the log that says why not."""
+def start(logs: Path, workers: Sequence[str] = ()) -> None:
+    """Return once the cluster can run a job, or exit with the end of the log that says why not.
+
+    With no `workers`, this machine is the one worker.
+    """
     cluster = _Processes(logs)
     cluster.spawn("resourcemanager", "yarn resourcemanager")
     cluster.run("format", "hdfs namenode -format -nonInteractive")
     cluster.spawn("namenode", "hdfs namenode")
     # A daemon that comes up before its master waits for seconds before it tries again.
     cluster.wait_for("resourcemanager", lambda: _active_nodes() >= 0)
-    cluster.spawn("nodemanager", "yarn nodemanager")
+    if not workers:
+        cluster.spawn("nodemanager", "yarn nodemanager")
     cluster.wait_for("namenode", lambda: _live_datanodes() >= 0)
-    cluster.spawn("datanode", "hdfs datanode")
+    if not workers:
+        cluster.spawn("datanode", "hdfs datanode")
+    for name in workers:
+        cluster.spawn(name, shlex.join([sys.executable, str(NODE_SCRIPT), name]))
     cluster.run("mkdir", f"hadoop fs -mkdir -p /user/{USER} /data {STAGING}")
     cluster.spawn("historyserver", "mapred historyserver")
     cluster.run("chown", f"hadoop fs -chown {USER}:{USER} /user/{USER} /data")
     cluster.run("chmod", f"hadoop fs -chmod 1777 {STAGING}")
-    cluster.wait_for("datanode", lambda: _live_datanodes() > 0)
-    cluster.wait_for("nodemanager", lambda: _active_nodes() > 0)
+    count = len(workers) or 1
+    cluster.wait_for(workers[0] if workers else "datanode", lambda: _live_datanodes() == count)
+    cluster.wait_for(workers[0] if workers else "nodemanager", lambda: _active_nodes() == count)
     cluster.wait_for("historyserver", lambda: _get(HISTORYSERVER_PORT, "/ws/v1/history/info"))
 
 
 def _get(port: int, path: str) -> Any:
-    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
+    with closing(http.client.HTTPConnection(socket.gethostname(), port, timeout=10)) as connection:
         connection.request("GET", path, headers={"Accept": "application/json"})
         return json.load(connection.getresponse())
 
@@ -64,7 +75,7 @@ class _Processes:
     def spawn(self, name: str, command: str) -> None:
         with open(self._logs / f"{name}.log", "wb") as log:
             self._running[name] = subprocess.Popen(
-                command.split(),
+                shlex.split(command),
                 cwd=self._logs,
                 env={**os.environ, "HADOOP_USER_NAME": DAEMON_USER},
                 stdin=subprocess.DEVNULL,

@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
+import nodes
 import settings
 from jars import Cache
 
 HERE = Path(__file__).parent
+SITES = {"local": settings.LOCAL, "yarn": settings.YARN, "two-nodes": settings.TWO_NODES}
 
 JAVA_OPTIONS = [
     # Nearly every JVM here lives for seconds, so start-up counts and peak speed does not.
@@ -29,7 +31,7 @@ JAVA_OPTIONS = [
 ]
 
 
-def create(home: Path, cache: Cache, local_runner: bool) -> dict[str, str]:
+def create(home: Path, cache: Cache, kind: str) -> dict[str, str]:
     """Fill the directory and return the environment variables that select it."""
     for name in ("bin", "libexec", "logs", "tmp", "share/hadoop/tools/lib"):
         (home / name).mkdir(parents=True)
@@ -43,22 +45,24 @@ def create(home: Path, cache: Cache, local_runner: bool) -> dict[str, str]:
     fields = {
         "home": str(home),
         "jars": cache.classpath,
+        "master": nodes.MASTER if kind == "two-nodes" else "localhost",
         "java": str(cache.java_home / "bin/java"),
         "java_options": " ".join([*JAVA_OPTIONS, f"-XX:SharedArchiveFile={cache.class_archive}"]),
     }
     assignments = (f"{name}={shlex.quote(value)}\n" for name, value in fields.items())
     (home / "libexec/hadoop-config.sh").write_text("".join(assignments))
     default_conf, local_conf = home / "etc/hadoop", home / "etc/local"
-    _write_conf(default_conf, settings.LOCAL if local_runner else settings.YARN, fields)
+    _write_conf(default_conf, SITES[kind], fields)
     _write_conf(local_conf, settings.LOCAL, fields)
     return {
         "JAVA_HOME": str(cache.java_home),
         "PATH": f"{home / 'bin'}:{os.environ.get('PATH', os.defpath)}",
         "HADOOP_HOME": str(home),
-        "HADOOP_CONF_DIR": str(local_conf if local_runner else default_conf),
+        "HADOOP_CONF_DIR": str(local_conf if kind == "local" else default_conf),
         "HADOOP_USER_NAME": settings.USER,
         "MR_TEST_LOCAL_CONF_DIR": str(local_conf),
-        "MR_TEST_CLUSTER": "local" if local_runner else "yarn",
+        "MR_TEST_CLUSTER": kind,
+        "MR_TEST_JARS": str(cache.class_archive.parent),
     }
 
 

@@ -21,7 +21,7 @@ from typing import NoReturn
 # os.unshare and its flags need Python 3.12.
 CLONE_NEWNS, CLONE_NEWUTS, CLONE_NEWUSER = 0x00020000, 0x04000000, 0x10000000
 CLONE_NEWPID, CLONE_NEWNET = 0x20000000, 0x40000000
-MS_NOSUID_NODEV_NOEXEC, MS_REC, MS_PRIVATE = 0xE, 0x4000, 0x40000
+MS_NOSUID_NODEV_NOEXEC, MS_BIND, MS_REC, MS_PRIVATE = 0xE, 0x1000, 0x4000, 0x40000
 PR_SET_PDEATHSIG = 1
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
@@ -30,10 +30,13 @@ STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 INTERRUPT_GRACE_SECONDS = 3
 
 
-def isolate(function: Callable[[], int]) -> int:
-    """Return the function's exit status, once every process that it started is gone."""
+def isolate(function: Callable[[], int], as_root: bool = False) -> int:
+    """Return the function's exit status, once every process that it started is gone.
+
+    With `as_root`, the user is root within the namespaces, so that commands can make more of them.
+    """
     try:
-        _unshare()
+        _unshare(as_root)
     except OSError as error:
         sys.exit(f"test cluster: {error}; run as root or allow unprivileged user namespaces")
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
@@ -52,20 +55,31 @@ def reap_until(pid: int) -> int:
             return code if code >= 0 else 128 - code
 
 
+def hide(directory: str | Path) -> None:
+    """Mount an empty file system over a directory."""
+    _libc("mount", b"none", os.fsencode(directory), b"tmpfs", ctypes.c_ulong(0), None)
+
+
+def bind(origin: str | Path, place: str | Path) -> None:
+    """Make a file or directory appear in another place too."""
+    flags = ctypes.c_ulong(MS_BIND | MS_REC)
+    _libc("mount", os.fsencode(origin), os.fsencode(place), None, flags, None)
+
+
 def _libc(name: str, *args: object) -> None:
     if getattr(ctypes.CDLL(None, use_errno=True), name)(*args) != 0:
         number = ctypes.get_errno()
         raise OSError(number, f"{name}: {os.strerror(number)}")
 
 
-def _unshare() -> None:
+def _unshare(as_root: bool) -> None:
     uid, gid = os.geteuid(), os.getegid()
     if uid != 0:
-        # The ids stay the same, so the command runs without privileges, as the same user.
+        # If the ids stay the same, the command runs without privileges, as the same user.
         _libc("unshare", CLONE_NEWUSER)
         Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
-        Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
+        Path("/proc/self/uid_map").write_text(f"{0 if as_root else uid} {uid} 1")
+        Path("/proc/self/gid_map").write_text(f"{0 if as_root else gid} {gid} 1")
     _libc("unshare", CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWPID)
     # Hadoop advertises the host name, and this one resolves to loopback everywhere.
     socket.sethostname("localhost")

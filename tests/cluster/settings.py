@@ -1,6 +1,6 @@
 """Hadoop's site files, by name. Anything not here, ports included, keeps Hadoop's default.
 
-Values are templates for str.format, with the fields home, jars and java_options.
+Values are templates for str.format, with the fields home, jars, master and java_options.
 """
 
 # Containers run as the system's user, who is neither of these and has no rights in HDFS.
@@ -28,7 +28,7 @@ LOCAL = {
 
 YARN = {
     "core-site": {
-        "fs.defaultFS": "hdfs://localhost:8020",
+        "fs.defaultFS": "hdfs://{master}:8020",
         "hadoop.tmp.dir": "{home}/tmp",
         "hadoop.user.group.static.mapping.overrides": f"{DAEMON_USER}=;{USER}={USER},analysts",
     },
@@ -40,7 +40,7 @@ YARN = {
         "dfs.client.block.write.locateFollowingBlock.retries": 12,
     },
     "yarn-site": {
-        "yarn.resourcemanager.hostname": "localhost",
+        "yarn.resourcemanager.hostname": "{master}",
         "yarn.application.classpath": "$HADOOP_CONF_DIR,{jars}",
         "yarn.node-attribute.fs-store.root-dir": "file://{home}/tmp/node-attribute",
         "yarn.nodemanager.aux-services": "mapreduce_shuffle",
@@ -65,8 +65,8 @@ YARN = {
     "mapred-site": {
         "mapreduce.framework.name": "yarn",
         "mapreduce.application.classpath": "{jars}",
-        "mapreduce.jobhistory.address": "localhost:10020",
-        "mapreduce.jobhistory.webapp.address": "localhost:19888",
+        "mapreduce.jobhistory.address": "{master}:10020",
+        "mapreduce.jobhistory.webapp.address": "{master}:19888",
         # By default this lies in a directory that only the history server's group may enter.
         "mapreduce.jobhistory.intermediate-done-dir": "/finished-jobs",
         "yarn.app.mapreduce.am.resource.mb": 1024,
@@ -85,3 +85,24 @@ YARN = {
         **CLIENT_POLLING,
     },
 }
+
+# With two nodes, either may be killed. The cluster then notices in seconds, not in ten minutes.
+_SURVIVING = {
+    "core-site": {"ipc.client.connect.max.retries": 3},
+    "hdfs-site": {
+        "dfs.replication": 2,
+        "dfs.heartbeat.interval": 1,
+        "dfs.namenode.heartbeat.recheck-interval": 10_000,
+        "dfs.client.block.write.replace-datanode-on-failure.policy": "NEVER",
+    },
+    "yarn-site": {
+        "yarn.nm.liveness-monitor.expiry-interval-ms": 20_000,
+        "yarn.client.nodemanager-connect.max-wait-ms": 5000,
+        "yarn.client.nodemanager-connect.retry-interval-ms": 1000,
+        # A node has room for two of the containers, so that a job needs both nodes.
+        "yarn.nodemanager.resource.memory-mb": 4096,
+        "yarn.scheduler.minimum-allocation-mb": 2048,
+    },
+    "mapred-site": {"mapreduce.reduce.shuffle.connect.timeout": 5000},
+}
+TWO_NODES = {stem: {**own, **_SURVIVING.get(stem, {})} for stem, own in YARN.items()}
