@@ -13,6 +13,7 @@ from mrcore.storage.listing import STDIN
 from mrcore.storage.manifest import Part
 from mrcore.storage.splits import Split
 from mrcore.storage.stores import Transaction
+from mrcore.storage.writing import PartWriter
 from mrcore.streaming.plan import Step
 
 
@@ -27,6 +28,8 @@ class HadoopEngine(Engine):
     name = "hadoop"
     scheme = "hdfs"
     takes_properties = True
+    uses_part_writer = True
+    stores_plain_parts = True
 
     streaming_jar: Any = attrs.field(default=None, metadata=_about("JAR", "the streaming jar."))
     python: Any = attrs.field(
@@ -44,8 +47,6 @@ class HadoopEngine(Engine):
     def check(self, run: Run) -> None:
         if STDIN in run.paths:
             raise UsageError("Hadoop cannot read stdin; load it first with `mr import`")
-        if any(len("\n\n".encode(f.options["encoding"])) > 2 for f in run.formats if f):
-            raise UsageError("Hadoop cannot find the lines of UTF-16 or UTF-32; use `mr import`")
 
     def describe(self, run: Run) -> Iterable[str]:
         from mrcore.hadoop.submission import commands_of
@@ -59,12 +60,22 @@ class HadoopEngine(Engine):
         self._submission = Submission(self, run, transaction)
         yield
 
+    def ship(self, run: Run, splits: Sequence[Split], writer: PartWriter | None) -> bool:
+        return self._submission.ship(splits, writer)
+
     def task_directories(self, transaction: Transaction) -> tuple[str, str]:
         remote = self._submission.transaction
         return remote.remote_work, remote.remote_staged
 
     def run_step(self, run: Run, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
         return self._submission.run_step(step, splits, output)
+
+    def rewrite(
+        self, run: Run, writer: PartWriter, splits: Sequence[Split], directory: str
+    ) -> list[Part]:
+        if self._submission.writes_parts:
+            return self._submission.rewrite(writer, splits)
+        return super().rewrite(run, writer, splits, directory)
 
     def diagnose(self, trial: Trial | None) -> Iterator[tuple[str, str]]:
         from mrcore.hadoop import installation

@@ -13,7 +13,7 @@ import subprocess
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from mrcore.model import wire
 Running = Generator[bytes, None, tuple[int, bytes]]
 
 _SOURCE = Path(__file__).with_name("FsServer.java")
+_SHIPPED_JAR = _SOURCE.with_suffix(".jar")
 _READY = b"FsServer is ready\n"
 # A frame's kind and length.
 _HEADER = struct.Struct(">BI")
@@ -34,52 +35,52 @@ _STATUS, _STDOUT = 0, 1
 def fs_commands() -> "FsCommands | None":
     """Return what runs the commands on this machine, or None if it has no Hadoop."""
     if starter.USER_VARIABLE in os.environ:
-        return FsCommands(*starter.fs_shell())
+        return _commands_of_container()
     hadoop = installation.find_command("hadoop")
-    return ServedFsCommands(hadoop) if hadoop else None
+    if not hadoop:
+        return None
+    jar = server_jar()
+    server = [hadoop, "jar", jar, _SOURCE.stem] if jar else None
+    return FsCommands([hadoop, "fs"], server, installation.environment())
+
+
+@cache
+def _commands_of_container() -> "FsCommands":
+    """Return the commands of a task on YARN, whose node need not have the `hadoop` command."""
+    java, variables = starter.task_java()
+    server = None
+    if _SHIPPED_JAR.exists():
+        variables["CLASSPATH"] = f"{variables.get('CLASSPATH', '')}{os.pathsep}{_SHIPPED_JAR}"
+        server = [*java, _SOURCE.stem]
+    return FsCommands([*java, starter.FS_SHELL], server, variables, starter.job_configuration())
+
+
+def files_to_ship() -> dict[str, bytes]:
+    """Return what a bundle needs for its tasks to have a server too, by its path there."""
+    jar = server_jar()
+    return {f"lib/mrcore/hadoop/{_SHIPPED_JAR.name}": Path(jar).read_bytes()} if jar else {}
 
 
 class FsCommands:
-    """Starts a process for each command. `program` is `hadoop fs`, or what stands in for it."""
+    """Sends each command to an idle `server`, or with none starts `program`, as `hadoop fs`."""
 
-    def __init__(self, program: Sequence[str], environment: dict[str, str] | None = None) -> None:
-        self._program, self._environment = program, environment
+    def __init__(
+        self,
+        program: Sequence[str],
+        server: Sequence[str] | None,
+        environment: Mapping[str, str],
+        options: Sequence[str] = (),
+    ) -> None:
+        self._program, self._server = program, server
+        self._environment, self._options = environment, options
+        self._idle: list[_Server] = []
 
     def start(self, arguments: Sequence[str], stdin: bytes = b"") -> Running:
         """Run a command. To close the generator stops it."""
-        with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as log:
-            source.write(stdin)
-            source.seek(0)
-            with subprocess.Popen(
-                [*self._program, *arguments],
-                stdin=source,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=self._environment or installation.environment(),
-            ) as process:
-                assert process.stdout is not None
-                try:
-                    yield from iter(partial(process.stdout.read, wire.BLOCK_SIZE), b"")
-                except BaseException:
-                    process.kill()
-                    raise
-            log.seek(0)
-            return process.returncode, log.read()
-
-
-class ServedFsCommands(FsCommands):
-    """Sends each command to an idle `FsServer`, and starts one if there is none."""
-
-    def __init__(self, hadoop: str) -> None:
-        super().__init__([hadoop, "fs"])
-        self._hadoop = hadoop
-        self._idle: list[_Server] = []
-        self._has_server = True
-
-    def start(self, arguments: Sequence[str], stdin: bytes = b"") -> Running:
+        arguments = [*self._options, *arguments]
         server = self._take_server()
         if server is None:
-            return (yield from super().start(arguments, stdin))
+            return (yield from self._run_alone(arguments, stdin))
         try:
             outcome = yield from server.run(arguments, stdin)
         except BaseException:
@@ -93,24 +94,44 @@ class ServedFsCommands(FsCommands):
             server = self._idle.pop()
             if server.is_running():
                 return server
-        if self._has_server and (jar := _server_jar()):
-            server = _Server([self._hadoop, "jar", jar, _SOURCE.stem])
+        if self._server:
+            server = _Server(self._server, self._environment)
             if server.wait_until_ready():
                 return server
-        self._has_server = False  # If Hadoop itself is at fault, `hadoop fs` will say so.
+        self._server = None  # If Hadoop itself is at fault, `hadoop fs` will say so.
         return None
+
+    def _run_alone(self, arguments: Sequence[str], stdin: bytes) -> Running:
+        with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as log:
+            source.write(stdin)
+            source.seek(0)
+            with subprocess.Popen(
+                [*self._program, *arguments],
+                stdin=source,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=self._environment,
+            ) as process:
+                assert process.stdout is not None
+                try:
+                    yield from iter(partial(process.stdout.read, wire.BLOCK_SIZE), b"")
+                except BaseException:
+                    process.kill()
+                    raise
+            log.seek(0)
+            return process.returncode, log.read()
 
 
 class _Server:
     """A process of `FsServer`. It exits when its stdin ends, and so never outlives this one."""
 
-    def __init__(self, command: Sequence[str]) -> None:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         self._process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=installation.environment(),
+            env=environment,
             # Out of Ctrl-C's reach, since it is needed to clean up.
             start_new_session=True,
         )
@@ -157,8 +178,10 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 
 @cache
-def _server_jar() -> str | None:
+def server_jar() -> str | None:
     """Return the jar of `FsServer` in the user's cache, or None if it cannot be built."""
+    if _SHIPPED_JAR.exists():
+        return str(_SHIPPED_JAR)
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     digest = hashlib.sha256(_SOURCE.read_bytes()).hexdigest()[:12]
     jar = Path(home, "mrtoolkit", f"fs-server-{digest}.jar").absolute()

@@ -7,10 +7,9 @@ import re
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from mrcore.errors import MRError, WrongFormat
-from mrcore.hadoop import installation
+from mrcore.hadoop import assignments, installation
 from mrcore.hadoop.node import COUNTER_GROUP
 from mrcore.hadoop.shell import Shell
 from mrcore.model import wire
@@ -115,9 +114,8 @@ class StreamingJob:
         self.reporter.warn(f"it may still run; try: yarn application -kill {self.application}")
 
 
-def _read_json_files(shell: Shell, directory: str) -> list[dict[str, Any]]:
-    lines = shell.fs_if_there("-cat", f"{directory}/*[0-9]")[0].splitlines()
-    return [json.loads(line) for line in lines]
+def _lines_in(shell: Shell, directory: str) -> list[bytes]:
+    return shell.fs_if_there("-cat", f"{directory}/*[0-9]")[0].splitlines()
 
 
 def tally_of(counts: Mapping[str, int]) -> Tally:
@@ -130,18 +128,11 @@ def tally_of(counts: Mapping[str, int]) -> Tally:
     return tally
 
 
-def read_reports(shell: Shell, directory: str) -> Tally:
+def read_reports(shell: Shell, directory: str, key: bytes) -> Tally:
     """Return the sum of the tallies that tasks wrote to files, as counters could not hold them."""
     total = Tally()
-    for report in _read_json_files(shell, directory):
-        tally = tally_of(report["counts"])
-        tally.counters.update(report["counters"])
-        tally.notes.update(report["notes"])
-        tally.samples += map(Reject._make, report["samples"])
-        tally.examples.update(report["examples"])
-        tally.fast_paths.update(report["fast_paths"])
-        tally.fallbacks.update(report["fallbacks"])
-        total.absorb(tally)
+    for line in _lines_in(shell, directory):
+        total.absorb(assignments.from_line(line, key))
     return total
 
 
@@ -150,7 +141,8 @@ def failure_of(
 ) -> MRError:
     """Return a failed job's error: a task's own, if one got far enough to write it, or Hadoop's."""
     said = "\n".join(job.errors)
-    failures = _read_json_files(shell, directory) if job.id and "state KILLED" not in said else []
+    lines = _lines_in(shell, directory) if job.id and "state KILLED" not in said else []
+    failures = list(map(json.loads, lines))
     if "Task failed task_" in said:
         # Others may have failed once and then succeeded.
         failures = [f for f in failures if f["attempt"][8:].rpartition("_")[0] in said]

@@ -1,10 +1,7 @@
 """The bundle's `__main__.py`. It runs on any Python 3, so as to get away from an old one."""
 
-import functools
-import io
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +13,7 @@ FAILURES_VARIABLE, OUTPUT_VARIABLE = "MR_FAILURES", "MR_OUTPUT"
 ANY_PYTHON_VARIABLE = "MR_ANY_PYTHON"
 # The job's user. It is set only in a task that has Hadoop's classes on its class path.
 USER_VARIABLE = "MR_TASK_USER"
+FS_SHELL = "org.apache.hadoop.fs.FsShell"
 _OLDEST = (3, 10)
 # YARN counts address space against the container, and by default a JVM reserves gigabytes.
 _SMALL_JVM = "-Xmx128m -XX:CompressedClassSpaceSize=64m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
@@ -25,40 +23,36 @@ def _setting(name: str) -> str:
     return os.environ.get("mapreduce_" + name, "")
 
 
-def _uri_in(variable: str) -> str:
+def uri_in(variable: str) -> str:
     return bytes.fromhex(os.environ[variable]).decode("utf-8")
 
 
-def fs_shell() -> "tuple[list[str], dict[str, str]]":
-    """Return `hadoop fs` for a task, with the task's own Java and class path, and its variables."""
+def task_java() -> "tuple[list[str], dict[str, str]]":
+    """Return the command of a small JVM with this task's class path, and its variables."""
     java = os.path.join(os.environ["JAVA_HOME"], "bin", "java") if "JAVA_HOME" in os.environ else ""
-    command = [java or "java", *_SMALL_JVM.split(), "org.apache.hadoop.fs.FsShell"]
-    if os.path.exists("job.xml"):
-        command += ["-conf", os.path.abspath("job.xml")]
     # Without Kerberos, it would act as whoever runs the container.
     variables = dict(os.environ, HADOOP_USER_NAME=os.environ[USER_VARIABLE])
     variables.update(LC_ALL="C.UTF-8", MALLOC_ARENA_MAX="1")
-    return command, variables
+    return [java or "java", *_SMALL_JVM.split()], variables
+
+
+def job_configuration() -> "list[str]":
+    """Return the options that give `hadoop fs` the properties of a task's job."""
+    return ["-conf", os.path.abspath("job.xml")] if os.path.exists("job.xml") else []
 
 
 def _publish(uri: str, content: object) -> None:
-    """Write an open file, or else JSON."""
-    command, variables = fs_shell()
+    """Write a value as a file of JSON."""
+    java, variables = task_java()
     # From stdin, since only then are missing parents created.
-    put = [word.encode() for word in (*command, "-put", "-f", "-", uri)]
-    run = functools.partial(subprocess.run, put, stdout=sys.stderr, env=variables, check=True)
-    if isinstance(content, io.IOBase):
-        run(stdin=content.fileno())
-    else:
-        run(input=json.dumps(content).encode() + b"\n")
-
-
-def _keep(name: str, content: object) -> None:
-    """Add to the attempt's own output, which Hadoop commits or discards as a whole."""
-    directory = _setting("task_output_dir")
-    attempt = re.search(r"/_temporary/\d+/_temporary/\w+$", directory)
-    directory = _uri_in(OUTPUT_VARIABLE) + attempt.group() if attempt else directory
-    _publish(f"{directory}/{name}", content)
+    put = [*java, FS_SHELL, *job_configuration(), "-put", "-f", "-", uri]
+    subprocess.run(
+        [word.encode() for word in put],
+        input=json.dumps(content).encode() + b"\n",
+        stdout=sys.stderr,
+        env=variables,
+        check=True,
+    )
 
 
 def _switch_to_newer_python() -> None:
@@ -74,9 +68,12 @@ def _run(bundle: str) -> "dict[str, object] | None":
     """Run the task, and return what went wrong, if anything."""
     if sys.version_info >= _OLDEST:
         sys.path[0] = os.path.join(bundle, "lib")
+        # These reserve gigabytes of address space too, unless they are told not to.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         from mrcore.hadoop import node
 
-        return node.serve(bundle, sys.argv[1], int(sys.argv[2]), _keep)
+        return node.serve(bundle, sys.argv[1], int(sys.argv[2]), sys.argv[3:])
     if os.environ.pop(ANY_PYTHON_VARIABLE, ""):
         _switch_to_newer_python()
     found = f"{sys.executable} on the nodes is Python {sys.version.split()[0]}"
@@ -94,7 +91,7 @@ def main() -> None:
         print(failure["advice"], file=sys.stderr)
         # Hadoop tells its client only an exit code, so leave the error where the client looks.
         attempt = _setting("task_attempt_id")
-        _publish(f"{_uri_in(FAILURES_VARIABLE)}/{attempt}", dict(failure, attempt=attempt))
+        _publish(f"{uri_in(FAILURES_VARIABLE)}/{attempt}", dict(failure, attempt=attempt))
         sys.exit(1)
 
 

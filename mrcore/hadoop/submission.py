@@ -1,6 +1,8 @@
 """Submit each step as one streaming job: build its `hadoop jar` command, and collect its output."""
 
+import gzip
 import os
+import pickle
 import re
 import shlex
 import tempfile
@@ -9,8 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 from xml.sax.saxutils import escape
 
+import attrs
+
 from mrcore.errors import MRError, UsageError
-from mrcore.hadoop import installation, monitor, node, paths, starter
+from mrcore.hadoop import assignments, fs_commands, installation, monitor, node, paths, starter
+from mrcore.hadoop.assignments import Assignment, Probe, Read, Rewrite
 from mrcore.hadoop.monitor import StreamingJob
 from mrcore.hadoop.store import HadoopTransaction
 from mrcore.model import wire
@@ -19,14 +24,17 @@ from mrcore.model.declaration import Stage, instance_of
 from mrcore.run.engine import Output
 from mrcore.run.planner import Run
 from mrcore.shipping.bundle import Bundle
-from mrcore.storage.manifest import REJECTED, STAGES, Part, is_hidden, is_part, name_order
+from mrcore.shipping.requirements import Requirements
+from mrcore.shipping.serializing import JobPickler
+from mrcore.storage.manifest import REJECTED, STAGES, Part, is_part, name_order
 from mrcore.storage.splits import Split
-from mrcore.storage.stores import Transaction
+from mrcore.storage.stores import StoredFile, Transaction
+from mrcore.storage.writing import PartWriter
 from mrcore.streaming.plan import Step
 from mrcore.streaming.tally import Tally
 
 _FAILURES = "_failures"
-_NO_CODEC = (".xz", ".zst", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2")
+_GET_MODULE = "Install it on the nodes, name a Python that has it with --python, or use --archive."
 _BUNDLE_LINK = "mr-bundle"
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar", ".zip", ".jar")
 # More go in a file, as a command line has its limits.
@@ -52,7 +60,7 @@ _FIXED_PROPERTIES = {
     "mapreduce.reduce.skip.maxgroups": "0",
 }
 _REDUCES = "mapreduce.job.reduces"
-_SPLIT_SIZE = "mapreduce.input.fileinputformat.split.minsize"
+_MAPS = "mapreduce.job.maps"
 # The partitioner reads the first unless the second is set.
 _PARTITION = ("mapreduce.partition.keypartitioner.options", "num.key.fields.for.partition")
 # Others that would change the result, and the old names of those above.
@@ -79,7 +87,10 @@ class StageSpec(NamedTuple):
     # 0 for a map-only stage.
     reducers: int
     key_fields: int
-    splittable: bool = True
+    # How its last tasks write the output, if they do: `node.WRITES_PARTS` or `node.STORES_PART`.
+    flag: str = ""
+    # Whether they upload their own files, so that Hadoop must write none.
+    writes_files: bool = False
 
 
 def commands_of(options: Options, run: Run) -> list[str]:
@@ -91,15 +102,14 @@ def commands_of(options: Options, run: Run) -> list[str]:
     jar = installation.find_streaming_jar(options.streaming_jar) or "hadoop-streaming.jar"
     parent, name = os.path.split((run.outdir or "stdout").rstrip("/"))
     work = os.path.join(parent, f".{name}.mr-RUN")
-    splittable = all(format.is_splittable() for format in run.formats if format)
-    specs = list(_declared_specs(run.job.stages, run.reducers, splittable))
+    specs = list(_declared_specs(run.job.stages, run.reducers))
     inputs, commands = run.paths, []
     with tempfile.TemporaryDirectory(prefix="mr-") as scratch:
         builder = CommandBuilder(options, run, hadoop, jar, scratch)
         for spec in specs:
             last = spec is specs[-1]
             output = f"{work}/_new/{name}" if last else f"{work}/{STAGES}/{spec.number}"
-            label = _job_name(run, spec.number, len(specs))
+            label = _job_name(run, f"{spec.number} of {len(specs)}")
             commands.append(builder.command(spec, label, inputs, output, f"{work}/{_FAILURES}"))
             inputs = [output]
     fs = [hadoop, "fs"]
@@ -111,44 +121,30 @@ def commands_of(options: Options, run: Run) -> list[str]:
     return list(map(shlex.join, commands))
 
 
-def _declared_specs(
-    stages: Sequence[Stage], reducers: int, splittable: bool
-) -> Iterator[StageSpec]:
+def _declared_specs(stages: Sequence[Stage], reducers: int) -> Iterator[StageSpec]:
     """Yield a spec for each job from the stages alone, since a dry run has no bound plan."""
     number = 0
     for stage in stages:
         declared, partitions = stage.reducer, stage.reducers or reducers
         if declared is None:
             number += 1
-            yield StageSpec(number, 0, 0, splittable or number > 1)
+            yield StageSpec(number, 0, 0)
         while declared is not None:
             reducer = instance_of(Reducer, declared)
             partitions = partitions if reducer.key_fields else 1
             number += 1
-            yield StageSpec(number, partitions, reducer.key_fields, splittable or number > 1)
+            yield StageSpec(number, partitions, reducer.key_fields)
             declared, partitions = reducer.final, 1
 
 
 def _spec_of(step: Step) -> StageSpec:
-    splittable = all(bound.layout.splittable for bound in step.mappers)
     if step.reduction is None:
-        return StageSpec(step.number, 0, 0, splittable)
-    key_fields = step.reduction.reducer.key_fields
-    return StageSpec(step.number, step.reduction.partitions, key_fields, splittable)
+        return StageSpec(step.number, 0, 0)
+    return StageSpec(step.number, step.reduction.partitions, step.reduction.reducer.key_fields)
 
 
-def _job_name(run: Run, number: int, stages: int) -> str:
-    return f"mr {os.path.basename(run.job.file or 'run')} ({number} of {stages})"
-
-
-def _refuse_unreadable(run: Run) -> None:
-    """Raise for an input that Hadoop would skip, or would read as raw bytes."""
-    for split in run.splits:
-        path = split.file.path
-        if path.endswith(_NO_CODEC) or run.plan[0].mappers[split.source].layout.parts:
-            raise MRError(f"Hadoop has no sure way to read {path}; load it with `mr import`")
-        if is_hidden(os.path.basename(path)):
-            raise MRError(f"Hadoop skips a name that starts with _ or a dot; rename {path}")
+def _job_name(run: Run, purpose: str) -> str:
+    return f"mr {os.path.basename(run.job.file or 'run')} ({purpose})"
 
 
 class Submission:
@@ -156,58 +152,141 @@ class Submission:
 
     def __init__(self, options: Options, run: Run, transaction: Transaction) -> None:
         assert isinstance(transaction, HadoopTransaction)
+        if not (hadoop := installation.find_command("hadoop")):
+            raise MRError(installation.NO_HADOOP)
         if not (jar := installation.find_streaming_jar(options.streaming_jar)):
             raise MRError(installation.NO_JAR)
-        _refuse_unreadable(run)
-        self.run = run
+        self.options, self.run = options, run
         self.transaction: HadoopTransaction = transaction
         self.shell = transaction.shell
         scratch = os.path.join(transaction.scratch, "submission")
         os.mkdir(scratch)
-        if not (hadoop := installation.find_command("hadoop")):
-            raise MRError(installation.NO_HADOOP)
         self.builder = CommandBuilder(options, run, hadoop, jar, scratch)
-        self.bundle = Bundle(run, options.include, has_environment=options.archive is not None)
+        # Whether tasks have the part writer, and all that it needs.
+        self.writes_parts = False
+        # The output of the step before, if it ran.
+        self._previous: list[str] = []
+
+    def ship(self, splits: Sequence[Split], writer: PartWriter | None) -> bool:
+        """Write the bundle, and ask a node for what it cannot hold. See `Engine.ship`."""
+        run, options = self.run, self.options
+        self._fed, self._opened = assignments.divide(run.plan[0], splits, self.shell)
+        has_environment = options.archive is not None
+        self.bundle = Bundle(run, options.include, has_environment, splits=splits, writer=writer)
         self.bundle.files["__main__.py"] = starter.__file__
-        self.bundle.write(self.builder.bundle, {node.INPUTS: node.describe_inputs(run.splits)})
-        # The globs that the next step reads.
-        self.inputs: list[str] = []
+        self._key = self.bundle.tasks.shipment.run_id
+        extra = {
+            node.INPUTS: node.describe_inputs(self._fed),
+            node.DESTINATION: pickle.dumps(self.transaction.destination, protocol=4),
+        }
+        self.bundle.write(self.builder.bundle, extra | fs_commands.files_to_ship())
+
+        self.writes_parts = self.bundle.tasks.writer is not None
+        required = Requirements(run.plan[0], splits, writer if self.writes_parts else None)
+        if required.modules and splits:
+            probe = [Probe(required.modules)]
+            where, missing = self._run_aside("checking a node", probe).findings[node.PROBED]
+            self.writes_parts &= required.judge(missing, where, _GET_MODULE, run.reporter)
+        return self.writes_parts
 
     def run_step(self, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
-        # Hadoop fails on an empty .gz file, and would give each empty file a task.
-        files = [split.file for split in splits if split.size and step.number == 1]
-        self.inputs += dict.fromkeys(as_input(file.path) for file in files)
-        if not self.inputs:
+        inputs = self._first_inputs() if step.number == 1 else self._previous
+        if not inputs:
             return []
-        run, directory = self.run, output.directory
-        count = len(run.plan)
-        failures = f"{self.transaction.remote_work}/{_FAILURES}/{step.number}"
-        name = _job_name(run, step.number, count)
-        command = self.builder.command(_spec_of(step), name, self.inputs, directory, failures)
-        # Hadoop 3.3 takes a quote off the start of an argument, and would so cut a path at a space.
-        command = [f" {word}" if word.startswith('"') else word for word in command]
-        job = StreamingJob(f"stage {step.number} of {count}", bool(step.reduction), run.reporter)
-        succeeded = job.run(command, self.builder.scratch, self.shell.properties)
-        self.shell.verify(files)  # The tasks opened them by name, each in its own time.
-        if not succeeded:
-            raise monitor.failure_of(job, self.shell, failures, self.bundle.with_own_paths)
-        self.inputs = [as_input(directory)]
+        directory = f"{self.transaction.remote_work}/_last" if output.writer else output.directory
+        writes_files = bool(output.writer) or (step is self.run.plan[-1] and step.emits_lines)
+        spec = _spec_of(step)._replace(writes_files=writes_files)
+        if output.writer:
+            spec = spec._replace(flag=node.WRITES_PARTS)
+        elif output.kept and directory == self.transaction.remote_staged:
+            spec = spec._replace(flag=node.STORES_PART)
+        purpose = f"{step.number} of {len(self.run.plan)}"
+        files = [split.file for split in splits if split.size and step.number == 1]
+        job = self._run_job(spec, f"stage {purpose}", purpose, inputs, directory, files)
+        self._previous = [as_input(directory)]
+        tally = self._report(job, directory, output, writes_files)
+        if output.writer:
+            parts = _reported_parts(tally)
+            if parts:
+                self.transaction.record_job_output(output.directory)
+            return parts
         self.transaction.record_job_output(directory)
-        tally = self._report(job, output)
         if output.stream:
             for chunk in self.shell.cat([f"{directory}/part-*"]):
                 output.stream(chunk)
         return self._parts(directory, tally, bool(job.own_counters)) if output.kept else []
 
-    def _report(self, job: StreamingJob, output: Output) -> Tally:
+    def rewrite(self, writer: PartWriter, splits: Sequence[Split]) -> list[Part]:
+        """Have tasks write parts again, with the column types that the writer has settled on."""
+        pickled = JobPickler(writer, "the part writer").pickled
+        groups = assignments.grouped(splits)
+        work = [Rewrite(group, pickled, number) for number, group in enumerate(groups)]
+        return _reported_parts(self._run_aside("settling column types", work))
+
+    def _first_inputs(self) -> list[str]:
+        """Return the globs of the files that Hadoop feeds, and of the assignments of the rest."""
+        inputs = list(dict.fromkeys(as_input(split.file.path) for split in self._fed))
+        # The client checks the versions after the job, which saves each task a second JVM.
+        splits = [attrs.evolve(s, file=s.file._replace(version=None)) for s in self._opened]
+        maps = str(self.run.properties.get(_MAPS, ""))
+        groups = assignments.grouped(splits, int(maps) if maps.isdecimal() else None)
+        # Hadoop numbers its tasks by size. Our numbers keep the input's order, but would clash.
+        work = [Read(group, None if inputs else number) for number, group in enumerate(groups)]
+        return [*inputs, self._assign("input", work)] if work else inputs
+
+    def _assign(self, name: str, work: Sequence[Assignment]) -> str:
+        """Upload a file for each assignment, and return their glob."""
+        local = Path(self.builder.scratch, assignments.ASSIGNMENTS, name)
+        local.mkdir(parents=True)
+        for number, assignment in enumerate(work):
+            # Hadoop never splits a .gz file.
+            line = assignments.to_line(assignment, self._key)
+            (local / f"{number:05d}.gz").write_bytes(gzip.compress(line))
+        parent = f"{self.transaction.remote_work}/{assignments.ASSIGNMENTS}"
+        self.shell.fs("-mkdir", "-p", parent)
+        self.shell.fs("-put", "-d", local.as_uri(), parent)
+        return as_input(f"{parent}/{name}")
+
+    def _run_aside(self, purpose: str, work: Sequence[Assignment]) -> Tally:
+        """Run assignments in a job that is no step, and return their reports."""
+        name = purpose.replace(" ", "-")
+        directory = f"{self.transaction.remote_work}/{name}"
+        spec = StageSpec(1, 0, 0, writes_files=True)
+        self._run_job(spec, purpose, purpose, [self._assign(name, work)], directory)
+        return monitor.read_reports(self.shell, f"{directory}/{node.REPORTS}", self._key)
+
+    def _run_job(
+        self,
+        spec: StageSpec,
+        label: str,
+        purpose: str,
+        inputs: Sequence[str],
+        directory: str,
+        files: Sequence[StoredFile] = (),
+    ) -> StreamingJob:
+        """Run one streaming job. Raise its error, or `Replaced` if one of `files` has changed."""
+        failures = f"{self.transaction.remote_work}/{_FAILURES}/{label.replace(' ', '-')}"
+        name = _job_name(self.run, purpose)
+        command = self.builder.command(spec, name, inputs, directory, failures)
+        # Hadoop 3.3 takes a quote off the start of an argument, and would so cut a path at a space.
+        command = [f" {word}" if word.startswith('"') else word for word in command]
+        job = StreamingJob(label, bool(spec.reducers), self.run.reporter)
+        succeeded = job.run(command, self.builder.scratch, self.shell.properties)
+        self.shell.verify(files)  # The tasks opened them by name, each in its own time.
+        if not succeeded:
+            raise monitor.failure_of(job, self.shell, failures, self.bundle.with_own_paths)
+        return job
+
+    def _report(self, job: StreamingJob, directory: str, output: Output, has_files: bool) -> Tally:
         """Pass a finished job's counts and rejects to the driver, and return its tally."""
-        counters, directory = job.own_counters, output.directory
+        counters = job.own_counters
         tally = monitor.tally_of(counters)
         if not counters:
             self.run.reporter.warn("Hadoop gave no counters, so the totals are too low")
-        reported = node.REPORTS in counters or not counters
+        # Hadoop drops the counters of a reducer that had no input, but not its files.
+        reported = has_files or node.REPORTS in counters or not counters
         if reported:
-            tally.absorb(monitor.read_reports(self.shell, f"{directory}/{node.REPORTS}"))
+            tally.absorb(monitor.read_reports(self.shell, f"{directory}/{node.REPORTS}", self._key))
         own_paths = self.bundle.with_own_paths
         tally.samples[:] = [s._replace(traceback=own_paths(s.traceback)) for s in tally.samples]
         blocks = wire.whole_lines(
@@ -223,12 +302,19 @@ class Submission:
         """List a job's parts. Their numbers of records are known only if it was `counted`."""
         files = filter(None, self.shell.listing([directory]).entries.values())
         sizes = {os.path.relpath(file.path, directory): file.size for file in files}
-        return [
-            Part(
-                name, tally.counts[node.PART, name_order(name)[0]] if counted else None, sizes[name]
-            )
-            for name in sorted(filter(is_part, sizes), key=name_order)
-        ]
+        escaped = {part.name: part for part in _reported_parts(tally)}
+        parts = []
+        for name in sorted(filter(is_part, sizes), key=name_order):
+            records = tally.counts[node.PART, name_order(name)[0]] if counted else None
+            part = escaped.get(name) or Part(name, None, None)
+            parts.append(part._replace(records=records, size=sizes[name]))
+        return parts
+
+
+def _reported_parts(tally: Tally) -> list[Part]:
+    """Return the parts that tasks have reported, in the order of the tasks."""
+    keys = sorted(key for key in tally.findings if key[0] == node.PARTS)
+    return [part for key in keys for part in tally.findings[key]]
 
 
 class CommandBuilder:
@@ -256,18 +342,19 @@ class CommandBuilder:
         """Return the command that runs one stage on the globs in `inputs`."""
         properties = {
             "mapreduce.job.name": name,
-            "mapreduce.job.maps": 1,
+            _MAPS: 1,
             "stream.jobconf.truncate.limit": 20000,
             **self.properties,
             **_FIXED_PROPERTIES,
             _REDUCES: spec.reducers,
         }
-        if not spec.splittable:
-            properties[_SPLIT_SIZE] = 2**63 - 1
         task = f"{_quoted(self.python or 'python3')} -I -X utf8 {_BUNDLE_LINK}"
-        streaming = ["-mapper", f"{task} map {spec.number}"]
+        arguments = f"{spec.number} {spec.flag}".strip()
+        streaming = ["-mapper", f"{task} map {arguments}"]
         if spec.reducers:
-            streaming += ["-reducer", f"{task} reduce {spec.number}"]
+            streaming += ["-reducer", f"{task} reduce {arguments}"]
+        if spec.writes_files:
+            streaming.append("-lazyOutput")
         if spec.reducers > 1:
             properties |= {
                 _PARTITION[0]: f"-k1,{spec.key_fields}",

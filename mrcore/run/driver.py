@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from mrcore.errors import CheckFailed, MRError, UsageError
-from mrcore.model import true_text, wire
+from mrcore.model import wire
 from mrcore.model.declaration import as_tuple
 from mrcore.run import format_check
 from mrcore.run.binding import emitted_types
@@ -23,7 +23,7 @@ from mrcore.storage.local_files import LocalStore
 from mrcore.storage.manifest import STAGES, Manifest, Part
 from mrcore.storage.splits import Split
 from mrcore.storage.stores import StoredFile, Transaction
-from mrcore.storage.writing import PartWriter, split_of_part
+from mrcore.storage.writing import PartWriter, split_of_part, store_plain_part
 from mrcore.streaming.plan import Step
 from mrcore.streaming.tally import KEPT, MARKED, READ, Tally, TaskFailure
 
@@ -139,30 +139,21 @@ class Driver:
         With `unfinished`, the parts go to the directory `self.unfinished` and not to the output.
         """
         with self._started(splits) as pruned:
+            self.engine.ship(self.run, pruned, None)
             parts, files = self._run_each(pruned, vet, None, is_output=not unfinished)
+            has_marks = self.tally.counts[MARKED, self.run.plan[-1].number]
             if not self.run.outdir:
                 self._print(files)
             elif unfinished and self._work != self.transaction.scratch:
                 self._fetch(files)
-            elif not unfinished and self.tally.counts[MARKED, self.run.plan[-1].number]:
+            elif has_marks and not (unfinished or self.engine.stores_plain_parts):
                 parts = list(map(self._stored, parts, files))
         return parts
 
     def _stored(self, part: Part, split: Split) -> Part:
         """Turn a plain part with marked texts into its stored form, and return its new entry."""
         target = os.path.join(self.transaction.directory, part.name)
-        temporary = os.path.join(self.transaction.scratch, "stored")
-        with open(temporary, "wb") as file:
-            for block in read_records([split], self.run.registry.part_format):
-                if true_text.has_marks(block):
-                    part = part._replace(escaped=True)
-                if true_text.needs_doubling(block):
-                    part = part._replace(needs_version=3)
-                file.write(true_text.to_stored(block))
-        if not part.escaped:
-            return part._replace(needs_version=None)
-        os.replace(temporary, target)
-        return part._replace(size=os.path.getsize(target))
+        return store_plain_part(read_records([split], self.run.registry.part_format), target, part)
 
     def write_dataset(
         self,
@@ -177,7 +168,8 @@ class Driver:
             self.engine.uses_part_writer and not writer.needs_all_records and _pickles(writer)
         )
         with self._started(splits) as pruned:
-            if in_tasks:
+            is_shipped = self.engine.ship(run, pruned, writer if in_tasks else None)
+            if in_tasks and is_shipped:
                 store, directory = run.store(None), self._staged
                 parts, _ = self._run_each(pruned, vet, writer, is_output=True)
             else:
@@ -284,7 +276,7 @@ class Driver:
     def _split_of(self, step: Step, directory: str, part: Part, rank: int) -> Split:
         file = StoredFile(f"{directory}/{part.name}", part.size or 0)
         alias = f"the output of stage {step.number} ({part.name})"
-        return Split(self.run.store(None), file, alias=alias, rank=rank)
+        return self.engine.locate(Split(self.run.store(None), file, alias=alias, rank=rank))
 
     def _fetch(self, splits: Sequence[Split]) -> None:
         """Copy the last step's parts from the engine's store to `self.unfinished`."""

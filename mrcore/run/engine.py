@@ -66,6 +66,8 @@ class Engine:
     takes_properties: ClassVar[bool] = False
     # Whether its tasks use `Output.writer`. If not, the driver passes their parts to `rewrite`.
     uses_part_writer: ClassVar[bool] = False
+    # Whether its tasks call `store_plain_part` on a plain output. If not, the driver does.
+    stores_plain_parts: ClassVar[bool] = False
 
     def check(self, run: Run) -> None:
         """Refuse what this engine cannot do, before the input is looked at."""
@@ -74,6 +76,18 @@ class Engine:
     def started(self, run: Run, transaction: Transaction) -> Iterator[None]:
         """Start what the steps of one run need, and stop it afterwards."""
         yield
+
+    def ship(self, run: Run, splits: Sequence[Split], writer: PartWriter | None) -> bool:
+        """Send other machines what tasks need for these splits, and to write with `writer`.
+
+        It is called once, within `started`. Return False if the tasks cannot use the writer; their
+        plain output then goes to `rewrite`.
+        """
+        return True
+
+    def locate(self, split: Split) -> Split:
+        """Return the split of a part that a step has made, if it is not in `Output.directory`."""
+        return split
 
     def task_directories(self, transaction: Transaction) -> tuple[str, str]:
         """Return where tasks write: the parent of the inner stages, and the output's directory.

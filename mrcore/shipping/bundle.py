@@ -19,8 +19,11 @@ from pathlib import Path
 from typing import Protocol
 
 from mrcore.errors import MRError
-from mrcore.model import wire
+from mrcore.model import wire, zones
+from mrcore.shipping.serializing import JobPickler
 from mrcore.shipping.tasks import BUNDLED, Tasks, ship
+from mrcore.storage.splits import Split
+from mrcore.storage.writing import PartWriter
 from mrcore.streaming.plan import Plan
 
 _LOAD_JOB = """
@@ -29,7 +32,10 @@ sys.path.insert(0, os.path.join(sys.argv[1], "lib"))
 from mrcore.errors import MRError
 from mrcore.shipping.tasks import Tasks
 try:
-    for step in Tasks.from_bundle(sys.argv[1]).shipment.open():
+    tasks = Tasks.from_bundle(sys.argv[1])
+    if tasks.writer:
+        tasks.load_writer()
+    for step in tasks.shipment.open():
         for bound in step.mappers:
             for derivation in bound.derivations.values():
                 derivation.offer()
@@ -64,11 +70,14 @@ class Bundle:
         has_environment: bool = False,
         provided: Sequence[str] = (),
         by_value: type[pickle.Pickler] | None = None,
+        splits: Sequence[Split] = (),
+        writer: PartWriter | None = None,
     ) -> None:
         """Collect the files. With `has_environment`, nodes get compiled packages in another way.
 
         The `provided` packages are never shipped. Given cloudpickle's `Pickler` as `by_value`, the
-        classes of a notebook or of the main script go in the pickle.
+        classes of a notebook or of the main script go in the pickle. The code that reads the
+        `splits` is shipped too. So is the `writer` if that is possible, which `tasks.writer` tells.
         """
         from mrcore.shipping.packages import Packages
 
@@ -87,10 +96,22 @@ class Bundle:
         self.packages.seen.update(provided)
         for name in include:
             self.packages.include(name)
+        modules = {type(each).__module__ for split in splits for each in (split, split.store)}
+        packages, side_files = list(_packages_of_fields(run.plan)), run.tasks.side_files
+        pickled_writer = None
+        if writer:
+            pickler = JobPickler(writer, "the part writer")
+            files, local_only_reason = pickler.locate()
+            if not local_only_reason and files.keys() <= shipment.files.keys():
+                pickled_writer = pickler.pickled
+                modules.update(pickler.named)
+                packages += writer.packages
+                side_files = {**side_files, **writer.side_files}
+                shipment = shipment._replace(zones=dict(zones.known))
         if not has_environment:
-            for name in _packages_of_fields(run.plan):
+            for name in packages:
                 self.packages.add(name, pure_part=True)
-        for module in shipment.modules - shipment.files.keys():
+        for module in (shipment.modules | modules) - shipment.files.keys():
             self.packages.add(module.partition(".")[0])
         for path in shipment.files.values():
             for name in self.packages.add_script(path) & self.packages.native:
@@ -100,7 +121,8 @@ class Bundle:
         self.files: dict[str, str] = {}
         self.tasks = run.tasks._replace(
             shipment=shipment._replace(files=self._add_files("job", shipment.files)),
-            side_files=self._add_files("side", run.tasks.side_files),
+            side_files=self._add_files("side", side_files),
+            writer=pickled_writer,
         )
 
     def _add_files(self, folder: str, origins: dict[str, str]) -> dict[str, str]:
@@ -132,7 +154,7 @@ class Bundle:
                 zip.write(origin, place, compresslevel=1)
 
     def lay_out(self, directory: str, extra: Mapping[str, bytes] = {}) -> None:
-        """Write it unpacked, with the bytecode that loading it needs, where nodes can read it."""
+        """Write it unpacked, with the bytecode that loading it needs."""
         self._check_loading(os.path.abspath(directory), extra)
         for place in set(self.tasks.side_files.values()):
             shutil.copyfile(self.files[place], _with_parents(directory, place))

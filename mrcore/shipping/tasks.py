@@ -11,6 +11,7 @@ from mrcore.model.wire import Write
 from mrcore.shipping import capture_globals, jobfile
 from mrcore.shipping.capture_globals import Variable
 from mrcore.shipping.serializing import JobPickler
+from mrcore.storage.writing import PartWriter
 from mrcore.streaming.map_task import run_map
 from mrcore.streaming.plan import Plan, Step
 from mrcore.streaming.reading import Readable
@@ -37,6 +38,7 @@ class SerializedPlan(NamedTuple):
     zones: dict[str, bytes]
     # Those that may have changed since their modules were imported.
     variables: list[Variable]
+    # Only its first four bytes are ever shown, so it also serves as a secret of the run.
     run_id: bytes
 
     def open(self) -> Plan:
@@ -69,7 +71,7 @@ def ship(plan: Plan, by_value: Any = None) -> SerializedPlan:
     for variable in variables:
         if not variable.pickled:
             local_only_reason = f"{variable.name} is set after import, to what cannot be pickled"
-    run_id = os.urandom(8)
+    run_id = os.urandom(20)
     _restored.add((os.getpid(), run_id))
     preparations = jobfile.preparations_for(files)
     modules = frozenset(pickler.named).union(JobPickler(preparations, "a job file's loader").named)
@@ -97,6 +99,8 @@ class Tasks(NamedTuple):
     limit: int | None = None
     # What components get from `task_config`. These replace the values that a task works out.
     config: Mapping[str, str] = {}
+    # The pickled part writer, in a bundle that has one.
+    writer: bytes | None = None
 
     @staticmethod
     def from_bundle(directory: str) -> "Tasks":
@@ -109,6 +113,13 @@ class Tasks(NamedTuple):
 
         shipment = tasks.shipment._replace(files=unpacked(tasks.shipment.files))
         return tasks._replace(shipment=shipment, side_files=unpacked(tasks.side_files))
+
+    def load_writer(self, pickled: bytes | None = None) -> PartWriter:
+        """Return the bundle's part writer, or a later state of it, set up for this machine."""
+        self.shipment.open()  # The job's file may define its encoding.
+        writer: PartWriter = pickle.loads(pickled or self.writer or b"")
+        writer.side_files = {name: self.side_files[name] for name in writer.side_files}
+        return writer
 
     def map(
         self,

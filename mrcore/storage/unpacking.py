@@ -109,6 +109,8 @@ def decompressed(chunks: Iterator[bytes], name: str, size: int, careful: bool) -
                 pending.clear()
     except MRError:
         raise
+    except ImportError as error:  # On a cluster's node.
+        raise MRError(f"{printable(name)} is compressed ({compression}): {error}") from None
     except Exception as error:  # Each codec has errors of its own.
         yield bytes(pending)
         raise Damaged.of(name, error) from None

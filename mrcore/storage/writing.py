@@ -2,9 +2,11 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Protocol
 
+from mrcore.model import true_text, wire
 from mrcore.storage.manifest import Manifest, Part
 from mrcore.storage.splits import Split
 from mrcore.storage.stores import Store, StoredFile
@@ -32,6 +34,10 @@ class PartWriter:
     manifest: Manifest
     # The files that partition fields need, by name. An engine that ships them sets their new paths.
     side_files: dict[str, str]
+    # The pure packages that those fields import, to be shipped, and the modules that the nodes
+    # must have for the encoding.
+    packages: Sequence[str] = ()
+    requires: Sequence[str] = ()
     # Whether the encoding must see every record, in `prepare`, before any part can be written.
     needs_all_records = False
 
@@ -81,6 +87,31 @@ def reserve_directories(directory: str, names: Iterable[str]) -> None:
     """
     for folder in set(map(os.path.dirname, names)):
         os.makedirs(os.path.join(directory, folder), exist_ok=True)
+
+
+def store_plain_part(blocks: Iterable[bytes], path: str, part: Part) -> Part:
+    """Return the entry of a task's plain part, whose content is `blocks`.
+
+    If that has marked texts, the file `path` becomes its stored form. Otherwise it is left alone.
+    """
+    with open(f"{path}.stored", "wb") as file:
+        for block in blocks:
+            if true_text.has_marks(block):
+                part = part._replace(escaped=True)
+            if true_text.needs_doubling(block):
+                part = part._replace(needs_version=3)
+            file.write(true_text.to_stored(block))
+    if not part.escaped:
+        os.unlink(file.name)
+        return part._replace(needs_version=None)
+    os.replace(file.name, path)
+    return part._replace(size=os.path.getsize(path))
+
+
+def blocks_in(path: str) -> Iterator[bytes]:
+    """Yield a local file as blocks of whole lines."""
+    with open(path, "rb") as file:
+        yield from wire.whole_lines(iter(partial(file.read, wire.BLOCK_SIZE), b""))
 
 
 def split_of_part(store: Store, directory: str, manifest: Manifest, part: Part) -> Split:

@@ -80,6 +80,8 @@ class PartFormat:
     suffix: ClassVar[str] = ""
     # Whether a part is TSV once it is decompressed, so that it needs no `read` of its own.
     is_text: ClassVar[bool] = False
+    # The compiled modules that it imports, which a cluster's nodes are asked for before a job.
+    requires: ClassVar[Sequence[str]] = ()
 
     def prepare(self, manifest: Any, blocks: Iterable[bytes], timed: bool) -> dict[str, Any] | None:
         """Return the `part_options` to write these records with, such as their column types."""

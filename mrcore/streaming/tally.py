@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mrcore.errors import MRError, printable
 from mrcore.model import true_text, wire
@@ -110,6 +110,8 @@ class Tally:
         # By the name of a fast path: the tasks that used it, and those that had to give it up.
         self.fast_paths: Counter[str] = Counter()
         self.fallbacks: Counter[str] = Counter()
+        # What a reader has found out for the client, under keys that no other task uses.
+        self.findings: dict[Any, Any] = {}
 
     def warn(self, message: str, lines: int = 0) -> None:
         """Record a warning. The user sees it once, with the sum of `lines` over all tasks."""
@@ -138,6 +140,7 @@ class Tally:
         self.notes.update(other.notes)
         self.fast_paths.update(other.fast_paths)
         self.fallbacks.update(other.fallbacks)
+        self.findings.update(other.findings)
         for sample in other.samples:
             self.keep_sample(sample)
         for subject, texts in other.examples.items():

@@ -19,6 +19,7 @@ from mrcore.cli import (
     reporter,
     settings,
 )
+from mrcore.cli.flags import engine_options
 from mrcore.model.importer import Format
 
 _PREFIX = "importer_"
@@ -81,6 +82,7 @@ def _command_for(format: Format, help: str | None) -> click.Command:
     @click.option("--salvage", is_flag=True, help="Take the whole lines of a damaged archive.")
     @options("parts", "partition_by", "since", "until", "tz")
     @options("force", "max_bad", "workers", "memory", "engine", "hadoop_options")
+    @engine_options
     @options("skip_unknown", "stats", "quiet")
     @click.pass_context
     def command(ctx: click.Context, /, paths: tuple[str, ...], **given: Any) -> None:
@@ -121,7 +123,9 @@ def _import(
             importer = format._replace(options=format.options | chosen).build()
         except Exception as error:
             raise UsageError(f"{format.name}: {error}") from error
-        resolved = importing.resolve_output(given, append)
+        resolved = given
+        if append or not importing.is_for_cluster(paths, given["engine"]):
+            resolved = importing.resolve_output(given, append)
         request = importing.Request(importer, paths, source or "", salvage, resolved)
         if append:
             from mr_ingest import appending

@@ -1,19 +1,24 @@
-"""`mr import`: a map-only job on this machine, whose output remembers its format and its logs."""
+"""`mr import`: a map-only job, whose output remembers its format and its logs."""
 
 import contextlib
+import glob
 import os
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import attrs
+
+from mr_ingest.copying import CopyAll
 from mr_ingest.dataset.compatibility import AFTER, storage_of, varying_options
-from mr_ingest.dataset.existing import CopyAll
 from mr_ingest.dataset.revision import part_writer
+from mr_ingest.logs.files import name_of
 from mr_ingest.logs.ledger import Ledger, Log
 from mr_ingest.logs.watching import WatchedSplit, fingerprints_in
 from mrcore import Importer, Job, MRError, Result, UsageError, printable
 from mrcore.cli import component_class, prepared, report, say
 from mrcore.seams import Clock, Driver, Engine, ExternalFormat, Manifest, Run, Tally, to_schema
+from mrcore.storage.stores import scheme_of
 
 
 class Request(NamedTuple):
@@ -35,10 +40,26 @@ class Request(NamedTuple):
         return prepared(job, names, **{**self.settings, **more})
 
 
+def is_for_cluster(paths: Sequence[str], engine: str | None) -> bool:
+    """Tell whether the logs lie where the engine's tasks read, and not on this machine."""
+    scheme = component_class(engine or "local", "engine").scheme
+
+    def is_there(path: str) -> bool:
+        own = scheme_of(path)
+        if own in (None, "file"):
+            is_here = own or path == "-" or os.path.lexists(path) or glob.glob(path, recursive=True)
+            return scheme != "file" and not is_here
+        return scheme == "file" or component_class(own, "store") is component_class(scheme, "store")
+
+    return all(map(is_there, paths))
+
+
 def resolve_output(settings: dict[str, Any], append: bool) -> dict[str, Any]:
     """Return the settings less the engine, which only says where an output with no scheme lies."""
     settings = dict(settings)
-    scheme = component_class(settings.pop("engine") or "local", "engine").scheme
+    engine = component_class(settings.pop("engine") or "local", "engine")
+    scheme = engine.scheme
+    settings |= dict.fromkeys(attrs.fields_dict(engine))  # Its options go with it.
     outdir = None if settings["outdir"] == "-" else settings["outdir"]
     if scheme != "file" and outdir:
         outdir = component_class(scheme, "store")(settings["hadoop_options"]).qualify(outdir)
@@ -70,7 +91,7 @@ def _write_dataset(request: Request, run: Run, engine: Engine, manifest: Manifes
     writer = part_writer(run, manifest, encoding, partition_by)
     with run.transaction() as transaction:
         splits = [
-            WatchedSplit.of(split, salvage=request.salvage, number=n, folder=transaction.scratch)
+            WatchedSplit.of(split, salvage=request.salvage, number=n)
             for n, split in enumerate(run.splits)
         ]
         driver = Driver(run, engine, transaction)
@@ -80,8 +101,8 @@ def _write_dataset(request: Request, run: Run, engine: Engine, manifest: Manifes
         assert format is not None
         options = varying_options(format.build())
         logs = [
-            Log(fingerprint, request.source, [name], options)
-            for name, fingerprint in fingerprints_in(transaction.scratch)
+            Log(fingerprint, request.source, [name_of(splits[number], label)], options)
+            for number, label, fingerprint in fingerprints_in(driver.tally)
         ]
         taken = Ledger(logs, parts=encoding).with_objects(request.source, run.splits)
         taken.write(transaction.directory, sum(part.records or 0 for part in manifest.parts or ()))

@@ -56,6 +56,8 @@ class Zstd(_Compressed):
 
     name = "zstd"
     suffix = ".zst"
+    # It brings the codec, on a Python that has none.
+    requires = ("xopen",)
 
     def compress(self, block: bytes) -> bytes:
         import sys

@@ -10,6 +10,8 @@ from mrcore.seams import Batch, ExternalFormat, Layout, Span, Split, Task
 class _ArrowTable(ExternalFormat):
     """A format that pyarrow reads."""
 
+    requires = ("pyarrow",)
+
     def describe(self, splits: Sequence[Split]) -> list[Split]:
         from mr_parts.external_reading import describe
 

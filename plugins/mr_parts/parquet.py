@@ -19,6 +19,7 @@ class Parquet(PartFormat):
 
     name = "parquet"
     suffix = ".parquet"
+    requires = ("pyarrow",)
 
     def prepare(self, manifest: Manifest, blocks: Iterable[bytes], timed: bool) -> dict[str, Any]:
         from mr_parts.parquet_writing import stats_of

@@ -70,6 +70,9 @@ class Writer(PartWriter):
         self.side_files = {
             name: path for reader in self._key_readers for name, path in reader.side_files.items()
         }
+        derivations = (d for reader in self._key_readers for d in reader.bound.derivations.values())
+        self.packages = [name for derivation in derivations for name in derivation.packages]
+        self.requires = self.format.requires
         self.clock = Clock(run, manifest)
         self._time_reader = FieldReader(run, manifest, TIME) if self.clock else None
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from mrcore import UsageError, printable
+from mrcore import UsageError
 from mrcore.run.engine import ReportPython
-from mrcore.seams import Engine, Output, Part, Run, Split, Step, Transaction, Trial
+from mrcore.seams import Engine, Output, Part, PartWriter, Run, Split, Step, Transaction, Trial
 
 if TYPE_CHECKING:
     from mr_spark.session import SparkSettings
@@ -27,10 +27,12 @@ def _about(metavar: str, help: str) -> dict[str, str]:
 
 @attrs.define(slots=False)
 class SparkEngine(Engine):
-    """Apache Spark, on a file system that all nodes share. Executors need only PySpark."""
+    """Apache Spark, on HDFS, S3 or a shared file system. Executors need only PySpark."""
 
     name = "spark"
     takes_properties = True
+    uses_part_writer = True
+    stores_plain_parts = True
 
     master: Any = attrs.field(
         default=None, metadata=_about("URL", "the cluster.  [default: Spark's own, or local[*]]")
@@ -38,7 +40,7 @@ class SparkEngine(Engine):
     shared_dir: Any = attrs.field(
         default=None,
         metadata=_about(
-            "DIR", "for working files.  [default: MR_SHARED_DIR, beside -o, or TMPDIR]"
+            "DIR", "for working files; it may be a URL.  [default: MR_SHARED_DIR, or beside -o]"
         ),
     )
     python: Any = attrs.field(
@@ -50,46 +52,58 @@ class SparkEngine(Engine):
 
     def check(self, run: Run) -> None:
         _require_pyspark()
-        for path in (*run.paths, run.outdir or ""):
-            if path == "-":
-                raise UsageError("Spark cannot read stdin; save it first, as with `mr import`")
-            if not run.store(path).seekable:
-                raise UsageError(
-                    f"--engine spark cannot reach {printable(path)}: it takes s3:// and a file"
-                    " system that all nodes mount. Mount the store, or use another engine."
-                )
+        if "-" in run.paths:
+            raise UsageError("Spark cannot read stdin; save it first, as with `mr import`")
 
     def describe(self, run: Run) -> Iterable[str]:
         from mr_spark.payload import pack
 
         yield from super().describe(run)
-        with tempfile.TemporaryDirectory(prefix="mr-spark-") as directory:
-            pack(run, directory, self.include)
+        pack(run, self.include, run.splits)
 
     @contextlib.contextmanager
     def started(self, run: Run, transaction: Transaction) -> Iterator[None]:
-        from mr_spark.payload import pack, shared_directory
+        from mr_spark.workspace import workspace
+
+        self._transaction = transaction
+        # Spark starts in `ship`, and so stops before its workspace is removed.
+        with contextlib.ExitStack() as self._stack:
+            self._workspace = self._stack.enter_context(workspace(run, transaction, self._shared()))
+            yield
+
+    def ship(self, run: Run, splits: Sequence[Split], writer: PartWriter | None) -> bool:
+        from mr_spark.payload import pack
         from mr_spark.session import spark_context
         from mr_spark.steps import StepRunner
+        from mr_spark.workspace import is_remote
 
-        # Beside the output, the executors' parts reach their place by a rename.
-        usual = transaction.directory if run.outdir else transaction.scratch
-        with shared_directory(self._shared_parent(usual)) as shared:
-            payload = pack(run, shared, self.include)
-            self._shared = shared
-            with spark_context(self._settings(run), run.reporter.warn) as context:
-                self._steps = StepRunner(run, context, payload, transaction)
-                self._steps.check_executors()
-                yield
-
-    def task_directories(self, transaction: Transaction) -> tuple[str, str]:
-        return self._shared, transaction.staged
+        output = self._transaction.destination if is_remote(run.outdir) else None
+        stores = [place.store for place in (self._workspace, output) if place]
+        payload = pack(run, self.include, splits, writer, stores)
+        context = self._stack.enter_context(spark_context(self._settings(run), run.reporter.warn))
+        self._steps = StepRunner(run, context, payload, self._workspace, output)
+        self._stack.callback(self._steps.close)
+        self._steps.check_executors(splits)
+        return self._steps.uses_writer
 
     def run_step(self, run: Run, step: Step, splits: Sequence[Split], output: Output) -> list[Part]:
-        return self._steps.run_step(step, splits, output)
+        is_output = output.kept and output.directory == self._transaction.staged
+        return self._steps.run_step(step, splits, output, is_output)
 
-    def _shared_parent(self, usual: str) -> str:
-        return os.fspath(self.shared_dir or os.environ.get("MR_SHARED_DIR") or usual)
+    def locate(self, split: Split) -> Split:
+        return self._steps.locate(split)
+
+    def rewrite(
+        self, run: Run, writer: PartWriter, splits: Sequence[Split], directory: str
+    ) -> list[Part]:
+        # A local output is known to be in the executors' reach only if their files are beside it.
+        is_shared = self._workspace.directory.startswith(os.path.realpath(directory) + os.sep)
+        if self._steps.uses_writer and (self._steps.output or is_shared):
+            return self._steps.rewrite(writer, splits, directory)
+        return super().rewrite(run, writer, splits, directory)
+
+    def _shared(self) -> str | None:
+        return os.fspath(self.shared_dir or os.environ.get("MR_SHARED_DIR") or "") or None
 
     def _settings(self, run: Run) -> "SparkSettings":
         from mr_spark.session import SparkSettings
@@ -110,16 +124,25 @@ class SparkEngine(Engine):
 
     def _try_cluster(self, trial: Trial) -> Iterator[tuple[str, str]]:
         """Run a tiny job, and yield what it shows of the cluster."""
-        from mr_spark.payload import shared_directory
+        from mr_spark.executor import NotShared
         from mr_spark.session import SparkSettings, spark_context
+        from mr_spark.workspace import is_remote, shared_directory
 
         settings = SparkSettings("mr doctor", self.master, self.python, trial.store.properties)
-        parent = self._shared_parent(tempfile.gettempdir())
+        given = self._shared()
+        parent = given if given and not is_remote(given) else tempfile.gettempdir()
         with shared_directory(parent) as shared, spark_context(settings, print) as context:
             yield "spark", f"{context.version} on {context.master}"
             probe = os.path.join(shared, "probe")
             Path(probe).write_text("probe\n")
-            (node,) = trial.run(ReportPython, probe)
+            try:
+                (node,) = trial.run(ReportPython, probe)
+            except NotShared as error:
+                if parent == given:
+                    raise
+                yield "shared files", "none, so a job's paths must be on hdfs:// or s3://"
+                yield "nodes' python", error.python
+                return
         yield "shared files", f"{parent}, which {node.host} reads and writes"
         yield "nodes' python", f"{node.version} ({node.executable} on {node.host})"
 

@@ -28,12 +28,12 @@ class Submission:
     def __init__(
         self,
         context: SparkContext,
-        shared: str,
+        bundle: Any,
         tasks: Sequence[Any],
         reduce: object,
         partitions: int,
     ) -> None:
-        self._context, self._shared, self._partitions = context, shared, partitions
+        self._context, self._bundle, self._partitions = context, bundle, partitions
         self._tasks = [pickle.dumps(task) for task in tasks]
         self._reduce = pickle.dumps(reduce)
         self._group = f"mr-{uuid.uuid4().hex}"
@@ -46,7 +46,7 @@ class Submission:
     def _run(self) -> None:
         context = self._context
         count = len(self._tasks)
-        common = (self._shared, self._reports)
+        common = (self._bundle, self._reports)
         try:
             context.setJobGroup(self._group, self._description, interruptOnCancel=True)
             rdd = context.parallelize(list(enumerate(self._tasks)), max(1, count))
@@ -58,7 +58,7 @@ class Submission:
         except Exception as error:
             self._error = error
 
-    def reports(self, title: str, reporter: Any) -> Iterator[tuple[str, bytes | None]]:
+    def reports(self, title: str, reporter: Any) -> Iterator[tuple[str, bytes]]:
         """Run the job, and yield each task's host and report.
 
         They come once and in order, so that errors do not vary by chance.
@@ -66,7 +66,7 @@ class Submission:
         self._description = f"mr {title}".rstrip(": ")
         self._thread.start()
         maps, total = len(self._tasks), len(self._tasks) + self._partitions
-        known: dict[int, tuple[str, bytes | None]] = {}
+        known: dict[int, tuple[str, bytes]] = {}
         given = seen = 0
         due = time.monotonic() + _PATIENCE_SECONDS
         running = True

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import json
+import lzma
 import os
 import random
 import shutil
@@ -15,7 +16,8 @@ import pytest
 import models
 import mr_predefined as p
 from cluster.shell import cases
-from mrcore import Input, Job, MRError, Reducer, Stage, open_dataset
+from mrcore import Importer, Input, Job, Mapper, MRError, Reducer, Stage, open_dataset
+from mrcore.seams import Engine
 from streaming_variables import check_streaming_variables
 from support import ROOT, SAMPLE_LOG, log_line, mr, output, rows_of, snapshot, traces_dataset, write
 
@@ -104,13 +106,13 @@ class LineOfKey(Reducer):
     emits_lines = True
 
     def reduce(self, key, records):
-        return [(f"{record[1]}\t\\t\t",) for record in records]
+        return [(f"{record[1]}\t\\t\r\t",) for record in records]
 
 
 def test_the_order_of_the_input_as_whole_lines(bare_python):
     paths = [str(write("z", [("c",), ("a",)])), str(write("a", [("d",), ("b",)]))]
     job = Job(mapper=p.PickMap("_position", 0), reducer=LineOfKey, indir=paths)
-    expected = b"".join(b"%c\t\\t\t\n" % letter for letter in b"cadb")
+    expected = b"".join(b"%c\t\\t\r\t\n" % letter for letter in b"cadb")
     assert on_both(job, bare_python) == (expected, expected)
 
 
@@ -188,7 +190,6 @@ def test_guards(on_hadoop):
     assert "notes.txt" in mr(*command, "mine", status=1).stderr
     assert "cannot safely write" in mr(*command, "o[1]", status=2).stderr
     assert "there is no input" in mr(*command, "out", "-i", "absent", status=1).stderr
-    assert "rename" in mr(*command, "out", "-i", write("data/_in", [("a",)]), status=1).stderr
     assert sorted(os.listdir()) == ["data", "link", "mine"]
 
 
@@ -198,11 +199,50 @@ def test_the_next_command_undoes_a_swap_that_was_cut_short():
     assert mr("show", "out", "--engine", "hadoop", "--as", "tsv").stdout == "old\n"
 
 
-def test_compression_that_hadoop_would_misread_is_refused(on_hadoop):
-    command = ("run", "--map", "CopyMap", *on_hadoop, "-i")
-    packed = gzip.compress(b"a\n")
-    assert "`mr import`" in mr(*command, write("log.zst", packed), status=1).stderr
-    assert "is compressed (gz)" in mr(*command, write("log.gz.1", packed), status=1).stderr
+class WholeFile(Importer):
+    """Gives a file's bytes as one record."""
+
+    name = "whole-file"
+    fields = ("content",)
+
+    def read_bytes(self, chunks):
+        yield (b"".join(chunks).hex(),)
+
+
+def test_tasks_open_what_hadoop_cannot_feed_beside_what_it_can(bare_python):
+    write("member/log", b"archived\n")
+    shutil.make_archive("in/logs", "zip", "member")
+    os.rename(shutil.make_archive("logs", "gztar", "member"), "in/logs.gz")
+    write("in/log.gz.1", gzip.compress(b"misnamed\n"))
+    write("in/log.xz", lzma.compress(b"xz\n"))
+    write("in/plain.gz", b"not packed\n")
+    write("in/plain", b"fed\n")
+    inputs = [
+        "in",
+        Input(write("_named", b"hidden\n")),
+        Input(write("wide", "word\nlarge\n".encode("utf-16")), 'csv(encoding="utf-16")'),
+        Input(write("binary", b"\0\r\n\xff"), WholeFile()),
+    ]
+    job = Job(mapper=p.PickMap(0), reducer=p.UniqueCountReduce, indir=inputs)
+    local, remote = on_both(job, bare_python)
+    assert remote == local
+    assert remote.decode().split("\t1\n") == [
+        "000d0aff", "archived\t2\nfed", "hidden", "large", "misnamed", "not packed", "xz", ""
+    ]  # fmt: skip
+
+
+def test_a_lookup_table_does_not_keep_a_log_from_being_split(bare_python):
+    write("log", [("key", n) for n in range(100)])
+    inputs = [Input("log", mapper=MapTasks), Input(write("table", "a,b\n1,2\n"), "csv", MapTasks)]
+    job = Job(indir=inputs, hadoop_options={"mapreduce.job.maps": 3})
+    result = job.run(engine="hadoop", python=str(bare_python))
+    assert result.records_in == 101
+    assert result.counters["tasks"] > 2
+
+
+class MapTasks(p.CopyMap):
+    def begin(self):
+        self.increment("tasks")
 
 
 def test_a_missing_python_is_named():
@@ -263,24 +303,51 @@ def test_a_working_directory_that_a_uri_would_escape(monkeypatch, on_hadoop):
     assert os.listdir("..") == ["my dir é%41"]
 
 
-def test_an_archive_is_refused_whatever_its_name(on_hadoop):
-    write("in/log", [("a",)])
-    command = ("run", "--map", "CopyMap", *on_hadoop, "-i")
-    for kind in ("zip", "gztar"):
-        archive = shutil.make_archive("logs", kind, "in")
-        assert "load it with `mr import`" in mr(*command, archive, status=1).stderr
-    os.rename(archive, "logs.gz")
-    assert "load it with `mr import`" in mr(*command, "logs.gz", status=1).stderr
-
-
-def test_gzip_parts_in_partitions_are_read_and_other_encodings_refused(on_hadoop):
+def test_gzip_parts_in_partitions_are_read_and_nodes_are_asked_for_other_codecs(on_hadoop):
     load = ("import", "apache-combined", SAMPLE_LOG, "--partition-by", "day", "--parts")
     mr(*load, "gzip", "-o", "gzip")
     question = ("summarize", "gzip", "--by", "day", "--since")
     for since in ("2024-03-02 12:00", "2030-01-01"):
         assert mr(*question, since, *on_hadoop).stdout == mr(*question, since).stdout
     mr(*load, "zstd", "-o", "zstd")
-    assert "no sure way to read" in mr("summarize", "zstd", *on_hadoop, status=1).stderr
+    assert "needs xopen to read" in mr("summarize", "zstd", *on_hadoop, status=1).stderr
+
+
+def test_nodes_without_pyarrow_leave_the_encoding_to_the_client(on_hadoop):
+    job = ("run", "--map", "CopyMap", "-i", write("in", [("a",)]), "-o", "out")
+    assert "lacks pyarrow" in mr(*job, "--parts", "parquet", *on_hadoop).stderr
+    assert list(map(tuple, open_dataset("out"))) == [("a",)]
+
+
+def test_tasks_read_other_tools_tables_and_settle_the_types_of_their_own(monkeypatch):
+    import pyarrow.orc
+    import pyarrow.parquet
+
+    monkeypatch.setattr(Engine, "rewrite", None)  # The client's way.
+    pyarrow.parquet.write_table(pyarrow.table({"k": ["a"], "v": ["1"]}), "table.parquet")
+    pyarrow.orc.write_table(pyarrow.table({"k": ["b"], "v": ["word"]}), "table.orc")
+    job = Job(mapper=Untyped, indir=["table.parquet", "table.orc"], outdir="out")
+    job.run(engine="hadoop", python=sys.executable, parts="parquet", partition_by="k")
+    assert list(map(tuple, open_dataset("out"))) == [("a", "1"), ("b", "word")]
+    assert [str(path.parent) for path in sorted(Path("out").rglob("part-*"))] == [
+        "out/k=a",
+        "out/k=b",
+    ]
+    assert pyarrow.parquet.read_table("out")["v"].to_pylist() == ["1", "word"]
+
+
+class Untyped(Mapper):
+    fields = emits = ("k", "v")
+
+    def process(self, input, output):
+        return input.k, input.v
+
+
+def test_a_plain_output_keeps_true_text(bare_python):
+    write("in.csv", 'path\nC:\\new\n"two\nlines"\n')
+    job = Job(mapper=p.CopyMap, reducer=p.CopyReduce, indir=Input("in.csv", "csv"))
+    local, remote = on_both(job, bare_python)
+    assert remote == local == b"C:\\\\new\ntwo\\nlines\n"
 
 
 def test_a_program_gets_streamings_variables(bare_python):

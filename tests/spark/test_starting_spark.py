@@ -157,7 +157,7 @@ def test_yarn_is_asked_for_the_memory_of_the_tasks():
 
 
 def test_another_user_of_the_group_can_write_in_the_shared_directory():
-    from mr_spark.payload import make_shared_directory, shared_directory
+    from mr_spark.workspace import make_shared_directory, shared_directory
 
     # In a user namespace, root has only the groups that are mapped.
     group = max({*os.getgroups(), os.getgid()} - {65534})

@@ -31,18 +31,10 @@ def test_listings_name_spark_and_do_not_import_it(command):
     assert "spark" in done.stdout
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"indir": "-"}, "cannot read stdin"),
-        ({"indir": "hdfs:///logs"}, "cannot reach hdfs:///logs"),
-        ({"outdir": "hdfs:///out"}, "cannot reach hdfs:///out"),
-    ],
-)
-def test_what_executors_cannot_reach_is_refused(settings, message, monkeypatch):
+def test_stdin_is_refused(monkeypatch):
     monkeypatch.syspath_prepend(write("pyspark/__init__.py", "").parent.parent)
-    with pytest.raises(UsageError, match=message):
-        Job(indir=write("in", [("a",)])).run(engine="spark", **settings)
+    with pytest.raises(UsageError, match="cannot read stdin"):
+        Job(indir="-").run(engine="spark")
 
 
 def test_another_machine_knows_a_shared_file_by_its_content(monkeypatch):

@@ -2,25 +2,21 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
 
+from mr_ingest.copying import CopyAll
 from mr_ingest.dataset.commit import SUCCESS, Place, naming_full_disk
 from mr_ingest.dataset.lines import part_number
 from mr_ingest.logs import ledger
 from mr_ingest.logs.ledger import Ledger
 from mrcore import (
     Dataset,
-    Emitted,
     Job,
-    Mapper,
     MRError,
-    Names,
-    Record,
     open_dataset,
-    passthrough,
     printable,
 )
 from mrcore.cli import prepared, reporter
@@ -29,22 +25,6 @@ from mrcore.storage.listing import read_records
 
 # These are for the command's own run, and not for that on the dataset.
 _NOT_INHERITED: dict[str, Any] = dict.fromkeys(["since", "until", "parts", "partition_by"])
-
-
-class CopyAll(Mapper):
-    """Copies every field, and if asked the hidden columns too. It is the mapper of an import."""
-
-    def __init__(self, with_hidden: bool) -> None:
-        self.with_hidden = with_hidden
-
-    def bind(self, input_names: Names) -> Sequence[str]:
-        hidden = input_names.hidden if self.with_hidden else ()
-        self.fields = (*input_names, *hidden) or ("field0",)
-        return self.fields
-
-    @passthrough
-    def process(self, input: Record, output: Record) -> Emitted:
-        return input
 
 
 class DamagedPart(MRError):

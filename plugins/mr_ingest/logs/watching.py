@@ -1,27 +1,24 @@
 """Fingerprint the logs of a plain import inside the tasks, so that they are read only once."""
 
-import glob
-import os
-import pickle
 from collections.abc import Iterator
 from typing import Any
 
 import attrs
 
-from mr_ingest.logs.files import name_of
 from mr_ingest.logs.fingerprints import Fingerprint, Fingerprinter, joined
 from mr_ingest.logs.salvage import Salvage
-from mrcore.seams import Layout, Split, Task, Text
+from mrcore.seams import Layout, Split, Tally, Task, Text
+
+_FINGERPRINTS = "fingerprints"
 
 
 @attrs.define(slots=False, eq=False)
 class WatchedSplit(Split):
-    """Salvages a damaged archive if asked to, and saves its logs' fingerprints in `folder`."""
+    """Salvages a damaged archive if asked to, and reports its logs' fingerprints."""
 
     salvage: bool = False
-    # The file's place in the input.
-    number: int = 0
-    folder: str | None = None
+    # The file's place in the input, if its fingerprints are wanted.
+    number: int | None = None
 
     @classmethod
     def of(cls, split: Split, **more: Any) -> "WatchedSplit":
@@ -34,23 +31,23 @@ class WatchedSplit(Split):
             text = self.text_of(member, layout)
             fingerprinter = Fingerprinter(offset=self.start)
             blocks = salvage.blocks(text.blocks, member.name)
-            yield text._replace(blocks=fingerprinter.watch(blocks) if self.folder else blocks)
-            logs.append((name_of(self, member.name), fingerprinter.result()))
+            if self.number is not None:
+                blocks = fingerprinter.watch(blocks)
+            yield text._replace(blocks=blocks)
+            logs.append((member.name, fingerprinter.result()))
         for warning in salvage.warnings():
             task.tally.warn(warning)
-        if self.folder:
-            with open(f"{self.folder}/seen-{self.number:09}-{self.start:020}", "wb") as file:
-                pickle.dump((self.start, logs), file)
+        if self.number is not None:
+            task.tally.findings[_FINGERPRINTS, self.number, self.start] = logs
 
 
-def fingerprints_in(folder: str) -> list[tuple[str, Fingerprint]]:
-    """Return the name and the fingerprint of each log that tasks have read, in input order."""
-    logs: list[tuple[str, list[Fingerprint]]] = []
-    for saved in sorted(glob.glob("seen-*", root_dir=folder)):
-        with open(os.path.join(folder, saved), "rb") as file:
-            start, seen = pickle.load(file)
-        for name, fingerprint in seen:
+def fingerprints_in(tally: Tally) -> list[tuple[int, str, Fingerprint]]:
+    """Return the file's number, the label and the fingerprint of each log that tasks have read."""
+    logs: list[tuple[int, str, list[Fingerprint]]] = []
+    for key in sorted(key for key in tally.findings if key[0] == _FINGERPRINTS):
+        _, number, start = key
+        for label, fingerprint in tally.findings[key]:
             if not start:
-                logs.append((name, []))
-            logs[-1][1].append(fingerprint)
-    return [(name, joined(pieces)) for name, pieces in logs]
+                logs.append((number, label, []))
+            logs[-1][2].append(fingerprint)
+    return [(number, label, joined(pieces)) for number, label, pieces in logs]
