@@ -94,6 +94,12 @@ def test_what_executors_cannot_read_is_refused(parts, module):
         Job(mapper=CopyMap(2), indir="packed").run(engine="spark")
 
 
+def test_executors_without_pyarrow_leave_the_encoding_to_the_client(capsys):
+    job = Job(mapper=CopyMap(2), indir=write("in", NUMBERS), outdir="out")
+    assert len(job.run(parts="parquet", engine="spark").records) == len(NUMBERS)
+    assert "lacks pyarrow" in capsys.readouterr().err
+
+
 def test_executors_without_s3fs_are_named(bucket, s3):
     s3.pipe(f"{bucket}/in", b"a\n")
     with pytest.raises(MRError, match=r"an executor, must read the input too: s3:// needs more"):

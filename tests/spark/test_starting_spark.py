@@ -61,6 +61,25 @@ def test_executors_read_ranges_of_objects(bucket, s3, monkeypatch):
     assert mr("show", f"{bucket}/out", "--as", "tsv").stdout.endswith(mr(*job, "-o", "-").stdout)
 
 
+def test_from_s3_to_s3_with_no_directory_that_executors_share(master, bucket, s3, monkeypatch):
+    s3.put(str(SAMPLE_LOG), f"{bucket}/in/access.log")
+    options = ["--engine", "spark", "--master", master, "--python", sys.executable]
+    variables = (name for name in os.environ if name.startswith("AWS_"))
+    options += [f"-Dspark.executorEnv.{name}={os.environ[name]}" for name in variables]
+    load = ["import", "apache-combined", "--parts", "parquet", "--partition-by", "day"]
+    job = ["run", EXAMPLES / "top_file.py"]
+    mr(*load, SAMPLE_LOG, "-o", "table")
+    mr(*job, "-i", "table", "-o", "top")
+
+    monkeypatch.setenv("TMPDIR", os.environ["MR_TEST_PRIVATE"])
+    said = mr(*load, f"{bucket}/in", "-o", f"{bucket}/table", *options).stderr
+    said += mr(*job, "-i", f"{bucket}/table", "-o", f"{bucket}/top", *options).stderr
+    assert "warning" not in said
+    for name in ("table", "top"):
+        assert mr("show", f"{bucket}/{name}").stdout == mr("show", name).stdout != ""
+    assert not [path for path in s3.find(bucket) if "_mr-spark" in path]
+
+
 def test_doctor_reaches_the_executors(master):
     found = mr("doctor", "--engine", "spark", "--master", master, "-D", "spark.cores.max=1").stdout
     assert f" on {master}\n" in found
