@@ -1,6 +1,7 @@
 """What the submitter does before any Hadoop is involved."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -8,7 +9,8 @@ import zipfile
 
 import pytest
 
-from mrcore import MRError
+from mr_predefined import UniqueCountReduce
+from mrcore import Job, MRError
 from mrcore.hadoop import installation, paths
 from mrcore.model.declaration import JobSpec, Stage
 from mrcore.reporter import Reporter
@@ -154,3 +156,10 @@ def test_the_task_code_imports_nothing_that_cannot_travel():
 def test_a_plain_argument_is_a_path_of_hadoops_though_it_is_not_here():
     printed = mr("summarize", "only-there", "Count()", "--engine", "hadoop", "--dry-run").stdout
     assert "-input only-there" in printed
+
+
+@pytest.mark.usefixtures("_no_hadoop")
+def test_a_dry_run_gives_each_stage_its_own_reducers(capsys):
+    stages = [Stage(None, UniqueCountReduce, reducers=5), Stage(None, UniqueCountReduce)]
+    Job(stages=stages, indir="in").run(engine="hadoop", dry_run=True, reducers=2)
+    assert re.findall(r"job.reduces=(\d+)", capsys.readouterr().out) == ["5", "2"]
