@@ -32,6 +32,8 @@ from pyspark.sql import SparkSession
 JOBS = {"top_file": "TopFile", "sessions": "Sessions"}
 PEERS = {"RDD": "spark_rdd", "DataFrame": "spark_dataframe"}
 OURS = "MRToolkit"
+# With the cluster's own Python, which lacks pyarrow and so the fast paths.
+BARE = "without pyarrow"
 # One for each core of the cluster.
 REDUCERS = 2
 GAP = 1800
@@ -60,15 +62,20 @@ def sessions(dataset: Path) -> list[bytes]:
 
 
 def programs(spark: SparkSession, job: str) -> dict[str, Callable[[Path, Path], object]]:
-    def ours(dataset: Path, output: Path) -> None:
+    bare = os.environ["PYSPARK_PYTHON"]
+
+    def ours(python: str, dataset: Path, output: Path) -> None:
+        spark.sparkContext.pythonExec = python
         declared = getattr(import_module(job), JOBS[job])()
         declared.run(indir=dataset, outdir=output, reducers=REDUCERS, engine="spark")
 
     def peer(name: str, dataset: Path, output: Path) -> None:
+        spark.sparkContext.pythonExec = bare
         cloudpickle.register_pickle_by_value(module := import_module(name))
         getattr(module, job)(spark, list(map(str, parts(dataset))), str(output), REDUCERS)
 
-    return {OURS: ours} | {label: partial(peer, name) for label, name in PEERS.items()}
+    own = {OURS: partial(ours, sys.executable), BARE: partial(ours, bare)}
+    return own | {label: partial(peer, name) for label, name in PEERS.items()}
 
 
 def measure(spark: SparkSession, job: str, dataset: Path, scratch: Path, runs: int) -> report.Cells:
@@ -84,9 +91,9 @@ def measure(spark: SparkSession, job: str, dataset: Path, scratch: Path, runs: i
         taken[name].append(time.perf_counter() - start)
         report.progress(f"  {name}: {report.seconds(taken[name][-1])}")
         check_same(lines(output) if job == "top_file" else sorted(lines(output)), expected)
-    ours, rdd, frame = (median(taken[name]) for name in (OURS, *PEERS))
+    ours, bare, rdd, frame = (median(taken[name]) for name in (OURS, BARE, *PEERS))
     marks = report.mark("at most 1", ours <= rdd), report.mark("aim 0.5", ours <= rdd / 2)
-    return [*map(report.seconds, (ours, rdd, frame)), f"{ours / rdd:.2f}", "; ".join(marks)]
+    return [*map(report.seconds, (ours, bare, rdd, frame)), f"{ours / rdd:.2f}", "; ".join(marks)]
 
 
 def compare(args: argparse.Namespace, scratch: Path) -> report.Table:
@@ -106,7 +113,7 @@ def compare(args: argparse.Namespace, scratch: Path) -> report.Table:
         report.print_setting(versions, f"{source}; {report.mebibytes(data.log.stat().st_size)}")
         table = report.Table(
             "On Spark",
-            ["Job", OURS, *PEERS, f"{OURS} / RDD", "Target"],
+            ["Job", OURS, BARE, *PEERS, f"{OURS} / RDD", "Target"],
             f"Medians of {args.runs} run(s), taken in turn in one session after a small run of"
             f" each, and each with its answer checked. Starting that session took {started}.",
         )

@@ -6,6 +6,7 @@ lib/           packages       side/   side files
 A node unpacks it, puts `lib` on `sys.path`, and calls `Tasks.from_bundle`.
 """
 
+import contextlib
 import os
 import pickle
 import re
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Protocol
 
@@ -182,8 +184,8 @@ class Bundle:
         for place, data in self._contents(extra).items():
             _with_parents(node, place).write_bytes(data)
         for place, origin in self._origins.items():
-            if not place.startswith("side/"):
-                shutil.copyfile(origin, _with_parents(node, place))
+            if not place.startswith("side/") and not os.path.exists(os.path.join(node, place)):
+                _copy_with_bytecode(origin, node, place)
         # This environment stands in for a packed one.
         isolation = ["-I"] if self.has_environment else ["-I", "-S"]
         done = subprocess.run(
@@ -211,6 +213,16 @@ def _packages_of_fields(plan: Plan) -> Iterator[str]:
         for bound in step.mappers:
             for derivation in bound.derivations.values():
                 yield from derivation.packages
+
+
+def _copy_with_bytecode(origin: str, directory: str, place: str) -> None:
+    """Copy a file with its time, so that a library's bytecode still holds and saves compiling."""
+    copy, status = shutil.copyfile(origin, _with_parents(directory, place)), os.stat(origin)
+    os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+    if place.startswith("lib/") and place.endswith(".py") and not sys.pycache_prefix:
+        bytecode = _with_parents(directory, cache_from_source(place))
+        with contextlib.suppress(OSError):
+            shutil.copyfile(cache_from_source(origin), bytecode)
 
 
 def _with_parents(directory: str, place: str) -> Path:
