@@ -16,7 +16,8 @@ import pytest
 import models
 import mr_predefined as p
 from cluster.shell import cases
-from mrcore import Importer, Input, Job, Mapper, MRError, Reducer, Stage, open_dataset
+from cluster_components import LineOfKey, MapTasks, Untyped, WholeFile
+from mrcore import Input, Job, MRError, Stage, open_dataset
 from mrcore.seams import Engine
 from streaming_variables import check_streaming_variables
 from support import ROOT, SAMPLE_LOG, log_line, mr, output, rows_of, snapshot, traces_dataset, write
@@ -99,14 +100,6 @@ def test_empty_input(content, bare_python):
     job = Job(mapper=p.CopyMap(2), reducer=p.SumReduce(1, 1), indir=write("in/file", content))
     assert on_both(job, bare_python) == (b"", b"")
     assert Path("out put/_SUCCESS").exists()
-
-
-class LineOfKey(Reducer):
-    emits = ("line",)
-    emits_lines = True
-
-    def reduce(self, key, records):
-        return [(f"{record[1]}\t\\t\r\t",) for record in records]
 
 
 def test_the_order_of_the_input_as_whole_lines(bare_python):
@@ -199,16 +192,6 @@ def test_the_next_command_undoes_a_swap_that_was_cut_short():
     assert mr("show", "out", "--engine", "hadoop", "--as", "tsv").stdout == "old\n"
 
 
-class WholeFile(Importer):
-    """Gives a file's bytes as one record."""
-
-    name = "whole-file"
-    fields = ("content",)
-
-    def read_bytes(self, chunks):
-        yield (b"".join(chunks).hex(),)
-
-
 def test_tasks_open_what_hadoop_cannot_feed_beside_what_it_can(bare_python):
     write("member/log", b"archived\n")
     shutil.make_archive("in/logs", "zip", "member")
@@ -238,11 +221,6 @@ def test_a_lookup_table_does_not_keep_a_log_from_being_split(bare_python):
     result = job.run(engine="hadoop", python=str(bare_python))
     assert result.records_in == 101
     assert result.counters["tasks"] > 2
-
-
-class MapTasks(p.CopyMap):
-    def begin(self):
-        self.increment("tasks")
 
 
 def test_a_missing_python_is_named():
@@ -334,13 +312,6 @@ def test_tasks_read_other_tools_tables_and_settle_the_types_of_their_own(monkeyp
         "out/k=b",
     ]
     assert pyarrow.parquet.read_table("out")["v"].to_pylist() == ["1", "word"]
-
-
-class Untyped(Mapper):
-    fields = emits = ("k", "v")
-
-    def process(self, input, output):
-        return input.k, input.v
 
 
 def test_a_plain_output_keeps_true_text(bare_python):
