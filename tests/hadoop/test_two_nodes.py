@@ -161,7 +161,7 @@ def test_a_node_is_killed_in_the_middle_of_a_job(engine, raw):
     def caught():
         return [node for node in nodes if (node / "tmp/caught").exists()]
 
-    output = ("-o", f"{home}/sums", "--parts", "parquet", "--partition-by", "group")
+    output = ("-o", f"{home}/sums", "--partition-by", "group", "--replace-partitions")
     with start("run", job_file(), "-i", f"{home}/table", *output, *engine) as run:
         try:
             # A reducer has begun, so the node takes finished maps' output with it.
