@@ -114,6 +114,7 @@ def show(
     if sort is None and limit is None and not chart:
         output.export(names, partial(dataset._blocks, picked, in_parallel=True), dataset.types)
     else:
+        rows: Iterable[Cells]
         if sort is None:
             rows = islice(dataset._marked_rows(*picked), limit)
         else:

@@ -16,8 +16,6 @@ from mr_parts.parquet_schema import offsets_of, schema_of, values_of
 from mrcore import MRError, decode, printable
 from mrcore.model import true_text
 from mrcore.seams import Batch, Split
-from mrcore.streaming.batches import Columns
-from mrcore.streaming.plan import Key
 
 _ROWS_PER_BATCH = 8192
 
@@ -54,16 +52,16 @@ class _Rows(Batch):
             texts = _texts(column, self._formats[position])
         return list(map(true_text.mark, texts)) if self.is_escaped else texts
 
-    def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
+    def cut(self, wanted: Sequence[int]) -> Any:
         if self._has_patches():
             return super().cut(wanted)
-        columns: dict[Key, list[str]] = {position: self._texts(position) for position in wanted}
-        return Columns(columns, range(len(self._exact))), []
+        columns = {position: self._texts(position) for position in wanted}
+        return Batch(self.file, self.first, columns).cut(wanted)
 
     def can_cut_rows(self, wanted: Sequence[int]) -> bool:
         return not self._has_patches()
 
-    def cut_rows(self, wanted: Sequence[int], indexes: Sequence[int]) -> dict[Key, list[str]]:
+    def cut_rows(self, wanted: Sequence[int], indexes: Sequence[int]) -> dict[Any, list[str]]:
         return {position: self._texts(position, indexes) if indexes else [] for position in wanted}
 
     def _has_patches(self) -> bool:
