@@ -35,6 +35,8 @@ _ENTRY_COST = 200
 _FEW_ENTRIES = 4096
 # Conditions keep few records if that is less than one in so many.
 _FEW = 3
+# Inputs seldom repeat if so many in a row all differ.
+_SAMPLED = 128
 
 
 class FilteredBatch:
@@ -126,6 +128,8 @@ class Selector:
         masks = []
         for predicate, test in zip(self.bound.checks, self._tests, strict=True):
             column = self._column(predicate.key, selected, batch, errors)
+            if _only_asks_for_a_match(predicate) and any(test.apply(column[:_SAMPLED])):
+                column = column[:_SAMPLED]
             mask = _constant_mask(predicate, test, column) or self._evaluate(test, column, batch)
             self._track(predicate, mask, column)
             if predicate.filters and not all(mask):
@@ -247,6 +251,14 @@ def _stored_for(key: Key | Argument, bound: BoundMapper) -> set[int]:
     return {i for need in bound.derivations[key].needs for i in _stored_for(need, bound)}
 
 
+def _only_asks_for_a_match(predicate: Predicate) -> bool:
+    """Tell whether a predicate filters nothing, and one match of its pattern settles it."""
+    condition = predicate.condition
+    return (
+        not predicate.filters and not isinstance(condition, Compound) and condition.operator == "~"
+    )
+
+
 def _constant_mask(predicate: Predicate, test: "_Memo", times: list[str]) -> list[bool] | None:
     """Return the mask of --since or --until, if the earliest and latest of the times agree."""
     if predicate.key != TIME or isinstance(predicate.condition, Compound):
@@ -265,7 +277,8 @@ def _memo_of(field: BoundField) -> "_Memo":
     if field.arity == 0:
         return _Memo(lambda nothing: field.value(), as_text=True)
     if field.arity == 1:
-        return _Memo(field.value, field.values, as_text=True)
+        has_vector = bool(field.field.vector or field.parser)
+        return _Memo(field.value, field.values, as_text=True, is_quick=has_vector)
     return _Memo(
         lambda texts: field.value(*texts),
         lambda rows: field.values(*zip(*rows, strict=True)),
@@ -315,7 +328,8 @@ class _Memo:
     """A function's results for the inputs that it has seen. An input is a text or a tuple.
 
     `vector` is the function for a list of inputs. With `as_text`, results become texts. Inputs and
-    results are marked texts, but the function takes and gives true ones.
+    results are marked texts, but the function takes and gives true ones. If `vector`
+    `is_quick`, its results are not kept for inputs that seldom repeat.
     """
 
     def __init__(
@@ -324,7 +338,9 @@ class _Memo:
         vector: Callable[[list[Any]], list[Any]] | None = None,
         *,
         as_text: bool,
+        is_quick: bool = False,
     ) -> None:
+        self._is_quick = is_quick
         self._function = function
         self._as_text = as_text
         self._vector = vector or (lambda inputs: list(map(function, inputs)))
@@ -345,6 +361,9 @@ class _Memo:
 
     def apply(self, inputs: Sequence[Any]) -> list[Any]:
         """Return the result for each input. It is empty for one that is in `errors`."""
+        if self._is_quick and len(set(inputs[:_SAMPLED])) == _SAMPLED:
+            self.clear()
+            return self._computed(list(inputs))
         # Where little repeats, as with timestamps, only a small table is worth its upkeep.
         if len(self.values) > max(_FEW_ENTRIES, self._lookups // 2):
             self.clear()
@@ -353,10 +372,13 @@ class _Memo:
             return list(map(self.values.__getitem__, inputs))
         except KeyError:
             unseen = list(set(inputs).difference(self.values))
-        self._compute(unseen)
+        self.values.update(zip(unseen, self._computed(unseen), strict=True))
+        texts = unseen if isinstance(unseen[0], str) else map("".join, unseen)
+        self.size += 2 * sum(map(len, texts)) + _ENTRY_COST * len(unseen)
         return list(map(self.values.__getitem__, inputs))
 
-    def _compute(self, inputs: list[Any]) -> None:
+    def _computed(self, inputs: list[Any]) -> list[Any]:
+        """Return the results for these inputs, and keep their notes and errors."""
         text = "".join(inputs if isinstance(inputs[0], str) else map("".join, inputs))
         arguments = list(map(_unmarked, inputs)) if true_text.MARK in text else inputs
         try:
@@ -377,8 +399,7 @@ class _Memo:
                 value if argument == input else true_text.mark(value)
                 for value, argument, input in zip(values, arguments, inputs, strict=True)
             ]
-        self.values.update(zip(inputs, values, strict=True))
-        self.size += 2 * len(text) + _ENTRY_COST * len(inputs)
+        return values
 
     def _value_or_error(self, input: Any, argument: Any) -> object:
         try:

@@ -67,7 +67,9 @@ class Extract(NamedTuple):
         """Return a field for each group. It is empty where the pattern is not found."""
         first, *others = self.names
         if not others:
-            return [Derived(first, (self.source,), partial(_group, self.pattern, first))]
+            function = partial(_group, self.pattern, first)
+            vector = partial(_group_of_each, self.pattern, first)
+            return [Derived(first, (self.source,), function, vector=vector)]
         # One hidden field holds all the groups, so that each text is searched once.
         hidden = f"_groups_{first}"
         groups = Derived(hidden, (self.source,), partial(_all_groups, self.pattern))
@@ -95,6 +97,13 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 def _group(pattern: re.Pattern[str], name: str, text: str) -> str:
     match = true_text.searcher(pattern)(text)
     return (match[name] or "") if match else ""
+
+
+def _group_of_each(pattern: re.Pattern[str], name: str, texts: Sequence[str]) -> list[str]:
+    joined = "".join(texts)
+    if "\n" in joined or "\t" in joined or "\r" in joined:
+        return [_group(pattern, name, text) for text in texts]
+    return [(match[name] or "") if match else "" for match in map(pattern.search, texts)]
 
 
 def _all_groups(pattern: re.Pattern[str], text: str) -> str:

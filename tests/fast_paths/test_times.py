@@ -1,13 +1,16 @@
 """Stamps read as vectors, times that stand for one another, and thinned hits change no answer."""
 
+import json
 import random
 from datetime import datetime, timedelta
 
 import pytest
 
+from mr_explore.fields import Extract
 from mr_predefined import AggregateReduce, Count, Distinct, PickMap, SessionReduce
 from mrcore import Job
 from mrcore.seams import Counted, Manifest
+from mrcore.streaming import selection
 from mrcore.testing import check_combinable, run_reducer
 from support import rows_of, write
 
@@ -118,3 +121,29 @@ def test_timestamps_with_no_zone_and_of_several_lengths_are_merged(agree, monkey
     assert (seen.native, seen.retries) == (900, 0)
     assert seen.outcome["notes"]
     assert sum(sizes) < 20
+
+
+@pytest.mark.parametrize("odd", ["order 7 to\nnowhere", "to \udcff", "no match"])
+def test_values_that_do_not_repeat_skip_the_memo(agree, monkeypatch, odd):
+    chance, start = random.Random(0), datetime(2024, 3, 30, 18)
+    events = [
+        {"time": str(start + timedelta(seconds=7 * n)), "text": f"{n} to {chance.choice('ab')}"}
+        for n in range(900)
+    ]
+    events[500]["text"], events[600]["time"] = odd, "soon"
+    write("events.jsonl", "".join(json.dumps(event) + "\n" for event in events))
+    fields = Extract.parse(r"text~to.(?P<word>\w+)").fields()
+    job = Job(mapper=PickMap("word", "hour"), derived=fields, indir="events.jsonl", format="jsonl")
+    kept, apply = [], selection._Memo.apply
+
+    def watched(memo, inputs):
+        values = apply(memo, inputs)
+        kept.append(len(memo.values))
+        return values
+
+    with monkeypatch.context() as patch:
+        patch.setattr(selection._Memo, "apply", watched)
+        without_memo = agree(job, memory="64M", max_bad=1).outcome
+    assert 0 in kept
+    monkeypatch.setattr(selection, "_SAMPLED", 10**6)
+    assert agree(job, max_bad=1).outcome == without_memo
