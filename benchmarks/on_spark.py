@@ -49,9 +49,9 @@ def sessions(dataset: Path) -> list[bytes]:
 
     times = defaultdict(list)
     for line in lines(dataset):
-        ip, _, _, stamp, _ = line.split(b"\t", 4)
-        clock = int(stamp[12:14]) * 3600 + int(stamp[15:17]) * 60 + int(stamp[18:20])
-        times[ip].append(midnight(stamp[:11] + stamp[20:]) + clock)
+        ip, _, _, timestamp, _ = line.split(b"\t", 4)
+        clock = int(timestamp[12:14]) * 3600 + int(timestamp[15:17]) * 60 + int(timestamp[18:20])
+        times[ip].append(midnight(timestamp[:11] + timestamp[20:]) + clock)
     found = []
     for ip, own in times.items():
         own.sort()

@@ -125,9 +125,10 @@ class Engine:
         yield f"input: {len(run.splits):,} files, {sum(s.size for s in run.splits):,} bytes"
         for step in run.plan:
             bound = [("map", each.mapper, each.fields, each.emits) for each in step.mappers]
-            for phase, component, fields, emits in (
-                [*bound, ("reduce", *step.reduction[:3])] if step.reduction else bound
-            ):
+            phases: list[tuple[str, object, tuple[str, ...], tuple[str, ...]]] = [*bound]
+            if step.reduction:
+                phases.append(("reduce", *step.reduction[:3]))
+            for phase, component, fields, emits in phases:
                 named = f"{type(component).__name__} ({', '.join(fields)}) -> ({', '.join(emits)})"
                 yield f"stage {step.number} {phase}: {named}"
         yield f"output: {run.outdir or 'stdout'}"
