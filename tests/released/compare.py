@@ -44,7 +44,10 @@ FORMATS = {
 }
 # Last columns that the releases dropped with a warning: ALB's `ip_address`.
 ADDED_COLUMNS = {"aws-alb": 1}
-PARAMETERS = {"daily.py": ("-p", "day=2024-03-02"), "grep.py": ("-p", "pattern=POST")}
+PARAMETERS = {
+    "daily.py": ("-p", "day=2024-03-02"),
+    "grep.py": ("-p", "pattern=POST", "-i", "examples/sample.log"),
+}
 
 
 class Failure(Exception):
