@@ -46,7 +46,15 @@ FORMATS = {
 ADDED_COLUMNS = {"aws-alb": 1}
 PARAMETERS = {
     "daily.py": ("-p", "day=2024-03-02"),
-    "grep.py": ("-p", "pattern=POST", "-i", "examples/sample.log"),
+    "grep.py": ("-p", "pattern=POST"),
+}
+
+# For the examples that name none.
+INPUTS = {
+    "grep.py": "examples/sample.log",
+    "pagerank.py": "examples/links.tsv",
+    "wc.py": "examples/auth.log",
+    "word_count.py": "examples/auth.log",
 }
 
 
@@ -100,7 +108,8 @@ def examples(versions):
     shutil.copytree(versions.source / "examples", "examples")
     versions.released("import", "apache-combined", "examples/sample.log", "-o", "logs")
     for job in sorted(Path("examples").glob("*.py")):
-        versions.agree("run", job, *PARAMETERS.get(job.name, ()), "-o", "-")
+        input = ("-i", INPUTS[job.name]) if job.name in INPUTS else ()
+        versions.agree("run", job, *PARAMETERS.get(job.name, ()), *input, "-o", "-")
     for field in ("time", "day", "hour", "method", "path", "query", "protocol", "section"):
         versions.agree("summarize", "-i", "logs", "--by", field, "--where", "status!=404")
     for form in ("table", "tsv", "csv", "jsonl"):
