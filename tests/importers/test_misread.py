@@ -117,11 +117,14 @@ def test_a_joined_line_that_starts_with_a_timestamp_is_reported(imported, timest
 
 
 def test_cloudfronts_twice_encoded_agent(command, tmp_path):
-    agent = "Mozilla/5.0 (Windows NT 10.0; Win64; x64; rv:120.0) Gecko/20100101 Firefox/120.0"
+    agent = (
+        "Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/605.1.15 (KHTML, like Gecko)"
+        " Version/17.3 Safari/605.1.15"
+    )
     log = tmp_path / "cloudfront.log"
     log.write_text(f"#Fields: c-ip cs(User-Agent)\n192.0.2.1\t{agent.replace(' ', '%2520')}\n")
     done = command("summarize", log, "--by", "browser", "--by", "os")
-    assert done.stdout == "Firefox\tWindows\t1\n"
+    assert done.stdout == "Safari\tMac OS X\t1\n"
 
 
 def test_haproxys_https_variable(imported):
