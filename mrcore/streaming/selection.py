@@ -158,12 +158,20 @@ class Selector:
             elif key == POSITION and key not in self._derived:
                 selected.columns[key] = [f"{batch.position}{i:08x}" for i in selected.indexes]
             elif key == ORIGINAL and key not in self._derived:
-                import json
-
-                selected.columns[key] = [json.dumps(batch.origin(i)[1]) for i in selected.indexes]
+                selected.columns[key] = self._originals(batch, selected.indexes)
             else:
                 selected.columns[key] = self._derive(key, selected, batch, errors)
         return selected.columns[key]
+
+    def _originals(self, batch: Batch, indexes: Sequence[int]) -> list[str]:
+        """Return the lines that records were read from, each record's as a JSON string."""
+        import json
+
+        texts = [batch.origin(index)[1] for index in indexes]
+        format = self.bound.layout.format
+        if "" in texts and format and not format.importer.verbatim:
+            raise MRError(f"{batch.file} has several records on a line; for those, use --as jsonl")
+        return list(map(json.dumps, texts))
 
     def _derive(self, name: str, selected: Columns, batch: Batch, errors: RowErrors) -> list[str]:
         columns = [

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 from mr_parts import parquet_columns
 from mrcore import Column, Exporter, Json, format_number
+from mrcore.model import true_text, wire
 from mrcore.seams import Batch, Layout, Manifest, PartFormat, Span, Split, Task
 
 _TYPE_NAMES = {bool: "bool", int: "int", Decimal: "number", float: "float", Json: "json"}
@@ -73,9 +74,20 @@ class ParquetExporter(Exporter):
         types: Mapping[str, str],
         stream: BinaryIO,
     ) -> None:
+        marked = (list(map(true_text.mark, row)) for row in rows)
+        self._write_blocks(names, wire.blocks_of(marked), types, stream)
+
+    def _write_blocks(
+        self,
+        names: Sequence[str],
+        blocks: Iterable[bytes],
+        types: Mapping[str, str],
+        stream: BinaryIO,
+    ) -> None:
+        """Do as `write_typed` for blocks of marked TSV lines."""
         from mr_parts.parquet_writing import write_file
 
-        write_file(names, rows, types, stream)
+        write_file(names, blocks, types, stream)
 
     def write(
         self, columns: Sequence[Column], rows: Iterable[Sequence[Any]], stream: BinaryIO

@@ -3,11 +3,16 @@
 Arrays are built from buffers here, since `pyarrow.array` imports pandas wherever that is installed.
 """
 
+import contextlib
 import json
+import tempfile
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
+from functools import partial
 from itertools import accumulate
 from typing import Any, BinaryIO
 
@@ -27,13 +32,12 @@ from mr_parts.parquet_schema import TIME_TYPE, arrow_type, offsets_of, schema_of
 from mrcore import MISSING, decode, encode, format_number
 from mrcore.model import true_text
 from mrcore.model.column_types import ColumnProfile
-from mrcore.model.exporter import profiles_of
 from mrcore.seams import Manifest, Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
-# These bound the memory of an exported row group: each cell counts as its text and some overhead.
-_GROUP_BYTES = 32 << 20
-_CELL_BYTES = 64
+# The text of an exported row group. A few are in memory at once.
+_GROUP_BYTES = 8 << 20
+_THREADS = 2
 # The distinct values of a column become Python objects this many at a time.
 _VALUES_AT_ONCE = 16_384
 _VALUES_SAMPLED = 20
@@ -109,29 +113,78 @@ def write_part(spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> l
 
 
 def write_file(
-    names: Sequence[str], rows: Iterable[Sequence[str]], types: Mapping[str, str], stream: BinaryIO
+    names: Sequence[str], blocks: Iterable[bytes], types: Mapping[str, str], stream: BinaryIO
 ) -> None:
-    """Write rows as a file for other tools, where missing text is null too. They are read twice."""
-    profiles = profiles_of(names, rows, types)
-    formats = [ColumnFormat(p.storage_type, "", [p.whole_digits, p.scale]) for p in profiles]
-    schema = pa.schema(zip(map(_unicode, names), map(arrow_type, formats), strict=True))
-    with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
-        for group in _row_groups(rows):
-            arrays = list(map(_exported, zip(*group, strict=True), profiles, formats))
-            writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+    """Write blocks of marked TSV as a file for other tools, where missing text is null too.
+
+    A column's type depends on all its values, so they wait in a temporary file.
+    """
+    profiles = [ColumnProfile(types.get(name)) for name in names]
+    as_bytes = pa.schema((str(position), pa.binary()) for position in range(len(names)))
+    split = partial(_columns, width=len(names))
+    _last_split.clear()  # Or two threads might both try to take it.
+    with tempfile.TemporaryFile() as spool:
+        with pa.ipc.new_stream(spool, as_bytes) as spooling:
+            for columns in _ahead(split, _row_groups(blocks)):
+                spooling.write_batch(pa.RecordBatch.from_arrays(columns, schema=as_bytes))
+                for profile, column in zip(profiles, columns, strict=True):
+                    _add_distinct(profile, column)
+
+        formats = [ColumnFormat(p.storage_type, "", [p.whole_digits, p.scale]) for p in profiles]
+        schema = pa.schema(zip(map(_unicode, names), map(arrow_type, formats), strict=True))
+
+        def table_of(group: Any) -> Any:
+            arrays = list(map(_exported, group.columns, profiles, formats))
+            return pa.Table.from_arrays(arrays, schema=schema)
+
+        spool.seek(0)
+        with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
+            for table in _ahead(table_of, pa.ipc.open_stream(spool)):
+                writer.write_table(table)
 
 
-def _exported(texts: Sequence[str], profile: ColumnProfile, format: ColumnFormat) -> Any:
-    """Return a column of an exported file. Each distinct text is converted once."""
-    positions = {text: position for position, text in enumerate(dict.fromkeys(texts))}
-    distinct = [None if text in MISSING else text for text in positions]
+def _ahead(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Do as `map`, with a few items begun in threads. pyarrow lets others run while it works."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        started: deque[Future[Any]] = deque()
+        for item in items:
+            started.append(pool.submit(function, item))
+            if len(started) > _THREADS:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+
+
+def _add_distinct(profile: ColumnProfile, column: Any) -> None:
+    # The first few values mostly show that a column is text, and the others need no hashing.
+    for values in (column[:10], column):
+        if profile.fitting:
+            profile.add([true_text.unmark(decode(cell)) for cell in values.unique().to_pylist()])
+
+
+def _exported(column: Any, profile: ColumnProfile, format: ColumnFormat) -> Any:
+    """Return a column of bytes as one of an exported file."""
+    is_missing = pc.is_in(column, _binary([text.encode() for text in MISSING]))
+    if profile.kind == "int" and format.type == "int":
+        return _without(column.view(pa.string()), is_missing).cast(pa.int64())
+    if profile.kind == "text" and not true_text.has_marks(column.buffers()[2].to_pybytes()):
+        with contextlib.suppress(pa.ArrowInvalid):  # Some bytes may not be UTF-8.
+            return _without(column.cast(pa.string()), is_missing)
+    encoded = column.dictionary_encode()
+    texts = [true_text.unmark(decode(cell)) for cell in encoded.dictionary.to_pylist()]
+    distinct = [None if text in MISSING else text for text in texts]
     if profile.kind == "json":
         distinct = [text and _spaced_json(text) for text in distinct]
     elif profile.kind == "number" and format.type == "text":
         distinct = [text and format_number(Decimal(text)) for text in distinct]
-    indices = array("i", map(positions.__getitem__, texts))
-    buffers = [None, pa.py_buffer(indices)]
-    return _typed(distinct, format).take(pa.Array.from_buffers(pa.int32(), len(indices), buffers))
+    return _typed(distinct, format).take(encoded.indices)
+
+
+def _without(texts: Any, is_missing: Any) -> Any:
+    """Return strings with nulls in place of the missing ones. The texts are not copied."""
+    _, offsets, data = texts.buffers()
+    present = pc.invert(is_missing).buffers()[1]
+    return pa.Array.from_buffers(pa.string(), len(texts), [present, offsets, data])
 
 
 def _spaced_json(text: str) -> str | None:
@@ -139,16 +192,18 @@ def _spaced_json(text: str) -> str | None:
     return None if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def _row_groups(rows: Iterable[Sequence[str]]) -> Iterator[list[Sequence[str]]]:
+def _row_groups(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Join blocks into the lines of each row group."""
     group, size = [], 0
-    for row in rows:
-        group.append(row)
-        size += _CELL_BYTES * len(row) + sum(map(len, row))
+    for block in blocks:
+        # A plain TSV file may have a CR within a line, where pyarrow would end the line.
+        group.append(block.replace(b"\r", encode(true_text.mark("\r"))))
+        size += len(block)
         if size > _GROUP_BYTES:
-            yield group
+            yield b"".join(group)
             group, size = [], 0
-    if group:
-        yield group
+    if size:
+        yield b"".join(group)
 
 
 def _columns(block: bytes, width: int) -> list[Any]:

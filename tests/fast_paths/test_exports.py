@@ -215,3 +215,10 @@ def test_columns_that_are_cut_after_the_filter(monkeypatch, log, parts, settings
     assert fast.records == reference.records != []
     assert (fast.records_in, fast.notes) == (reference.records_in, reference.notes)
     assert fast.rejects == reference.rejects
+
+
+def test_records_that_share_a_line_have_no_raw_form():
+    write("events.json", '[{"a": 1}, {"a": 2}]\n')
+    status, _, messages = show("events.json", "--format", "json", "--as", "raw")
+    assert status == 1
+    assert "several records on a line" in messages
