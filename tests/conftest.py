@@ -1,12 +1,16 @@
 import os
 import signal
+import subprocess
 import tempfile
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+import fork_server
 from advice import check_advice
+from mr_local import pool
 from support import SAMPLE_LOG, mr
 
 settings.register_profile(
@@ -33,6 +37,15 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _own_working_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _forked_workers():
+    """Start the workers of jobs in this process from a fork server. Scripts start real ones."""
+    with pytest.MonkeyPatch.context() as patch:
+        stand_in = SimpleNamespace(Popen=fork_server.start_worker, DEVNULL=subprocess.DEVNULL)
+        patch.setattr(pool, "subprocess", stand_in)
+        yield
 
 
 @pytest.fixture(autouse=True)

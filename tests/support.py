@@ -1,10 +1,12 @@
 """Helpers that tests in several directories share."""
 
 import json
+import re
 import subprocess
 import sys
 import textwrap
 import time
+from importlib import import_module
 from pathlib import Path
 
 from mrcore import Job, encode
@@ -13,25 +15,31 @@ ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 SAMPLE_LOG = EXAMPLES / "sample.log"
 MR = [sys.executable, "-m", "mrcore"]
+_TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
+_TIMEOUT = 600
 
 
 def mr(*arguments, status=0, **options):
-    """Run the command, and check its exit status and that it shows no traceback of ours."""
+    """Run the command, and check its exit status and that it shows no traceback of ours.
+
+    It runs in a fork that has already imported `mr`, unless `options` need a new interpreter.
+    """
+    # Imported late and by name, since tasks on a cluster import this module and have no click.
+    fork_server = import_module("fork_server")
+    words = list(map(str, arguments))
     options.setdefault("input", "")
-    done = subprocess.run(
-        [*MR, *map(str, arguments)],
-        capture_output=True,
-        encoding="utf-8",
-        errors="surrogateescape",
-        timeout=600,
-        **options,
-    )
+    if options.keys() <= {"input", "cwd", "env"} and fork_server.can_fork(options.get("env")):
+        options["input"] = options["input"].encode(**_TEXT)
+        code, *outputs = fork_server.run_mr(words, _TIMEOUT, **options)
+        # Line ends are translated as `subprocess` does for text.
+        texts = (re.sub(r"\r\n?", "\n", output.decode(**_TEXT)) for output in outputs)
+        done = subprocess.CompletedProcess(words, code, *texts)
+    else:
+        command = [*MR, *words]
+        done = subprocess.run(command, capture_output=True, timeout=_TIMEOUT, **_TEXT, **options)
     assert done.returncode == status, done.stderr
     assert "mrcore/" not in done.stderr
     if "--" in done.stderr:
-        # Imported late, since tasks on a cluster import this module and have no click.
-        from importlib import import_module
-
         import_module("advice").check_advice(arguments, done.stderr)
     return done
 
