@@ -150,12 +150,13 @@ class Dataset:
 
     def rows(self, *fields: str) -> Iterator[list[str]]:
         """Yield the texts of stored or derived fields. With none named, yield all stored ones."""
+        if self._has_lines and not fields:
+            blocks = map(true_text.escaped_block, self._stored_blocks())
+            return ([line] for block in blocks for line in wire.split_lines(block))
         return true_text.converted(self._marked_rows(*fields), true_text.escaped)
 
     def _marked_rows(self, *fields: str, in_parallel: bool = False) -> Iterator[list[str]]:
         """Do as `rows`, with texts from which `true_text.unmark` gives the true ones."""
-        if self._has_lines and not fields:
-            return ([line] for block in self._stored_blocks() for line in wire.split_lines(block))
         rows = wire.rows_of(self._blocks(fields, in_parallel=in_parallel))
         distinct = list(dict.fromkeys(fields))
         if len(distinct) == len(fields):

@@ -265,6 +265,9 @@ def read_records(
             if manifest and manifest.part_format != "tsv":
                 wanted = range(len(layout.names))
                 for batch in part_format(manifest.part_format).read(split, layout, wanted, task):
+                    if lines := batch.as_lines(len(wanted)):
+                        yield lines[0]
+                        continue
                     rows = zip(*batch.cut(wanted)[0].columns.values(), strict=True)
                     yield wire.encode(wire.join_rows(rows))
                 continue

@@ -56,6 +56,10 @@ class Batch:
         columns: dict[Key, list[str]] = {position: self._columns[position] for position in wanted}
         return Columns(columns, range(len(columns[wanted[0]]))), []
 
+    def as_lines(self, width: int) -> tuple[bytes, int] | None:
+        """Return the records as TSV and their number, if that is quick and they have this width."""
+        return None
+
     def can_cut_rows(self, wanted: Sequence[int]) -> bool:
         """Tell whether no record is too short, and `cut_rows` is quicker for a few than `cut`."""
         return False
@@ -166,6 +170,9 @@ class TsvBatch(Batch):
         whole = [i for i in records if len(rows[i]) >= width]
         short = [i for i in records if len(rows[i]) < width]
         return _transposed([rows[i] for i in whole], wanted, whole), short
+
+    def as_lines(self, width: int) -> tuple[bytes, int] | None:
+        return (self.block, self.lines) if self.has_width(width) else None
 
     def can_cut_rows(self, wanted: Sequence[int]) -> bool:
         width = len(self.layout.columns)

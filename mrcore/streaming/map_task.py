@@ -204,14 +204,15 @@ class CopyBlock(MapStrategy):
         return self._only_copies_cells() and in_order and self.collector.sink.takes_blocks
 
     def try_map(self, filtered: FilteredBatch) -> bool:
-        batch = filtered.batch
-        if not isinstance(batch, TsvBatch) or not batch.has_width(len(self.copied)):
+        lines = filtered.batch.as_lines(len(self.copied))
+        if lines is None:
             return False
+        block, records = lines
         escaper = self.collector.sink.escaper
-        if escaper and escaper.positions and batch.may_have_marks():
+        if escaper and escaper.positions and true_text.has_marks(block):
             return False
-        filtered.records = batch.lines
-        self.collector.write_block(batch.block, batch.lines)
+        filtered.records = records
+        self.collector.write_block(block, records)
         return True
 
 

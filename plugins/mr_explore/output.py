@@ -5,11 +5,13 @@ import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO, TypeVar, cast
 
 import click
 
+from mr_explore.exporters.blocks import BlockConverter
 from mr_explore.rows import Cells, spooled
 from mrcore import TZ, Column, Exporter, UsageError, decode, encode, printable, time_zone
 from mrcore.cli import component, settings
@@ -63,6 +65,9 @@ class RowWriter:
 
     def write(self, names: Cells, rows: Iterable[Cells], types: Mapping[str, str] = {}) -> None:
         """Write rows of marked texts. `types` names the declared types; the others are inferred."""
+        if self._converter(names):
+            self.export(names, partial(_blocks_of, rows), types)
+            return
         stream, convert = sys.stdout.buffer, true_text.unmark
         if stream.isatty() and not self.is_table:
             stream = cast(BinaryIO, _Escaping(stream))
@@ -80,11 +85,7 @@ class RowWriter:
 
     def export(self, names: Cells, read: BlockReader, types: Mapping[str, str]) -> None:
         """Do as `write` for blocks of marked lines, without splitting them if the exporter can."""
-        from mr_explore.exporters.blocks import BlockConverter
-
-        stream = sys.stdout.buffer
-        is_plain = not (self.typed or stream.isatty())
-        converter = BlockConverter.of(self.exporter, names) if is_plain else None
+        stream, converter = sys.stdout.buffer, self._converter(names)
         write_blocks = capability(self.exporter, "_write_blocks", ("write", "write_typed"))
         with closing(read(converter)) as blocks:
             if converter:
@@ -96,6 +97,17 @@ class RowWriter:
             else:
                 self.write(names, wire.rows_of(blocks), types)
         stream.flush()
+
+    def _converter(self, names: Cells) -> BlockConverter | None:
+        if self.typed or sys.stdout.buffer.isatty():
+            return None
+        return BlockConverter.of(self.exporter, names)
+
+
+def _blocks_of(
+    rows: Iterable[Cells], convert: Callable[[bytes], bytes] | None
+) -> Generator[bytes, None, None]:
+    yield from map(convert or bytes, wire.blocks_of(rows))
 
 
 class RawWriter(RowWriter):

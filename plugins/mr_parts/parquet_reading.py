@@ -6,6 +6,7 @@ import tempfile
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ import pyarrow.parquet
 
 from mr_parts.parquet_columns import ColumnFormat, formats_of, key_positions
 from mr_parts.parquet_schema import offsets_of, schema_of, values_of
-from mrcore import MRError, decode, printable
+from mrcore import MRError, decode, encode, printable
 from mrcore.model import true_text
 from mrcore.seams import Batch, Split
 
@@ -58,6 +59,18 @@ class _Rows(Batch):
         columns = {position: self._texts(position) for position in wanted}
         return Batch(self.file, self.first, columns).cut(wanted)
 
+    def as_lines(self, width: int) -> tuple[bytes, int] | None:
+        arrays = self.arrays()
+        if not arrays or list(self._stored) != list(range(width)) or not len(self._exact):
+            return None
+        import pyarrow.compute as pc
+
+        tab, line_end, nothing = _binary(["\t", "\n", ""])
+        lines = pc.binary_join_element_wise(*(_as_bytes(*each) for each in arrays), tab)
+        _, offsets, data = pc.binary_join_element_wise(lines, nothing, line_end).buffers()
+        size = memoryview(offsets).cast("B")[: 4 * (len(lines) + 1)].cast("i")[-1]
+        return data[:size].to_pybytes(), len(lines)
+
     def can_cut_rows(self, wanted: Sequence[int]) -> bool:
         return not self._has_patches()
 
@@ -80,6 +93,22 @@ class _Rows(Batch):
             else (column, self._formats[position].text)
             for position, column in self._stored.items()
         ]
+
+
+def _as_bytes(column: Any, text_of: Callable[[Any], str]) -> Any:
+    """Return an array of the bytes of a column's texts. Each distinct value is written once."""
+    if column.type == pa.string() and not column.null_count:
+        return column.view(pa.binary())
+    encoded = column.dictionary_encode(null_encoding="encode")
+    return _binary(list(map(text_of, values_of(encoded.dictionary)))).take(encoded.indices)
+
+
+def _binary(texts: Sequence[str]) -> Any:
+    """Return an array of the bytes of texts. `pyarrow.array` would import pandas."""
+    cells = list(map(encode, texts))
+    offsets = array("i", accumulate(map(len, cells), initial=0))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
+    return pa.Array.from_buffers(pa.binary(), len(cells), buffers)
 
 
 def _constant(text: str, value: object) -> str:

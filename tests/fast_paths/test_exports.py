@@ -222,3 +222,14 @@ def test_records_that_share_a_line_have_no_raw_form():
     status, _, messages = show("events.json", "--format", "json", "--as", "raw")
     assert status == 1
     assert "several records on a line" in messages
+
+
+@pytest.mark.parametrize("partition_by", [None, "flag"])
+def test_parquet_rows_become_lines_without_being_split(monkeypatch, partition_by):
+    rows = stored("tsv", "plain")
+    copy = Job(mapper=CopyMap(5), indir="in", outdir="out")
+    copy.run(debug=True, parts="parquet", partition_by=partition_by)
+    monkeypatch.setattr(parquet_reading, "_texts", None)
+    assert sorted(open_dataset("out").rows()) == sorted(rows)
+    copied = Job(mapper=CopyMap(5), indir="out").run(debug=True)
+    assert (sorted(map(list, copied.records)), copied.records_in) == (sorted(rows), 600)

@@ -1,13 +1,14 @@
 """Export blocks of records through an exporter's `convert_lines`, in any process."""
 
 import io
-import pickle
 from collections.abc import Sequence
 from itertools import groupby
 
 from mrcore import Column, Exporter, decode, encode
 from mrcore.model import true_text, wire
 from mrcore.model.capabilities import capability
+
+_CHUNK_SIZE = 64 << 10
 
 
 class BlockConverter:
@@ -23,6 +24,8 @@ class BlockConverter:
         """Return a converter, if the exporter has the fast path and can be sent to a worker."""
         if not (names and capability(exporter, "convert_lines", ("write", "lines"))):
             return None
+        import pickle
+
         try:
             pickle.dumps(exporter)
         except (pickle.PicklingError, AttributeError, TypeError):
@@ -30,6 +33,11 @@ class BlockConverter:
         return cls(exporter, names)
 
     def __call__(self, block: bytes) -> bytes:
+        # Larger texts outgrow the processor's cache, and take twice as long.
+        chunks = (block[i : i + _CHUNK_SIZE] for i in range(0, len(block), _CHUNK_SIZE))
+        return b"".join(map(self._convert_block, wire.whole_lines(chunks)))
+
+    def _convert_block(self, block: bytes) -> bytes:
         if not (true_text.has_marks(block) or b"\r" in block):
             return self._converted(decode(block))
         pieces = []
