@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -15,11 +16,13 @@ from support import SAMPLE_LOG, mr
 
 settings.register_profile(
     "seeded",
+    max_examples=20,
     derandomize=True,
     database=None,
     deadline=None,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=100)
 settings.load_profile("seeded")
 
 # A shell's background job ignores SIGINT, and so would the commands that tests interrupt.
@@ -32,6 +35,11 @@ def pytest_collection_modifyitems(items):
         for item in items:
             if item.get_closest_marker("hadoop"):
                 item.add_marker(pytest.mark.skip(reason="needs the cluster: tox -e hadoop"))
+
+
+def pytest_collection_finish():
+    # What is imported by now stays, so no garbage collection need look at it again.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

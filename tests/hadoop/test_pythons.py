@@ -12,6 +12,8 @@ import pytest
 
 from support import write
 
+pytestmark = pytest.mark.slow
+
 JOB = """
 import collections, datetime, decimal, enum, pathlib, re, sys
 from mrcore import Job, Mapper

@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import pandas
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mr_predefined import CopyMap, PickMap, UniqueCountReduce
@@ -24,7 +24,6 @@ COLUMN = st.sampled_from(
 
 
 @pytest.mark.parametrize("parts", ENCODINGS)
-@settings(max_examples=25)
 @given(st.lists(COLUMN, min_size=1, max_size=3).flatmap(
     lambda columns: st.lists(st.tuples(*map(st.sampled_from, columns)), max_size=8)
 ))  # fmt: skip

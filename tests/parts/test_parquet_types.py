@@ -9,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
@@ -53,7 +53,6 @@ def exported_types():
 KINDS_OF_A_PART = st.lists(st.sampled_from(sorted(VALUES)), min_size=1, max_size=2)
 
 
-@settings(max_examples=40, derandomize=True)
 @given(st.lists(KINDS_OF_A_PART, min_size=1, max_size=3))
 def test_parts_get_the_type_of_an_export_however_the_values_are_divided(kinds_of_parts):
     rows = [

@@ -21,6 +21,7 @@ def project(installed, tmp_path_factory):
     return parent / "acme-web"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("directory", "count"), [(".", 7), ("..", 14)])
 def test_its_own_tests_pass_untouched(installed, project, directory, count):
     done = installed.run("python", "-m", "pytest", cwd=project / directory)
@@ -88,6 +89,7 @@ def test_an_existing_directory_is_left_alone(installed, tmp_path):
     assert [file.read_text() for file in (tmp_path / "taken").iterdir()] == ["mine"]
 
 
+@pytest.mark.slow
 def test_it_passes_strict_mypy(monkeypatch):
     mypy = pytest.importorskip("mypy.api")
     CliRunner().invoke(cli, ["new-plugin", "typed"], catch_exceptions=False)

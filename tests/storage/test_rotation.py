@@ -173,6 +173,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_a_kill_before_each_change_to_the_dataset(spills):
     grow("log", lines(0, 1))
     append()

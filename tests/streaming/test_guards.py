@@ -86,6 +86,7 @@ def test_an_importer_that_looks_ahead_has_its_own_lines_rejected(importer):
     assert [(line[2], line[4]) for line in kept] == [(b"3", b"bad"), (b"4", b" 2"), (b"6", b"bad")]
 
 
+@pytest.mark.slow
 def test_very_many_columns_take_little_memory():
     table = write("wide.tsv", [[f"c{number}" for number in range(20_000)]] + [range(20_000)] * 5)
     limit = partial(resource.setrlimit, resource.RLIMIT_DATA, (300 << 20, 300 << 20))
