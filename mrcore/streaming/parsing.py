@@ -269,9 +269,9 @@ class Parser:
         def origin(index: int) -> tuple[int, str]:
             return first + kept()[index], lines()[kept()[index]]
 
-        yield self._column_batch(columns, wanted, origin)
+        yield self.column_batch(columns, wanted, origin)
 
-    def _column_batch(
+    def column_batch(
         self, columns: list[list[str]], wanted: Sequence[int], origin: Origin
     ) -> Batch:
         """Make a batch of the importer's own wanted columns, and add those that the file gives."""
@@ -406,7 +406,7 @@ class Parser:
         def origin(index: int) -> tuple[int, str]:
             return first + starts()[index], lines()[starts()[index]] + further[index]
 
-        yield self._column_batch(columns, wanted, origin)
+        yield self.column_batch(columns, wanted, origin)
 
     def _read(self, blocks: Iterable[bytes] | None = None) -> Iterator[Batch]:
         """Make batches of what the importer's `read` yields."""

@@ -7,8 +7,8 @@ from typing import Any
 from mr_arrow.counting import RecordCounter
 from mr_arrow.readers import lists
 from mrcore.model.derived import FILE, TIME
-from mrcore.model.importer import table_delimiter_of
 from mrcore.seams import Batch, Layout, Shortcut, Task
+from mrcore.streaming.reading import is_table
 
 Reader = Callable[..., Iterator[Any]]
 
@@ -64,8 +64,7 @@ def _reader_for(layout: Layout, wanted: Sequence[int]) -> Reader | None:
     # The values of a verbatim importer may hold TABs.
     if importer.verbatim or wanted[-1] >= len(layout.columns):
         return None
-    is_table = table_delimiter_of(importer) and importer.names == layout.columns
-    return _native("tables") if is_table and not layout.format.wrapper else lists.read_parsed
+    return _native("tables") if is_table(layout) else lists.read_parsed
 
 
 def _native(module: str) -> Reader:

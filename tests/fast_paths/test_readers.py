@@ -12,6 +12,7 @@ import pytest
 from mr_predefined import AggregateReduce, CopyMap, Count, PickMap, UniqueCountReduce
 from mrcore import Job, encode
 from mrcore.seams import Manifest
+from mrcore.streaming.tables import Table
 from support import SAMPLE_LOG, write
 
 SEEDS = range(4)
@@ -169,7 +170,7 @@ def csv_lines(chance, records, delimiter=","):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(("delimiter", "fields"), [(",", ["b"]), (";", ["c", "a"])])
-def test_csv(agree, seed, delimiter, fields):
+def test_csv(agree, monkeypatch, seed, delimiter, fields):
     chance = random.Random(seed)
     cells = [cell for cell in ODD_TEXTS if cell != "\0"]
     lines = csv_lines(chance, rows(chance, 6000, cells, 0.004), delimiter)
@@ -183,6 +184,13 @@ def test_csv(agree, seed, delimiter, fields):
     seen = agree(job, memory="64K", max_bad=100)
     assert (seen.native > 2000, seen.retries, seen.outcome["unparsable"]) == (True, 0, 2)
 
+    cut, columns = [], Table._columns
+    monkeypatch.setattr(Table, "_columns", lambda *given: cut.append(columns(*given)) or cut[-1])
+    for mapper in (PickMap(*fields), CopyMap(3)):
+        copying = Job(mapper=mapper, indir="in.csv", format=f"csv(delimiter={delimiter!r})")
+        assert agree(copying, memory="64K", max_bad=100).outcome["unparsable"] == 2
+    assert sum(len(each[0]) for each in cut if each) > 4000
+
 
 @pytest.mark.parametrize("line", ['x,"y"z,w', 'x,5" disk,w', 'x,"open,w', 'x, "y",w', '"x""'])
 def test_csv_with_a_stray_quote(agree, line):
@@ -190,6 +198,7 @@ def test_csv_with_a_stray_quote(agree, line):
     lines = list(csv_lines(chance, rows(chance, 600, share=0)))
     write("in.csv", "\n".join([*lines[:400], line, *lines[400:], ""]))
     assert agree(counting("in.csv", ["b"], "csv"), memory="64K", max_bad=1000).retries <= 1
+    agree(Job(mapper=CopyMap(3), indir="in.csv", format="csv"), memory="64K", max_bad=1000)
 
 
 @pytest.mark.parametrize(
