@@ -113,12 +113,8 @@ class _Attempt:
         self.step = plan[stage - 1]
         self.is_shuffled = phase == "map" and self.step.reduction is not None
         self.is_last = self.step is plan[-1]
-
-        # Hadoop commits or discards what is in the attempt's directory as a whole. Neither that
-        # nor its parent need exist, so both are made here and copied into the directory above.
-        above, *own = _attempt_directory().rsplit("/", 2)
-        self._upload_from, self._upload_to = Path(scratch, "attempt", own[0]), above
-        self.files = self._upload_from / own[1]
+        # What is to be added to the job's output.
+        self.files = Path(scratch, "files")
         self.parts: list[Part] = []
 
     def run(self) -> Tally:
@@ -227,10 +223,18 @@ class _Attempt:
         if has_more or too_many_parts or self.files.exists():
             line = assignments.to_line(tally, self.tasks.shipment.run_id)
             self._file(REPORTS, self.name).write_bytes(line)
-            Shell(()).fs("-put", "-f", "-d", self._upload_from.as_uri(), self._upload_to)
+            self._upload_files()
             counts = {REPORTS: 1}
         for counter, count in {**counts, "tasks": 1}.items():
             print(f"\nreporter:counter:{COUNTER_GROUP},{counter},{count}", file=sys.stderr)
+
+    def _upload_files(self) -> None:
+        """Put the files in the attempt's directory, which Hadoop commits or discards as a whole."""
+        # Neither that nor its parent need exist, so both are copied into the directory above.
+        above, parent, own = _attempt_directory().rsplit("/", 2)
+        local = Path(self.scratch, "attempt", parent)
+        os.renames(self.files, local / own)
+        Shell(()).fs("-put", "-f", "-d", local.as_uri(), above)
 
 
 def _attempt_directory() -> str:

@@ -1,5 +1,6 @@
 """The bundle's `__main__.py`. It runs on any Python 3, so as to get away from an old one."""
 
+import importlib
 import json
 import os
 import shutil
@@ -71,9 +72,11 @@ def _run(bundle: str) -> "dict[str, object] | None":
         # These reserve gigabytes of address space too, unless they are told not to.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        from mrcore.hadoop import node
-
-        return node.serve(bundle, sys.argv[1], int(sys.argv[2]), sys.argv[3:])
+        node = importlib.import_module("mrcore.hadoop.node")
+        failure: dict[str, object] | None = node.serve(
+            bundle, sys.argv[1], int(sys.argv[2]), sys.argv[3:]
+        )
+        return failure
     if os.environ.pop(ANY_PYTHON_VARIABLE, ""):
         _switch_to_newer_python()
     found = f"{sys.executable} on the nodes is Python {sys.version.split()[0]}"

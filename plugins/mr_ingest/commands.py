@@ -124,7 +124,7 @@ def _import(
         except Exception as error:
             raise UsageError(f"{format.name}: {error}") from error
         resolved = given
-        if append or not importing.is_for_cluster(paths, given["engine"]):
+        if append or not importing.is_for_cluster(paths, given["outdir"], given["engine"]):
             resolved = importing.resolve_output(given, append)
         request = importing.Request(importer, paths, source or "", salvage, resolved)
         if append:

@@ -40,18 +40,19 @@ class Request(NamedTuple):
         return prepared(job, names, **{**self.settings, **more})
 
 
-def is_for_cluster(paths: Sequence[str], engine: str | None) -> bool:
-    """Tell whether the logs lie where the engine's tasks read, and not on this machine."""
+def is_for_cluster(paths: Sequence[str], outdir: str | None, engine: str | None) -> bool:
+    """Tell whether the logs and the output lie where the engine's tasks reach, and not here."""
     scheme = component_class(engine or "local", "engine").scheme
 
-    def is_there(path: str) -> bool:
-        own = scheme_of(path)
-        if own in (None, "file"):
-            is_here = own or path == "-" or os.path.lexists(path) or glob.glob(path, recursive=True)
-            return scheme != "file" and not is_here
+    def is_in_reach(path: str) -> bool:
+        own = scheme_of(path) or scheme
+        if own == "file" or path == "-":
+            return False
         return scheme == "file" or component_class(own, "store") is component_class(scheme, "store")
 
-    return all(map(is_there, paths))
+    if not engine or not all(map(is_in_reach, [*paths, outdir or "-"])):
+        return False
+    return not any(os.path.lexists(path) or glob.glob(path, recursive=True) for path in paths)
 
 
 def resolve_output(settings: dict[str, Any], append: bool) -> dict[str, Any]:

@@ -18,6 +18,8 @@ import mr_predefined as p
 from cluster.shell import cases
 from cluster_components import LineOfKey, MapTasks, Untyped, WholeFile
 from mrcore import Input, Job, MRError, Stage, open_dataset
+from mrcore.hadoop import fs_commands
+from mrcore.hadoop.store import HadoopStore
 from mrcore.seams import Engine
 from streaming_variables import check_streaming_variables
 from support import ROOT, SAMPLE_LOG, log_line, mr, output, rows_of, snapshot, traces_dataset, write
@@ -323,3 +325,16 @@ def test_a_plain_output_keeps_true_text(bare_python):
 
 def test_a_program_gets_streamings_variables(bare_python):
     check_streaming_variables(engine="hadoop", python=bare_python)
+
+
+def test_the_store_shares_one_jvm_and_works_without_a_java_compiler(monkeypatch):
+    def read():
+        store = HadoopStore({})
+        return [stream.read() for stream in store.open_each(store.find("in"))]
+
+    write("in", b"\0\xff\n")
+    with monkeypatch.context() as patch:
+        patch.setattr(fs_commands.FsCommands, "_run_alone", None)
+        assert read() == [b"\0\xff\n"]
+    monkeypatch.setattr(fs_commands, "server_jar", lambda: None)
+    assert read() == [b"\0\xff\n"]
