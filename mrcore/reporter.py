@@ -4,11 +4,13 @@ import contextlib
 import enum
 import sys
 import threading
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TextIO
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple, TextIO, TypeVar
 
 from mrcore.errors import printable
 from mrcore.wording import reworded
+
+T = TypeVar("T")
 
 
 class Level(enum.IntEnum):
@@ -90,6 +92,24 @@ class Reporter:
     def working(self) -> Iterator[None]:
         """Mark the start and the end of the work whose progress is reported."""
         yield
+
+    def meter(self, phase: str, total: int) -> Callable[[int], None]:
+        """Return a function that adds an amount to the progress of a phase of this size."""
+        done = 0
+
+        def advance(amount: int) -> None:
+            nonlocal done
+            done += amount
+            self.progress(phase, min(1, done / total) if total else 0)
+
+        return advance
+
+    def tracked(self, phase: str, items: Collection[T]) -> Iterator[T]:
+        """Yield the items, and show how many of them are done as the progress of a phase."""
+        with self.working():
+            for done, item in enumerate(items):
+                self.progress(phase, done / len(items))
+                yield item
 
 
 _redirecting = threading.Lock()

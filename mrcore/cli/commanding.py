@@ -16,6 +16,7 @@ from mrcore.reporter import Reporter, printing_to_stderr
 from mrcore.run.job import Job, job_spec
 
 if TYPE_CHECKING:
+    from mrcore.run.dataset import Dataset, Paths
     from mrcore.run.engine import Engine
     from mrcore.run.planner import Run
     from mrcore.run.result import Result
@@ -95,7 +96,8 @@ def execute(
         write = spool.write if spool else console.write
         result = launch(job_spec(job, console.warn), checked, console, write, console.registry)
         if present and spool and not result.outdir:
-            present(result.fields, _SpooledRows(spool, result.column_types))
+            with console.writing_records():
+                present(result.fields, _SpooledRows(spool, result.column_types))
         if not checked.dry_run:
             console.report(result, destination)
         record(result)
@@ -118,6 +120,22 @@ def prepared(
     run, engine = prepare(declared, checked, console, console.write, console.registry)
     with explaining(run):
         yield run, engine
+
+
+def writing_records() -> contextlib.AbstractContextManager[None]:
+    """Show the progress of work that writes to `sys.stdout`, and keep it out of what is written."""
+    return _console().writing_records()
+
+
+def open_with_progress(path: "Paths", *, needs: Sequence[str] = (), **settings: Any) -> "Dataset":
+    """Do as `open_dataset`, with the command's reporter. Read it within `writing_records`."""
+    from mrcore.run.dataset import Dataset
+    from mrcore.run.settings import Settings
+
+    class Reported(Dataset):
+        _make_reporter = staticmethod(reporter)
+
+    return Reported(path, needs, Settings.checked(**settings))
 
 
 def _checked(given: dict[str, Any]) -> "Settings":
@@ -147,6 +165,7 @@ class _SpooledRows:
 
     def __init__(self, spool: IO[bytes], types: Mapping[str, str], is_marked: bool = False) -> None:
         self._spool = spool
+        self._reporter = reporter()
         self._is_marked = is_marked
         self.types = types
 
@@ -159,7 +178,8 @@ class _SpooledRows:
         self._spool.flush()
         descriptor, size = self._spool.fileno(), wire.BLOCK_SIZE
         # By position, so that several readers do not disturb each other.
-        chunks = (os.pread(descriptor, size, at) for at in range(0, self._spool.tell(), size))
+        offsets = self._reporter.tracked("write", range(0, self._spool.tell(), size))
+        chunks = (os.pread(descriptor, size, offset) for offset in offsets)
         blocks = wire.whole_lines(chunks)
         if not self._is_marked:
             blocks = map(true_text.escaped_block, blocks)

@@ -4,6 +4,7 @@ It takes plugins' options, refuses an option with two values, and has its --help
 """
 
 import copy
+import re
 from typing import Any
 
 import click
@@ -16,6 +17,8 @@ from mrcore.model.importer import SHARED_OPTIONS
 from mrcore.run.settings import GROUPS
 
 _OWN_SECTION = "Options"
+# How click says that a count is not negative, which goes without saying.
+_RANGE = r"  \[x>=[01]\]$|; x>=[01](?=\]$)"
 
 
 def conventional(command: click.Command) -> click.Command:
@@ -73,7 +76,9 @@ class _Command(click.Command):
         for param in self.get_params(ctx):
             row = param.get_help_record(ctx) if isinstance(param, click.Option) else None
             if row:
-                sections.setdefault(getattr(param, "group", None) or _OWN_SECTION, []).append(row)
+                flags, text = row
+                title = getattr(param, "group", None) or _OWN_SECTION
+                sections.setdefault(title, []).append((flags, re.sub(_RANGE, "", text)))
         # A plugin's own section goes before the clusters', which is the last.
         others = [title for title in sections if title not in (_OWN_SECTION, *GROUPS)]
         for title in (_OWN_SECTION, *GROUPS[:-1], *others, GROUPS[-1]):

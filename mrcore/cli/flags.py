@@ -23,10 +23,22 @@ _REMEMBERED = "mrcore.settings"
 _NUMBERS: dict[object, type] = {int: int, "int": int, float: float, "float": float}
 
 
-class SettingOption(click.Option):
-    """The option of a setting. It knows which section of --help lists it."""
+class GroupedOption(click.Option):
+    """An option that knows which section of --help lists it."""
 
-    group: str | None = None
+    def __init__(self, *arguments: Any, group: str | None = None, **details: Any) -> None:
+        super().__init__(*arguments, **details)
+        self.group = group
+
+
+def option_in(group: str, *flags: str, **details: Any) -> Callable[[Command], Command]:
+    """Do as `click.option`, and list the option in this section of --help."""
+    return click.option(*flags, cls=GroupedOption, group=group, **details)
+
+
+class SettingOption(GroupedOption):
+    """The option of a setting."""
+
     # Whether an engine declares the setting.
     of_engine = False
 
@@ -166,9 +178,7 @@ def _option(setting: Setting, prefix: str = "", **more: Any) -> SettingOption:
             details["help"] = f"{setting.help or ''}  [default: {shown}]"
         if setting.completes:
             details["shell_complete"] = completing(setting.completes)
-    option = SettingOption([*flags, prefix + setting.name], **(details | more))
-    option.group = setting.group
-    return option
+    return SettingOption([*flags, prefix + setting.name], group=setting.group, **(details | more))
 
 
 def _click_type(setting: Setting) -> Any:

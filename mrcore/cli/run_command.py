@@ -37,14 +37,18 @@ class _RunCommand(click.Command):
     "job_files", metavar="[JOB.py[:Class]] [-- JOB'S FLAGS]", nargs=-1, type=click.Path()
 )
 @click.option(
-    "--map", "mapper", metavar="SPEC", shell_complete=completing("mapper"), help="The mapper."
+    "--map", "mapper", metavar="SPEC", shell_complete=completing("mapper"), help="Use this mapper."
 )
 @click.option(
-    "--reduce", "reducer", metavar="SPEC", shell_complete=completing("reducer"), help="The reducer."
+    "--reduce",
+    "reducer",
+    metavar="SPEC",
+    shell_complete=completing("reducer"),
+    help="Use this reducer.",
 )
 @click.option(
     "-p", "--param", "given", metavar="NAME=VALUE", multiple=True, callback=key_values,
-    help="A parameter of the job's constructor. May repeat.",
+    help="Pass a parameter to the job's constructor. May repeat.",
 )  # fmt: skip
 @job_options
 @click.option("-h", "--help", is_flag=True, help="Show this, and the parameters of a JOB.py.")

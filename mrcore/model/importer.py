@@ -108,25 +108,25 @@ class Importer:
         default="utf-8",
         kw_only=True,
         converter=_codec_name,
-        metadata={"help": "The encoding of the files."},
+        metadata={"help": "Decode the files with this encoding."},
     )
 
     time_field: str = attrs.field(
-        default="", kw_only=True, metadata={"help": "The field that holds a record's time."}
+        default="", kw_only=True, metadata={"help": "Take a record's time from this field."}
     )
     time_format: str = attrs.field(
-        default="", kw_only=True, metadata={"help": "The strftime format of its timestamps."}
+        default="", kw_only=True, metadata={"help": "Parse times with this strftime format."}
     )
     timezone: str = attrs.field(
         default="",
         kw_only=True,
         converter=_zone_name,
-        metadata={"help": "The zone of timestamps that name none: +01:00, Europe/Paris."},
+        metadata={"help": "Assume this zone, such as Europe/Paris, where a time has none."},
     )
     unwrap: str = attrs.field(
         default="",
         kw_only=True,
-        metadata={"help": "The format of a wrapper around each line, to take off first."},
+        metadata={"help": "First take a wrapper, such as docker, off each line."},
     )
 
     def __init_subclass__(cls, **arguments: Any) -> None:

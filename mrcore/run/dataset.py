@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from mrcore.errors import MRError, UsageError, printable
@@ -87,9 +87,14 @@ class Dataset:
     The files are listed when it is opened. It gives their records, or fails if they change.
     """
 
+    @staticmethod
+    def _make_reporter() -> Reporter:
+        return Reporter()
+
     def __init__(self, path: Paths, needs: Sequence[str], settings: Settings) -> None:
         job = JobSpec((Stage(_Pick(needs)),), indir=path)
-        self._run, self._engine = prepare(job, settings, Reporter(), lambda block: None, None)
+        reporter = self._make_reporter()
+        self._run, self._engine = prepare(job, settings, reporter, lambda block: None, None)
         with explaining(self._run):
             self._plan = self._run.plan
         self._tally = Tally()
@@ -191,7 +196,7 @@ class Dataset:
     def _stored_blocks(self) -> Iterator[bytes]:
         """Yield the lines of the files, with no mapper in between. Check the width of each."""
         layout, width = self._run.plan[0].mappers[0].layout, len(self.fields)
-        for block in read_records(self._run.splits, self._run.registry.part_format):
+        for block in self._metered(read_records(self._run.splits, self._run.registry.part_format)):
             if width > 1 and wire.count_rows(block, width):
                 yield block
                 continue
@@ -205,6 +210,16 @@ class Dataset:
                         f" {width}: {printable(line, 200)}"
                     )
             yield _block_of(lines)
+
+    def _metered(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """Pass on the stored lines, and report progress: in records if their number is known."""
+        splits, reporter = self._run.splits, self._run.reporter
+        by_records = reporter.shows_progress and all(split.records is not None for split in splits)
+        total = sum((split.records or 0) if by_records else split.size for split in splits)
+        advance = reporter.meter("read", total)
+        for block in blocks:
+            advance(block.count(b"\n") if by_records else len(block))
+            yield block
 
     def _explained(self, blocks: Generator[bytes, None, None]) -> Generator[bytes, None, None]:
         """Pass blocks on, and add advice to the errors of reading them."""
@@ -233,6 +248,7 @@ class Dataset:
         self._tally = reader.tally
         scanned = self._scan(splits, convert or bytes) if in_parallel else None
         if scanned is None:
+            reader.task.advance = run.reporter.meter("read", sum(split.size for split in splits))
             yield from map(convert or bytes, reader.map_blocks(step, splits))
         else:
             with contextlib.closing(scanned):

@@ -85,7 +85,8 @@ class Detector:
     def groups_unless_plain(self, splits: list[Split]) -> list[FormatGroup]:
         """Return the same as `groups`, but none for plain TSV, or for text that no format reads."""
         detector = self._installed_detector()
-        if not all(_has_tabs(sample.lines) for sample in _samples(both_ends(splits), detector)):
+        samples = _samples(both_ends(splits), detector, self.reporter)
+        if not all(_has_tabs(sample.lines) for sample in samples):
             verdicts = self._verdicts(splits, detector)
             if any(isinstance(each.result, Format) and not each.has_tabs for each in verdicts):
                 return self._grouped(splits, detector, verdicts)
@@ -112,7 +113,7 @@ class Detector:
     def _chosen(self, splits: list[Split], format: Format) -> Format:
         """Return the one format that an importer's `choose` picks for all the files."""
         samples = {}
-        for sample in _samples(splits, format):
+        for sample in _samples(splits, format, self.reporter):
             if sample.error:
                 raise sample.error
             samples[sample.file] = sample.lines
@@ -139,7 +140,7 @@ class Detector:
 
         def readable() -> Iterator[tuple[str, list[str]]]:
             # The lines of thousands of files are not kept.
-            for split, file, lines, error in _samples(splits, detector):
+            for split, file, lines, error in _samples(splits, detector, self.reporter):
                 verdicts.append(_Verdict(split, file, error, _has_tabs(lines)))
                 if lines:
                     yield file, lines
@@ -239,25 +240,27 @@ def _lines(text: Text, layout: Layout) -> Iterator[str]:
         raise MRError(f"{printable(text.file)}: {error}") from None
 
 
-def map_files(function: Callable[[Split], Iterable[T]], splits: list[Split]) -> Iterator[T]:
+def map_files(
+    function: Callable[[Split], Iterable[T]], splits: list[Split], reporter: Reporter, phase: str
+) -> Iterator[T]:
     """Yield what a function finds in each file, in order. Remote ones are read several at once."""
     if all(split.store.name == "file" or split.is_pipe for split in splits):
-        for split in splits:
+        for split in reporter.tracked(phase, splits):
             yield from function(split)
         return
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(_REMOTE_REQUESTS) as pool:
         # A batch at a time, or the results for all the files would pile up.
-        for start in range(0, len(splits), _REMOTE_REQUESTS):
+        for start in reporter.tracked(phase, range(0, len(splits), _REMOTE_REQUESTS)):
             batch = splits[start : start + _REMOTE_REQUESTS]
             yield from chain.from_iterable(pool.map(lambda split: list(function(split)), batch))
 
 
-def _samples(splits: list[Split], detector: Format) -> Iterator[_Sample]:
+def _samples(splits: list[Split], detector: Format, reporter: Reporter) -> Iterator[_Sample]:
     # The detector sees any wrapper, and takes it off itself.
     layout = Layout((), format=detector._replace(wrapper=None))
-    return map_files(lambda split: _samples_of(split, layout), splits)
+    return map_files(lambda split: _samples_of(split, layout), splits, reporter, "detect")
 
 
 def _samples_of(split: Split, layout: Layout) -> Iterator[_Sample]:

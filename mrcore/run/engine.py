@@ -113,7 +113,7 @@ class Engine:
         """
         parts: list[Part] = []
         streams = splits[0].store.open_each([split.file for split in splits]) if splits else ()
-        for stream, split in zip(streams, splits, strict=True):
+        for stream, split in zip(streams, run.reporter.tracked("write", splits), strict=True):
             chunks = iter(partial(stream.read, wire.BLOCK_SIZE), b"")
             blocks = wire.whole_lines(chunks) if split.is_plain else None
             parts += writer.rewrite(split, directory, run.settings.memory_bytes, blocks)

@@ -100,70 +100,83 @@ class Settings:
     indir: "PathLike | Input | Sequence[PathLike | Input] | None" = attrs.field(
         default=None,
         metadata=_flag(
-            INPUT, None, "A file, directory or glob to read. May repeat.",
+            INPUT, None, "Read this file, directory or glob. May repeat.",
             flags=("-i", "--input"), is_path=True, repeats=True,
         ),
     )  # fmt: skip
     format: "str | Importer | type[Importer] | None" = attrs.field(
         default=None,
-        metadata=_flag(INPUT, "SPEC", "Read raw logs with this importer.", completes="importer"),
+        metadata=_flag(INPUT, "SPEC", "Read raw logs in this format.", completes="importer"),
     )
     encoding: str | None = attrs.field(
-        default=None, metadata=_flag(INPUT, None, "The encoding of raw logs.  [default: utf-8]")
+        default=None,
+        metadata=_flag(INPUT, None, "Decode raw logs with this encoding.  [default: utf-8]"),
     )
     # True detects the format if the job needs a field that plain TSV lacks. "always" also detects
     # it for a job that names no field, unless the input is plain TSV or no format reads it.
     detect: bool | Literal["always"] = False
     skip_unknown: bool = attrs.field(
-        default=False, metadata=_flag(INPUT, None, "Pass over files whose format is not detected.")
+        default=False, metadata=_flag(INPUT, None, "Skip files whose format is not detected.")
     )
     # Fields to compute from those of the input, after the job's own.
     derived: Sequence[Derived] = attrs.field(default=())
     let: str | Sequence[str] = attrs.field(
         default=(),
-        metadata=_flag(INPUT, "NAME=EXPR", "A new field, such as kb=result_size/1024. May repeat."),
+        metadata=_flag(INPUT, "NAME=EXPR", "Add a field, such as kb=result_size/1024. May repeat."),
     )
     where: "str | Condition | Sequence[str | Condition]" = attrs.field(
         default=(),
         metadata=_flag(
             INPUT, "CONDITION",
-            "Such as status>=500, path~^/api or 'ip not in 10.0.0.0/8', with and, or and not."
-            " May repeat; all must hold.",
+            "Keep the records that meet this, such as status>=500, path~^/api or"
+            " 'ip not in 10.0.0.0/8 and bot=false'. May repeat; all must hold.",
         ),
     )  # fmt: skip
     since: "str | date | None" = attrs.field(
         default=None,
         metadata=_flag(
-            INPUT, "TIME", "Only records from then on: 2024-03-01, 7d, 'yesterday 14:00'."
+            INPUT, "TIME", "Keep the records from then on: 2024-03-01, 7d, 'yesterday 14:00'."
         ),
     )
     until: "str | date | None" = attrs.field(
-        default=None, metadata=_flag(INPUT, "TIME", "Only records before then.")
+        default=None, metadata=_flag(INPUT, "TIME", "Keep the records before then.")
     )
     tz: str | None = attrs.field(
         default=None,
-        metadata=_flag(INPUT, "ZONE", "The zone of the answer.  [default: MR_TZ, or UTC]"),
+        metadata=_flag(
+            INPUT,
+            "ZONE",
+            "Read and print times in this zone.  [default: MR_TZ, or UTC]",
+        ),
     )
     files: PathLike | Sequence[PathLike] | None = attrs.field(
         default=None,
         metadata=_flag(
-            INPUT, None, "A side file. May repeat.", flags=("--file",), is_path=True, repeats=True
+            INPUT,
+            None,
+            "Make this file available to the tasks. May repeat.",
+            flags=("--file",),
+            is_path=True,
+            repeats=True,
         ),
     )
     max_bad: int | None = attrs.field(
         default=None,
-        metadata=_flag(INPUT, "N", "Let N bad records or unparsable lines pass.", least=0),
+        metadata=_flag(INPUT, "N", "Allow up to N bad records or unparsable lines.", least=0),
     )
 
     outdir: PathLike | None = attrs.field(
         default=None,
         metadata=_flag(
-            OUTPUT, "DIR", "The dataset to write; - is stdout.",
+            OUTPUT, "DIR", "Write a dataset here, or to stdout with -.",
             flags=("-o", "--output"), is_path=True,
         ),
     )  # fmt: skip
     parts: str | None = attrs.field(
-        default=None, metadata=_flag(OUTPUT, "NAME", "The encoding of the output.  [default: tsv]")
+        default=None,
+        metadata=_flag(
+            OUTPUT, "NAME", "Store the parts as tsv, gzip, zstd or parquet.  [default: tsv]"
+        ),
     )
     partition_by: str | Sequence[str] | None = attrs.field(
         default=None,
@@ -177,15 +190,18 @@ class Settings:
         metadata=_flag(OUTPUT, None, "Keep the partitions that this run does not write."),
     )
     reducers: int | None = attrs.field(
-        default=None, metadata=_flag(OUTPUT, "N", "Part files to reduce into.", least=1)
+        default=None, metadata=_flag(RUNNING, "N", "Reduce into N part files.", least=1)
     )
     force: bool = attrs.field(
-        default=False, metadata=_flag(OUTPUT, None, "Replace foreign files or an imported dataset.")
+        default=False,
+        metadata=_flag(OUTPUT, None, "Overwrite an imported dataset, or files that no job wrote."),
     )
     fail_if_empty: bool = attrs.field(
         default=False,
         metadata=_flag(
-            OUTPUT, None, "If no record of an input is left, keep the old output and exit with 3."
+            OUTPUT,
+            None,
+            "If an input gives no records, keep the old output and exit with status 3.",
         ),
     )
     keep_stages: bool = attrs.field(
@@ -193,25 +209,31 @@ class Settings:
     )
     stats: PathLike | None = attrs.field(
         default=None,
-        metadata=_flag(OUTPUT, "FILE", "Write the totals, or the error, as JSON.", is_path=True),
+        metadata=_flag(RUNNING, "FILE", "Write the totals, or the error, as JSON.", is_path=True),
     )
     quiet: bool = attrs.field(
-        default=False, metadata=_flag(OUTPUT, None, "Only warnings and errors.")
+        default=False, metadata=_flag(RUNNING, None, "Print only warnings and errors.")
     )
 
     workers: int | None = attrs.field(
         default=None,
-        metadata=_flag(RUNNING, "N", "Local processes.  [default: one per CPU]", least=1),
+        metadata=_flag(RUNNING, "N", "Use N local processes.  [default: one per CPU]", least=1),
     )
     memory: int | str = attrs.field(
-        default="512M", metadata=_flag(RUNNING, "SIZE", "Memory for all local processes.")
+        default="512M",
+        metadata=_flag(RUNNING, "SIZE", "Share this much memory among the local processes."),
     )
     dry_run: bool = attrs.field(
         default=False, metadata=_flag(RUNNING, None, "Print the plan and run nothing.")
     )
     limit: int | None = attrs.field(
         default=None,
-        metadata=_flag(RUNNING, "N", "A local trial on the first N records, to stdout.", least=1),
+        metadata=_flag(
+            RUNNING,
+            "N",
+            "Try the job locally on the first N records, and print its output.",
+            least=1,
+        ),
     )
     debug: bool = attrs.field(
         default=False, metadata=_flag(RUNNING, None, "Run in one process, for breakpoint().")
@@ -219,13 +241,15 @@ class Settings:
 
     engine: str = attrs.field(
         default="local",
-        metadata=_flag(CLUSTERS, "NAME", "One of `mr list-engines`.", completes="engine"),
+        metadata=_flag(
+            CLUSTERS, "NAME", "Run on this engine; see `mr list-engines`.", completes="engine"
+        ),
     )
     properties: Mapping[str, object] = attrs.field(
         default={},
         alias="hadoop_options",
         metadata=_flag(
-            CLUSTERS, "KEY=VALUE", "A property of the engine or store. May repeat.",
+            CLUSTERS, "KEY=VALUE", "Set a property of the engine or store. May repeat.",
             flags=("-D",), repeats=True,
         ),
     )  # fmt: skip

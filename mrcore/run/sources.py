@@ -11,6 +11,7 @@ from mrcore.model.derived import HIDDEN
 from mrcore.model.importer import Format, Importer
 from mrcore.model.records import checked_names
 from mrcore.registry.loading import Registry
+from mrcore.reporter import Reporter
 from mrcore.run import formats
 from mrcore.run.detection import Detector, FormatGroup, both_ends, map_files, peek
 from mrcore.storage.manifest import Manifest, split_hidden, unpacked_name
@@ -126,7 +127,7 @@ def _sources_of(
             groups = detector.groups(splits, listed.format)
         elif unformatted == "detect_or_plain":
             groups = detector.groups_unless_plain(splits)
-        found += [(_raw(group, raw_names), group.splits) for group in groups]
+        found += [(_raw(group, raw_names, detector.reporter), group.splits) for group in groups]
         if not groups:
             found.append((_plain(splits), splits))
         detected = any(group.format != listed.format for group in groups)
@@ -198,14 +199,15 @@ def _plain(splits: list[Split]) -> Source:
     return Source(layout, bare_line=first if width == 1 else None)
 
 
-def _raw(group: FormatGroup, fixed: tuple[str, ...]) -> Source:
+def _raw(group: FormatGroup, fixed: tuple[str, ...], reporter: Reporter) -> Source:
     """Return the source of raw files of one format. It has the fields of all of them."""
     format, splits = group
     found = dict.fromkeys(fixed or _field_names(format, iter(()), ""))
     files: dict[tuple[str, ...], list[str]] = {}
     if not fixed and overrides(format.build(), Importer, "field_names"):
         few = splits if all(split.store.seekable for split in splits) else both_ends(splits)
-        for file, own in map_files(lambda split: _fields_in(split, format), few):
+        headers = map_files(lambda split: _fields_in(split, format), few, reporter, "find fields")
+        for file, own in headers:
             if own:
                 found.update(dict.fromkeys(own))
                 files.setdefault(own, []).append(file)

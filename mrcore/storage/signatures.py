@@ -100,6 +100,12 @@ def archive_of(start: bytes) -> str | None:
     return "tar" if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:257] else None
 
 
+def is_table(start: bytes) -> bool:
+    """Return whether a file that starts so is Parquet or ORC."""
+    patterns = (pattern for pattern, _, advice in _BINARY_FILES if advice == _TABLE)
+    return any(re.match(pattern, start, re.DOTALL) for pattern in patterns)
+
+
 def is_plain_text(start: bytes) -> bool:
     """Return whether these bytes are all printable ASCII or white space, as most logs are."""
     return not re.search(rb"[^ -~\t\r\n]", start)

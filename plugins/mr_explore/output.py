@@ -15,8 +15,10 @@ from mr_explore.exporters.blocks import BlockConverter
 from mr_explore.rows import Cells, spooled
 from mrcore import TZ, Column, Exporter, UsageError, decode, encode, printable, time_zone
 from mrcore.cli import component, settings
+from mrcore.cli.flags import option_in
 from mrcore.model import true_text, wire
 from mrcore.model.capabilities import capability
+from mrcore.run.settings import OUTPUT
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 # Yields blocks of lines or, if it is given a function, what that makes of them.
@@ -32,13 +34,15 @@ def _complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> li
 
 def output_options(command: Command) -> Command:
     """Give a click command the options --as and --typed."""
-    form = click.option(
-        "--as", "form", metavar="FORM", shell_complete=_complete,
-        help="table, tsv, csv, jsonl, parquet, or a plugin's exporter. In mr show, also raw.",
+    form = option_in(
+        OUTPUT, "--as", "form", metavar="FORM", shell_complete=_complete,
+        help="Print as table, tsv, csv, jsonl or parquet, or with a plugin's exporter."
+        " In mr show, raw prints the original lines.",
     )  # fmt: skip
-    typed = click.option(
-        "--typed", is_flag=True, help="With --as: numbers as numbers, missing values as nothing."
-    )
+    typed = option_in(
+        OUTPUT, "--typed", is_flag=True,
+        help="With --as, write numbers as numbers and missing values as null or empty.",
+    )  # fmt: skip
     return form(typed(command))
 
 

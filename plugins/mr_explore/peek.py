@@ -9,6 +9,7 @@ import click
 
 from mrcore import MRError
 from mrcore.cli import options, reporter, settings
+from mrcore.cli.commanding import open_with_progress, writing_records
 
 if TYPE_CHECKING:
     from mrcore import Dataset
@@ -38,25 +39,24 @@ def peek(paths: Sequence[str], limit: int, **given: Any) -> None:
     from mr_explore.preview import Preview
 
     dataset = _open(list(paths), settings(max_bad=sys.maxsize, **given))
-    screen = Screen(sys.stdout.buffer)
-    for line in Preview(dataset, limit).lines(screen, answer_zone()):
-        screen.print(line)
-    screen.stream.flush()
+    with writing_records():
+        screen = Screen(sys.stdout.buffer)
+        for line in Preview(dataset, limit).lines(screen, answer_zone()):
+            screen.print(line)
+        screen.stream.flush()
     reporter().log_all(dataset.messages())
 
 
 def _open(paths: list[str], given: dict[str, Any]) -> "Dataset":
     """Open the input in its named or detected format, or else as plain TSV."""
-    from mrcore import open_dataset
-
     if given["format"]:
-        return open_dataset(paths, **given)
+        return open_with_progress(paths, **given)
     try:
-        return open_dataset(paths, **{**given, "format": "auto"})
+        return open_with_progress(paths, **{**given, "format": "auto"})
     except MRError as undetected:
         if any(p == "-" or (os.path.exists(p) and not _can_reread(p)) for p in paths):
             raise
-        dataset = open_dataset(paths, **given)
+        dataset = open_with_progress(paths, **given)
         if dataset.fields and not dataset.named:
             reporter().note(str(undetected))
         return dataset

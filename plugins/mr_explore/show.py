@@ -15,8 +15,10 @@ from mr_explore.output import RawWriter, RowWriter, output_options
 from mr_explore.rows import Cells
 from mrcore import Names, UsageError
 from mrcore.cli import options
+from mrcore.cli.flags import option_in
 from mrcore.model.conditions import AnyField
 from mrcore.model.derived import EXACT_TIME, ORIGINAL
+from mrcore.run.settings import INPUT
 
 if TYPE_CHECKING:
     from mrcore import Dataset
@@ -30,13 +32,13 @@ _MOST_STACKED = 3
     type=click.Path(allow_dash=True, readable=False),
 )  # fmt: skip
 @click.option("--fields", metavar="A,B", multiple=True, help="Show these stored or derived fields.")
-@click.option(
-    "--extract", metavar="FIELD~REGEX", multiple=True,
-    help="Make a field of each named group. May repeat.",
+@option_in(
+    INPUT, "--extract", metavar="FIELD~REGEX", multiple=True,
+    help="Add a field for each named group of a regex. May repeat.",
 )  # fmt: skip
-@click.option(
-    "--grep", metavar="REGEX", multiple=True,
-    help="Only records with a match in any field. May repeat; all must match.",
+@option_in(
+    INPUT, "--grep", metavar="REGEX", multiple=True,
+    help="Keep the records with a match in any field. May repeat; all must match.",
 )  # fmt: skip
 @click.option("--sort", metavar="FIELD", help="Sort by a field: numbers by value, times in order.")
 @click.option("--reverse", is_flag=True, help="Sort with the highest first.")
@@ -73,8 +75,8 @@ def show(
       mr show hdfs:///user/me/by-ip --as csv > by-ip.csv
     """
     from mr_explore.exporters.table import Table
-    from mrcore import open_dataset
     from mrcore.cli import reporter, settings
+    from mrcore.cli.commanding import open_with_progress, writing_records
 
     is_raw = form == "raw"
     if is_raw and (fields or chart or typed):
@@ -101,7 +103,7 @@ def show(
         if streams_stdin(columns, output, live, limit):
             return None
     with _holding_messages():
-        dataset = open_dataset(list(paths), needs=needs, **given)
+        dataset = open_with_progress(list(paths), needs=needs, **given)
     if is_raw and dataset.fields and dataset.named and not dataset.format:
         raise UsageError("--as raw is for raw logs, as a dataset keeps no lines; use --as tsv")
     picked = wanted if is_raw else list(dict.fromkeys(_pick(dataset, name) for name in wanted))
@@ -111,18 +113,19 @@ def show(
     sort = sort and _pick(dataset, sort)
     if isinstance(output.exporter, Table) and not fields:
         output.exporter.most_stacked, output.exporter.kept = _MOST_STACKED, sort or ""
-    if sort is None and limit is None and not chart:
-        output.export(names, partial(dataset._blocks, picked, in_parallel=True), dataset.types)
-    else:
-        rows: Iterable[Cells]
-        if sort is None:
-            rows = islice(dataset._marked_rows(*picked), limit)
+    with writing_records():
+        if sort is None and limit is None and not chart:
+            output.export(names, partial(dataset._blocks, picked, in_parallel=True), dataset.types)
         else:
-            rows = islice(_sorted(dataset, picked, sort, reverse, limit), limit)
-        if chart:
-            _chart(names, rows, sort, reverse)
-        else:
-            output.write(names, rows, dataset.types)
+            rows: Iterable[Cells]
+            if sort is None:
+                rows = islice(dataset._marked_rows(*picked), limit)
+            else:
+                rows = islice(_sorted(dataset, picked, sort, reverse, limit), limit)
+            if chart:
+                _chart(names, rows, sort, reverse)
+            else:
+                output.write(names, rows, dataset.types)
     reporter().log_all(dataset.messages())
 
 

@@ -22,6 +22,8 @@ from mrcore.cli import (
     reporter,
     settings,
 )
+from mrcore.cli.flags import option_in
+from mrcore.run.settings import INPUT
 from mrcore.run.stats import recording
 
 if TYPE_CHECKING:
@@ -38,15 +40,18 @@ _SPEC = r"(?s)\s*([\w.:-]+)\s*(\(.*)?"
     "arguments", metavar="[PATH]... [NAME=AGGREGATOR]...", nargs=-1, type=click.Path(readable=False)
 )
 @click.option("--by", metavar="FIELD", multiple=True, help="Group by a field. May repeat.")
-@click.option("--every", metavar="SPAN", help="Group by periods of 30s, 5m, 1h, 1d, 1w...")
-@click.option(
-    "--extract", metavar="FIELD~REGEX", multiple=True,
-    help="Make a field of each named group. May repeat.",
+@click.option("--every", metavar="SPAN", help="Group by periods such as 30s, 5m, 1h, 1d or 1w.")
+@option_in(
+    INPUT, "--extract", metavar="FIELD~REGEX", multiple=True,
+    help="Add a field for each named group of a regex. May repeat.",
 )  # fmt: skip
 @click.option(
-    "--top", type=click.IntRange(1), metavar="N", help="The N highest by the first aggregator."
+    "--top", type=click.IntRange(1), metavar="N",
+    help="Keep the N rows whose first aggregator is highest.",
+)  # fmt: skip
+@click.option(
+    "--per", metavar="FIELD", multiple=True, help="Apply --top within each value of a key."
 )
-@click.option("--per", metavar="FIELD", multiple=True, help="Apply --top for each value of a key.")
 @click.option(
     "--having", metavar="CONDITION", multiple=True,
     help="Keep the rows that meet this, before --top. May repeat; all must hold.",

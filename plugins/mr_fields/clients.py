@@ -4,7 +4,7 @@ from functools import partial
 
 from mrcore import Derived, Option, hookimpl
 
-GEOIP = Option("geoip", "A MaxMind-format database, for the field country.", is_file=True)
+GEOIP = Option("geoip", "Look up the field country in this MaxMind database.", is_file=True)
 
 
 @hookimpl

@@ -176,7 +176,9 @@ class _Appender:
         salvage = Salvage(self._request.salvage)
         options = cache(self._options_for_new_logs)
         matcher = LogMatcher(self._taken.logs, self._request.source, options, spools, policy)
-        matcher.take(LogFiles(self._layout, scratch, salvage).among(self._run.splits), unchanged)
+        files = LogFiles(self._layout, scratch, salvage).among(self._run.splits)
+        with self._run.reporter.working():
+            matcher.take(files, unchanged)
         for warning in salvage.warnings():
             self._run.reporter.warn(warning)
         return matcher, list(spools.splits.values())

@@ -38,7 +38,8 @@ def _prune_once(place: Place, before: Decimal, tz: str | None, dry_run: bool) ->
             raise MRError(f"{place.directory} is no dataset: it has no _schema.json")
         has_times = bool(Clock(old.run, old.manifest))
         cutoff = _Cutoff(old, before) if has_times else _PartitionCutoff(old, before, tz)
-        expired = {name: cutoff.count_expired(name) for name in old.parts}
+        names = reporter().tracked("check", old.parts)
+        expired = {name: cutoff.count_expired(name) for name in names}
         removed = sum(expired.values())
         if removed and not dry_run:
             _remove(transaction, old, cutoff, expired)
@@ -57,7 +58,7 @@ def _remove(
     """Drop the parts whose records have all expired, and rewrite those with some that have."""
     encoding = old.ledger.parts if old.ledger else old.manifest.part_format
     revision = revise(old.run, transaction, old.manifest, encoding, old)
-    for name, count in expired.items():
+    for name, count in reporter().tracked("remove", expired.items()):
         if not count:
             continue
         if count == old.parts[name].records:

@@ -194,7 +194,7 @@ class _Check:
         place = Place.of(self._directory)
         number = next_part_number(place)
         revision = Revision(self._run, transaction, self._manifest, encoding, self.parts, number)
-        for name in self._to_trim:
+        for name in self._run.reporter.tracked("write", self._to_trim):
             revision.rewrite(name, self._whole_lines(self.parts[name].file))
         change = revision.finish(self._ledger)
         # Whatever is dropped or rewritten here is kept, since the manifest may not have listed it.
@@ -222,7 +222,7 @@ class _Check:
         for stem, part in self._listed.items():
             if stem not in versions:
                 self._find("missing", part.name, f"{_counted(part.records)} lost")
-        for stem, files in versions.items():
+        for stem, files in self._run.reporter.tracked("check", versions.items()):
             self._check_part(self._listed.get(stem), files)
 
     def _may_be_part(self, name: str) -> bool:
@@ -345,7 +345,8 @@ class _Check:
         }
         wanted = set().union(*samples.values())
         seen: set[int] = set()
-        for name in sorted(self.parts, key=lambda name: name in samples):
+        listed_first = sorted(self.parts, key=lambda name: name in samples)
+        for name in self._run.reporter.tracked("compare", listed_first):
             sample = samples.get(name, set())
             if sample and sample <= seen:
                 self._forget(name)

@@ -223,14 +223,7 @@ def choose_shortcut(run: Run, step: Step, splits: list[Split]) -> type[Shortcut]
 
 def _progress(run: Run, phase: str, works: Sequence[Work]) -> Advance:
     """Return the function that the works report the bytes that they have read to."""
-    done, size = 0, sum(work.size for work in works)
-
-    def advance(amount: int) -> None:
-        nonlocal done
-        done += amount
-        run.reporter.progress(phase, min(1, done / size) if size else 0)
-
-    return advance
+    return run.reporter.meter(phase, sum(work.size for work in works))
 
 
 def _gather(

@@ -48,7 +48,8 @@ def _in_order(
         ]
         pool = WorkerPool(tasks, workers, transaction.scratch, run.registry.own_packages)
         with contextlib.closing(pool):
-            outcomes = pool.watch(works, lambda size: None)
+            advance = run.reporter.meter("read", sum(work.size for work in works))
+            outcomes = pool.watch(works, advance)
             for path in paths:
                 # Opened so, it is made if the task has yet to start.
                 with open(path, "a+b", buffering=0) as output:

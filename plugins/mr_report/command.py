@@ -10,11 +10,14 @@ import click
 
 from mrcore import UsageError, time_zone
 from mrcore.cli import execute, job_options, reporter, settings
+from mrcore.cli.flags import option_in
+from mrcore.run.settings import INPUT, OUTPUT
 
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, type=click.Path(allow_dash=True))
-@click.option(
+@option_in(
+    OUTPUT,
     "-o",
     "--output",
     "targets",
@@ -22,17 +25,18 @@ from mrcore.cli import execute, job_options, reporter, settings
     metavar="FILE",
     multiple=True,
     required=True,
-    help="A page to write, FILE.html, or its figures, FILE.json. May repeat.",
+    help="Write the page to FILE.html, or its figures to FILE.json. May repeat.",
 )
-@click.option(
-    "--where", metavar="CONDITION", multiple=True, help="Count only such requests. May repeat."
-)
+@option_in(
+    INPUT, "--where", metavar="CONDITION", multiple=True,
+    help="Count only the requests that meet this, such as bot=false. May repeat.",
+)  # fmt: skip
 @click.option(
     "--site",
     "sites",
     metavar="HOST",
     multiple=True,
-    help="The site's own name, which is no referrer. May repeat.  [default: inferred]",
+    help="Treat this host as the site itself, not as a referrer. May repeat.  [default: inferred]",
 )
 @click.option(
     "--top",
@@ -40,9 +44,9 @@ from mrcore.cli import execute, job_options, reporter, settings
     default=10,
     show_default=True,
     metavar="N",
-    help="The rows of each table.",
+    help="Show N rows in each table.",
 )
-@click.option("--title", default="Web traffic report", help="The page's heading.")
+@click.option("--title", default="Web traffic report", help="Set the page's heading.")
 @job_options
 def report(
     paths: Sequence[str],
@@ -104,7 +108,7 @@ def report(
 
 # These are for jobs that write a dataset, or for trying out one's own code.
 _NOT_OFFERED = (
-    *("outdir", "parts", "partition_by", "force", "keep_stages"),
+    *("outdir", "parts", "partition_by", "replace_partitions", "force", "keep_stages"),
     *("files", "dry_run", "limit", "debug"),
 )
 report.params[:] = [param for param in report.params if param.name not in _NOT_OFFERED]

@@ -14,6 +14,7 @@ from mrcore.cli import reporter
 from mrcore.reporter import Level
 from mrcore.run.formats import suggesting_others
 from mrcore.seams import Batch, Layout, Step, Task, refuse_wrong_format
+from mrcore.storage.signatures import archive_of, compression_of, is_table
 from mrcore.streaming.reading import Readable
 from mrcore.streaming.tally import UNPARSABLE
 
@@ -27,6 +28,7 @@ _REJECTS_SHOWN = 10
 _WARNING_SECONDS = 5
 # The memos of derived fields get a quarter of this.
 _MOST_MEMORY = 64 << 20
+_DECOMPRESSORS = {"gz": "gzip", "bz2": "bzip2", "xz": "xz", "zst": "zstd"}
 
 
 class Parsed(Readable):
@@ -57,6 +59,8 @@ class Follower:
         hold: float,
     ) -> None:
         self._reporter = reporter()
+        # This work has no end, and a bar would disturb the live view.
+        self._reporter.shows_progress = False
         self.binder = Binder(make_job, settings)
         if any(format and format.is_binary for format in self.binder.formats):
             raise UsageError("--follow reads lines as they come, but this format is binary")
@@ -184,6 +188,7 @@ class Follower:
             sample = Sample.of(log, is_last)
             if not sample.first:
                 continue
+            _check_followable(sample)
             self._grown_at.setdefault(log, now)
             source = self.binder.inherited(sample)
             if source is None:
@@ -231,3 +236,18 @@ class Follower:
 
     def _open(self, log: Log, source: int) -> None:
         self._feeds[log] = open_feed(log, self.step.mappers[source], source, self.task)
+
+
+def _check_followable(sample: Sample) -> None:
+    """Refuse an input that can be read whole, but not line by line as it comes."""
+    name, start = printable(sample.log.name), sample.first
+    if isinstance(sample.log, FileLog):
+        if is_table(start):
+            raise MRError(f"{name} is Parquet or ORC, which has no lines to follow. Leave out -f.")
+    elif compression := compression_of(start):
+        raise MRError(
+            f"{name} is compressed, and --follow reads only text from a pipe. Pipe it through"
+            f" `{_DECOMPRESSORS[compression]} -dc` first, or leave out -f."
+        )
+    elif archive_of(start):
+        raise MRError(f"{name} is an archive, which has no lines to follow. Leave out -f.")

@@ -7,6 +7,8 @@ import click
 
 from mr_explore.output import Command, RowWriter
 from mrcore import UsageError
+from mrcore.cli.flags import option_in
+from mrcore.run.settings import INPUT
 
 # The exporters that write a line for each row, after any header.
 STREAMED_FORMS = ("table", "tsv", "csv", "jsonl")
@@ -25,12 +27,13 @@ _REFUSED = {
 
 def follow_options(command: Command) -> Command:
     """Give a click command the options -f and --tail."""
-    follow = click.option(
-        "-f", "--follow", is_flag=True, help="Go on as the files grow or rotate, until Ctrl-C."
-    )
-    tail = click.option(
-        "--tail", type=click.IntRange(0), metavar="N",
-        help="With --follow: start N lines before each file's end.",
+    follow = option_in(
+        INPUT, "-f", "--follow", is_flag=True,
+        help="Keep reading as the files grow or rotate, until Ctrl-C.",
+    )  # fmt: skip
+    tail = option_in(
+        INPUT, "--tail", type=click.IntRange(0), metavar="N",
+        help="With --follow, start N lines before each file's end.",
     )  # fmt: skip
     return follow(tail(command))
 

@@ -22,7 +22,7 @@ from mr_ingest.logs.fingerprints import (
 from mr_ingest.logs.ledger import etag_of
 from mr_ingest.logs.salvage import Salvage
 from mrcore import Importer, MRError, Unparsable, decode, printable
-from mrcore.cli import say
+from mrcore.cli import reporter, say
 from mrcore.seams import Damaged, Layout, Member, Replaced, Split
 
 _BLOCK_SIZE = 128 << 10
@@ -64,7 +64,7 @@ class LogFiles:
     def among(self, splits: Sequence[Split]) -> Iterator[LogFile]:
         """Yield a log file for each plain or compressed file, and each member of an archive."""
         by_path = {split.file.path: split for split in splits}
-        for path, split in by_path.items():
+        for path, split in reporter().tracked("find new lines", by_path.items()):
             stem, suffix = os.path.splitext(path)
             is_local = split.store.name == "file"
             if not split.size:
