@@ -1,6 +1,7 @@
 """What engines, stores, part formats and commands that read or write data build on.
 
-`docs/plugins.md` has the contracts, and `mr_conformance` tests an engine or a store against them.
+`docs/reference/extension-points.md` has the contracts, and `mr_conformance` tests an engine or a
+store against them.
 """
 
 from importlib import import_module

@@ -1,32 +1,44 @@
-"""The README and the manual: their examples run, and their tables match the product."""
+"""The README and the manual: their examples run, their links work, and the reference is current."""
 
 import inspect
 import os
 import re
+import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from mrcore.cli.run_command import run
-from mrcore.registry.loading import COMPONENTS, Registry
-from mrcore.registry.specs import call_signature
+from mrcore.registry.loading import Registry
 from support import EXAMPLES, ROOT, mr, write
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-REGISTRY = Registry(print)
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+# These pages import the sample log themselves.
+IMPORTING_PAGES = ("README.md", "tutorial.md")
+
+
+def page_name(page):
+    return str(page.relative_to(ROOT))
 
 
 def text_of(page):
     return (ROOT / page).read_text(encoding="utf-8", errors="replace")
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", text_of(page), re.MULTILINE | re.DOTALL)
+def blocks(page, languages):
+    """Return the language and the text of each such block of code, in the page's order."""
+    return re.findall(rf"^```({languages})\n(.*?)^```$", text_of(page), re.MULTILINE | re.DOTALL)
 
 
-def shell(command):
+def output_of(command):
+    """Run a command line. One that needs no shell takes the quicker way of `support.mr`."""
+    command = command.replace("\\\n", "")
+    unquoted = re.sub("'[^']*'", "", command)
+    if command.startswith("mr ") and not re.search(r"[|&;<>*$]", unquoted):
+        return mr(*shlex.split(command)[1:]).stdout
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = {**os.environ, "PATH": path, "PYTHONUTF8": "1"}
     done = subprocess.run(command, shell=True, capture_output=True, env=environment)
@@ -41,26 +53,27 @@ def _in_a_clone(logs):
 
 
 @pytest.mark.usefixtures("_in_a_clone")
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "(?:python|console)")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python|console")], ids=page_name)
 def test_examples(page):
-    if page.name == "README.md":
+    """A block of Python is run, or is saved if its first line is a comment that names a file."""
+    if page.name in IMPORTING_PAGES:
         os.unlink("logs")
-    for block in blocks(page, "console"):
-        for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", block, re.M):
-            assert shell(command) == shown
     namespace = {"__name__": "page"}
-    for block in blocks(page, "python"):
-        exec(block, namespace)
+    for language, block in blocks(page, "python|console"):
+        file_name = re.match(r"# (\w+\.py)\n", block)
+        if language == "console":
+            for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", block, re.M):
+                assert output_of(command) == shown, command
+        elif file_name:
+            write(file_name[1], block)
+        else:
+            exec(block, namespace)
 
 
 @pytest.mark.usefixtures("_in_a_clone")
-def test_the_readmes_job_and_its_first_command():
-    mr("run", write("missed.py", blocks("README.md", "python")[0]))
-    assert mr("show", "most-missed").stdout.startswith("path ")
-    first, tests = blocks("README.md", "sh")
-    assert shell(first.rpartition(".venv/bin/")[2]).count("\n") == 10
+def test_the_readmes_two_commands():
+    (_, first), (_, tests), *_ = blocks("README.md", "sh")
+    assert output_of(first.rpartition(".venv/bin/")[2]).count("\n") == 10
     assert tests.strip() in text_of(".ci/run")
 
 
@@ -70,25 +83,27 @@ def test_the_examples_that_describe_shows(kind):
     os.symlink(EXAMPLES / "statuses.tsv", "statuses.tsv")
     mr("summarize", "-i", "logs", "--by", "ip", "-o", "by-ip")
     os.symlink("by-ip", "bytes-by-ip")
-    for entry in REGISTRY.entries(kind):
-        assert shell(inspect.getdoc(entry.component).partition("Example: ")[2]), entry.name
+    for entry in Registry(print).entries(kind):
+        assert output_of(inspect.getdoc(entry.component).partition("Example: ")[2]), entry.name
 
 
-def test_the_tables_list_what_is_registered():
-    signatures = re.findall(r"^\| `(\w+\(.*?\))` \|", text_of("docs/predefined.md"), re.M)
-    entries = [entry for kind in COMPONENTS[:3] for entry in REGISTRY.entries(kind)]
-    assert sorted(signatures) == sorted(e.name + call_signature(e.component) for e in entries)
-    formats = re.findall(r"^\| `([\w-]+)` \|", text_of("docs/importing.md"), re.M)
-    assert sorted(formats) == [entry.name for entry in REGISTRY.entries("importer")]
+def test_the_reference_is_what_the_code_generates():
+    generator = runpy.run_path(str(DOCS / "generate.py"))
+    generated = []
+    for page in sorted(generator["REFERENCE"].glob("*.md")):
+        text = text_of(page)
+        assert text == generator["regenerated"](text), "run `python docs/generate.py`"
+        generated += [part[2] for part in generator["MARKED"].finditer(text)]
+    assert sorted(generated) == sorted(generator["SECTIONS"])
 
 
-def test_every_option_of_mr_run_is_in_the_manual():
-    manual = text_of("docs/jobs.md") + text_of("docs/hadoop.md")
-    flags = [flag for option in run.params for flag in option.opts if flag.startswith("-")]
-    assert [flag for flag in flags if not re.search(rf"[` ]{flag}[` ]", manual)] == []
+def test_the_index_lists_every_page():
+    index = DOCS / "index.md"
+    listed = {DOCS / path for path in re.findall(r"\]\((.*?)\)", text_of(index))}
+    assert {index, *listed} == set(DOCS.rglob("*.md"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`.*?`", "", text_of(page), flags=re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):

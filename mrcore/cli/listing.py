@@ -19,7 +19,7 @@ from mrcore.registry.loading import BASES, COMMAND, COMPONENTS, CORE, FIELD, Ent
 from mrcore.registry.specs import call_signature
 from mrcore.run.settings import CONFIGURABLE, settings_of
 
-_FILE = Derived(FILE, (), str, help="The path of a record's input.")
+FILE_FIELD = Derived(FILE, (), str, help="The path of the file that a record is from.")
 
 
 def _print_columns(*rows: Sequence[str]) -> None:
@@ -38,7 +38,7 @@ def _entries(registry: Registry, kind: str) -> list[Entry]:
     """Return the components of a kind. Of fields, return each public name once for each plugin."""
     if kind != FIELD:
         return registry.entries(kind)
-    entries = [*registry.entries(kind), Entry(kind, FILE, _FILE, CORE)]
+    entries = [*registry.entries(kind), Entry(kind, FILE, FILE_FIELD, CORE)]
     shown = {(e.name, e.plugin): e for e in reversed(entries) if not e.name.startswith("_")}
     return [shown[key] for key in sorted(shown)]
 

@@ -37,7 +37,10 @@ _OPEN_LIST = r"[(\[][^)\]]*,[^)\]]*"
 
 
 class Condition(NamedTuple):
-    """`operator` is one of = != ~ !~ > >= < <= in, `not in`, `is` or `is not`."""
+    """A test of one field, such as `status>=500`. `Condition.parse(text)` makes one.
+
+    `operator` is one of = != ~ !~ > >= < <= in, `not in`, `is` or `is not`.
+    """
 
     field: str
     operator: str

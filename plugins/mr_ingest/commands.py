@@ -148,8 +148,8 @@ def _import(
 def prune_command(directory: str, before: str, dry_run: bool, hadoop_options: Any) -> None:
     """Remove a dataset's records before some time, all of them or none.
 
-    A table with no time goes by a partition key that is a date. Other records that have no time
-    stay. A later `mr import --append` does not bring any back.
+    If the records have no time, a partition key that is a date is used. Other records that have no
+    time stay. A later `mr import --append` does not bring removed records back.
 
     \b
     Example:

@@ -8,7 +8,7 @@ import pytest
 from mr_importers import web
 from mrcore import MISSING, open_dataset
 
-PAGE = Path(__file__).parents[2] / "docs/web-formats.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/web-formats.md"
 FILES = {
     "apache-combined": "apache.log",
     "apache-common": "tomcat.log",

@@ -6,12 +6,13 @@ import pytest
 
 from support import ROOT
 
+PAGES = ("how-to/plugins.md", "reference/extension-points.md")
 HEADINGS = ("Derived fields", "Exporters", "Engines", "Stores", "Part formats")
 
 
 def block_under(heading):
-    page = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
-    return re.search(rf"(?ms)^## {heading}\n.*?^```py(?:thon)?\n(.*?)^```", page)[1]
+    text = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in PAGES)
+    return re.search(rf"(?ms)^## {heading}\n.*?^```py(?:thon)?\n(.*?)^```", text)[1]
 
 
 @pytest.fixture(scope="module")
