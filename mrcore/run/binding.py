@@ -63,6 +63,8 @@ def bind_job(
         while stage is not None:
             by_input = _has_distinct_inputs(stage, sources)
             catalogs = [catalog(source, first=not steps) for source in sources]
+            for own in catalogs:
+                own.peers = [each for each in _peers(own, catalogs) if each is not own]
             mappers = tuple(
                 _bind_mapper(
                     source.mapper or stage.mapper or Unchanged,

@@ -14,6 +14,7 @@ from mrcore.model.importer import Format
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Reporter
 from mrcore.run import formats
+from mrcore.run.absent_fields import ABSENT
 from mrcore.run.settings import Setting, Settings
 from mrcore.run.sources import Source
 from mrcore.streaming.plan import POSITION, Argument, Derivation, Key, hook_fields, own_fields
@@ -80,6 +81,8 @@ class Catalog:
         if first:
             self._job_fields = [each for fields in job_fields for each in _candidates_from(fields)]
         self._candidates_by_scope: dict[int, dict[str, list[_Candidate]]] = {}
+        # The catalogs of the other sources that are read with this one as one table.
+        self.peers: Sequence[Catalog] = ()
 
     def defines(self, name: str) -> bool:
         """Tell whether the job defines a field of this name."""
@@ -100,6 +103,14 @@ class Catalog:
 
         Return none if it is known to need more than fields: a time, or an option that is not set.
         """
+        found = self._all_needs(name)
+        return [] if TIME in found else found
+
+    def lacks_time_for(self, name: str) -> bool:
+        """Tell whether a field cannot be computed, and may be derived from a record's time."""
+        return self.resolve(name, {}) is None and TIME in self._all_needs(name)
+
+    def _all_needs(self, name: str) -> list[str]:
         found = [name]
         for each in found:
             for candidate in self._candidates(0).get(each, ()):
@@ -109,7 +120,7 @@ class Catalog:
                             return []
                     elif need not in found:
                         found.append(need)
-        return [] if TIME in found else found
+        return found
 
     def names(self) -> list[str]:
         """Return the names of all the fields that are not stored and that can be computed."""
@@ -203,6 +214,10 @@ class Catalog:
         numbered = re.fullmatch("field([0-9]+)", need)
         if key is None and numbered and not self.source.layout.named:
             return int(numbered[1])  # Later lines may be wider than the first.
+        is_absent = key is None and self._job_index(need, scope) is None
+        if is_absent and any(peer._of_input(need, {}, 0, ()) is not None for peer in self.peers):
+            into[need] = ABSENT
+            return need
         return key
 
     def _of_input(

@@ -36,10 +36,7 @@ Vet = Callable[[Step, Tally], None]
 
 def drive(run: Run, engine: Engine) -> Tally:
     """Run the job, and replace its output directory or write its records."""
-    manifest = Manifest(run.plan[-1].emits, types=emitted_types(run.plan[-1]))
-    if run.plan[-1].emits_lines:
-        _check_whole_lines(run)
-        manifest = manifest._replace(whole_lines=True)
+    manifest = _declared_manifest(run)
     writer = _part_writer(run, manifest)
     if run.settings.replace_partitions and not run.settings.limit:
         return _replace_partitions(run, engine, writer)
@@ -53,6 +50,23 @@ def drive(run: Run, engine: Engine) -> Tally:
             manifest.seal(transaction.directory)
             _commit(run, transaction, manifest)
     return driver.tally
+
+
+def check_table(run: Run) -> None:
+    """Refuse, with nothing written, a --replace-partitions whose output does not fit its table."""
+    if run.settings.replace_partitions and not run.settings.limit:
+        from mrcore.run.partitions import PartitionReplacement
+
+        PartitionReplacement(run, _part_writer(run, _declared_manifest(run))).check()
+
+
+def _declared_manifest(run: Run) -> Manifest:
+    """Return the output's manifest as far as the plan decides it."""
+    manifest = Manifest(run.plan[-1].emits, types=emitted_types(run.plan[-1]))
+    if run.plan[-1].emits_lines:
+        _check_whole_lines(run)
+        manifest = manifest._replace(whole_lines=True)
+    return manifest
 
 
 def _commit(run: Run, transaction: Transaction, manifest: Manifest) -> None:
@@ -266,12 +280,32 @@ class Driver:
         """Raise CheckFailed if no record of some input met its conditions."""
         inputs = sorted({bound.input for bound in step.mappers})
         empty = [number for number in inputs if not self.tally.counts[KEPT, number]]
-        if not empty:
+        if empty:
+            name = f"input {empty[0] + 1}" if inputs[1:] else list_files(self.run.paths)
+        elif len(self.run.paths) > 1 and (paths := self._empty_paths()):
+            name = list_files(paths)
+        else:
             return
         self.run.reporter.log_all(run_warnings(self.run.plan, self.tally))
-        name = f"input {empty[0] + 1}" if inputs[1:] else list_files(self.run.paths)
         kept = f"; {self.run.outdir} is unchanged" if self.run.outdir else ""
         raise CheckFailed(f"--fail-if-empty: no record of {name} is left{kept}")
+
+    def _empty_paths(self) -> list[str]:
+        """Return the paths that the user named, of which no record met the conditions."""
+
+        def file_of(split: Split) -> str:
+            return split.store.qualify(split.file.path)
+
+        run = self.run
+        known = {file_of(split) for split in run.splits}
+        kept = {file_of(s) for s in run.splits if (KEPT, s.rank) in self.tally.findings}
+        empty = []
+        for path, listed in zip(run.paths, run.listed, strict=True):
+            files = {file_of(split) for split in listed.splits if split.size or split.is_pipe}
+            is_skipped = run.settings.skip_unknown and files and files.isdisjoint(known)
+            if files.isdisjoint(kept) and not is_skipped:
+                empty.append(path)
+        return empty
 
     def _split_of(self, step: Step, directory: str, part: Part, rank: int) -> Split:
         file = StoredFile(f"{directory}/{part.name}", part.size or 0)

@@ -1,10 +1,12 @@
 """Fields that the first lines of a raw log do not show: a later key, or the wrapper's time."""
 
+import contextlib
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
 
+from mrcore.errors import UsageError, WrongFormat
 from mrcore.model.derived import FILE_DATE, TIME, WRAPPER_TIME
 from mrcore.model.importer import Format
 from mrcore.run.catalog import Catalog
@@ -17,6 +19,9 @@ from mrcore.streaming.unwrapping import Unwrapper
 # What a key can look like. Other names are pieces of a condition that was read in two ways.
 _KEY = r"[\w@$#][\w@$#.:/-]*"
 _LINES_SEARCHED_FOR_A_TIME = 100
+# How many samples of a file are searched for the key of its time. Each is parsed on the client.
+_SAMPLES_SEARCHED_FOR_A_TIME = 500
+_LINES_OF_A_SAMPLE = 200
 
 
 def may_have_late_fields(source: Source) -> bool:
@@ -44,6 +49,8 @@ def with_late_fields(
         format = source.layout.format
         if format and source.layout.named and format.wrapper:
             source = _with_wrapper_time(source, format, own, bool(named), catalog)
+        if format and source.layout.named and format.build().reads_any_key:
+            source = _with_late_time(source, format, own, named, catalog)
         widened.append(source)
 
     catalogs = [catalog(source) for source in widened]
@@ -79,6 +86,50 @@ def _with_wrapper_time(
     layout = source.layout
     hidden = sorted([*layout.hidden, WRAPPER_TIME], key=lambda name: name == FILE_DATE)
     return source._replace(layout=layout._replace(hidden=tuple(hidden)))
+
+
+def _with_late_time(
+    source: Source,
+    format: Format,
+    splits: list[Split],
+    named: Collection[str],
+    catalog: Callable[[Source], Catalog],
+) -> Source:
+    """Add the keys of the first records that have a time, if the job needs one and has none.
+
+    They are looked for, and not taken on trust, so that a log with no time is still an error.
+    """
+
+    def lacks_time(source: Source) -> bool:
+        try:
+            return any(map(catalog(source).lacks_time_for, named))
+        except UsageError:  # The format's `time_field` is not among the keys.
+            return True
+
+    if not lacks_time(source):
+        return source
+    layout = source.layout
+    seen = set(layout.columns)
+    for keys in _keys_of_samples(format, both_ends(splits)):
+        if not seen.issuperset(keys):
+            seen.update(keys)
+            names = (*layout.names, *(key for key in keys if key not in layout.columns))
+            widened = source._replace(layout=layout._replace(names=names))
+            if not lacks_time(widened):
+                return widened
+    return source
+
+
+def _keys_of_samples(format: Format, splits: list[Split]) -> Iterator[Sequence[str]]:
+    """Yield the keys of one sample of records after another, from the start of each file."""
+    for _, lines in peek(splits, Layout((), format=format)):
+        # A sample may start within a record of several lines.
+        with contextlib.suppress(WrongFormat):
+            for _ in range(_SAMPLES_SEARCHED_FOR_A_TIME):
+                sample = list(islice(lines, _LINES_OF_A_SAMPLE))
+                if not sample:
+                    break
+                yield format.build().field_names(iter(sample))
 
 
 def _wrapper_times(format: Format, splits: list[Split]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from mrcore.model.wire import Write
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Reporter, printing_to_stderr
 from mrcore.run import formats
-from mrcore.run.driver import drive
+from mrcore.run.driver import check_table, drive
 from mrcore.run.engine import Engine
 from mrcore.run.planner import Run
 from mrcore.run.result import Result
@@ -73,6 +73,8 @@ def _describe(run: Run, engine: Engine, write: Write | None) -> Result:
     with explaining(run):
         engine.check(run)
         text = "".join(f"{line}\n" for line in engine.describe(run))
+        if engine.scheme == "file":
+            check_table(run)
     if write:
         write(wire.encode(text))
     else:

@@ -240,7 +240,11 @@ class Run:
 
     def _plan(self, stages: Sequence[Stage], sources: list[Source]) -> Plan:
         catalog = partial(self._catalog, stage=stages[0])
-        return bind_job(stages, sources, self.reducers, catalog, self.conditions)
+        first, *later = bind_job(stages, sources, self.reducers, catalog, self.conditions)
+        if self.settings.fail_if_empty and len(self.paths) > 1:
+            mappers = tuple(bound._replace(reports_files=True) for bound in first.mappers)
+            first = first._replace(mappers=mappers)
+        return (first, *later)
 
     def bind_again(self, stages: Sequence[Stage]) -> Plan:
         """Plan other stages on the same splits."""

@@ -102,6 +102,8 @@ class _MapRunner:
             self._task.tally.counts[READ, stage] += filtered.records
             if stage == 1 and filtered.has_selected_records:
                 self._task.tally.counts[KEPT, self._bound.input] = 1
+                if self._bound.reports_files:
+                    self._task.tally.findings[KEPT, split.rank] = True
             yield
             if self._records == limit:
                 return

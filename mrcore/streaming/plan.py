@@ -132,6 +132,8 @@ class BoundMapper(NamedTuple):
     declared_types: Mapping[str, str] = {}
     # Those, and the types of the fields that are copied from the input.
     types: Mapping[str, str] = {}
+    # Whether tasks report each file of which a record met the conditions.
+    reports_files: bool = False
 
     @property
     def wanted(self) -> list[int]:

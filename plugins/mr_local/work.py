@@ -68,10 +68,15 @@ def with_shortcut(
 ) -> list[Readable]:
     """Return the splits, with a shortcut in place of those of each source that it fits."""
     readers: list[Readable] = []
-    for source, group in groupby(splits, lambda split: split.source):
+
+    def read_together(split: Split) -> tuple[int, int]:
+        return split.source, split.rank if step.mappers[split.source].reports_files else 0
+
+    for (source, rank), group in groupby(splits, read_together):
         own = list(group)
         shortcut = kind(step._replace(mappers=(step.mappers[source],)), own, threads)
         shortcut.source = source
+        shortcut.rank = rank
         readers += [shortcut] if shortcut.fits() else own
     return readers
 

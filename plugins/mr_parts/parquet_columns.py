@@ -16,6 +16,8 @@ from mrcore.seams import Manifest
 # The last column. For each cell of a row whose text its type would lose, it has the column's
 # position, a TAB and the cell's bytes; all joined by TABs.
 EXACT = "_mr_exact"
+# The key in `part_options` of the columns whose first values will decide their type.
+_UNTYPED = "untyped"
 # What readers of format version 2 know.
 _OLD_TYPES = ("text", "int", "float")
 # The kinds of values that an existing column of each type is known to fit.
@@ -129,15 +131,32 @@ def _profile_of(column: ColumnFormat) -> ColumnProfile:
 def options_from(manifest: Manifest, stats: Sequence[ColumnStats], timed: bool) -> dict[str, Any]:
     """Return the `part_options` for records with these columns, added to the manifest's dataset."""
     old = manifest.part_options
-    earlier = formats_of(old) if old else [None] * len(stats)
+    earlier: list[ColumnFormat | None] = [*formats_of(old)] if old else [None] * len(stats)
+    for position in (old or {}).get(_UNTYPED, ()):
+        if stats[position].profile.has_values:
+            earlier[position] = None
     columns = [each.chosen(before) for each, before in zip(stats, earlier, strict=True)]
     options = {**(old or {"time": timed}), "columns": [list(column) for column in columns]}
+    options.pop(_UNTYPED, None)
+    if untyped := _untyped(manifest, stats):
+        options[_UNTYPED] = untyped
     # Spark and DuckDB ignore case. Parts that are added keep the names that the others have.
     if not old and (names := _names_apart_in_case(manifest)) != file_names(manifest, options):
         options["names"] = names
     if any(column.type not in _OLD_TYPES for column in columns):
         options["needs_version"] = 3
     return options
+
+
+def _untyped(manifest: Manifest, stats: Sequence[ColumnStats]) -> list[int]:
+    """Return the columns of a job's partitioned table that are text only for lack of any value."""
+    # An older release may append text to an imported dataset, and leave this list as it is.
+    if manifest.importer or not manifest.partition:
+        return []
+    old, keys = manifest.part_options, key_positions(manifest)
+    positions = old.get(_UNTYPED, ()) if old else range(len(stats))
+    profiles = {i: stats[i].profile for i in positions if i not in keys}
+    return [i for i, each in profiles.items() if each.declared is None and not each.has_values]
 
 
 def merged_options(manifest: Manifest, of_parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

@@ -60,7 +60,8 @@ def test_duckdb_and_pandas_read_the_key(logs):
 def test_a_day_of_one_zone_does_not_skip_for_another(logs):
     Job(indir=logs, outdir="out").run(partition_by="day", debug=True)
     count = Job(mapper=PickMap("day"), reducer=UniqueCountReduce)
-    for tz, read in [("UTC", 324), ("Asia/Tokyo", 1000)]:
+    # A day in Tokyo has records in two days of UTC.
+    for tz, read in [("UTC", 324), ("Asia/Tokyo", 673)]:
         question = {"where": ["day=2024-03-02"], "tz": tz, "debug": True}
         result = count.run(indir="out", **question)
         assert (result.records, result.records_in) == (

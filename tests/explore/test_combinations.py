@@ -1,0 +1,104 @@
+"""Features that are used together: several inputs, late keys, and tables written day by day."""
+
+import json
+
+import duckdb
+import pytest
+
+from support import write
+
+WEB = '1.1.1.1 - - [01/Mar/2024:10:00:00 +0000] "GET /a HTTP/1.1" 200 100 "-" "curl/8"\n'
+
+
+def json_lines(name, *records):
+    return write(name, "".join(f"{json.dumps(record)}\n" for record in records))
+
+
+def test_fail_if_empty_looks_at_each_named_path(ask):
+    json_lines("a.log", {"user": "x"}, {"user": "y"})
+    json_lines("b.log", {"user": "y"})
+    write("none.log", "")
+    ask("import", "jsonl", "b.log", "-o", "dataset", "--parts", "parquet")
+    question = ["summarize", "--by", "user", "--fail-if-empty"]
+    for other in ("b.log", "dataset", "none.log"):
+        failed = ask(*question, "a.log", other, "--where", "user=x", status=3)
+        assert f"no record of {other} is left" in failed.stderr
+    assert ask(*question, "a.log", "b.log", "dataset", "--where", "user=y").stdout == "y\t3\n"
+    # A glob is one path, and a file that two paths name counts for both.
+    assert ask(*question, "*.log", "./a.log", "--where", "user=x").stdout == "x\t1\n"
+
+
+def test_fail_if_empty_passes_over_skipped_files(ask):
+    paths = write("web.log", WEB), write("notes.txt", "Nothing to see\n")
+    assert ask("summarize", *paths, "--by", "status", "--skip-unknown", "--fail-if-empty").stdout
+
+
+def test_let_takes_a_field_that_one_format_lacks_as_missing(ask):
+    paths = write("web.log", WEB), json_lines("app.log", {"level": "info"})
+    for expression, expected in [
+        ("level if status is missing else status", "200\t1\ninfo\t1\n"),
+        ("'app' if status is missing else 'web'", "app\t1\nweb\t1\n"),
+    ]:
+        done = ask("summarize", *paths, "--let", f"kind={expression}", "--by", "kind")
+        assert done.stdout == expected
+        assert "'status' in" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("key", "options"), [("ts", []), ("created", ["--format", "jsonl(time_field='created')"])]
+)
+def test_the_key_of_the_time_may_appear_late(ask, key, options):
+    log = json_lines("late.log", *[{"n": 1}] * 3000, {"n": 2, key: "2024-03-01T10:00:00Z"})
+    assert ask("summarize", log, *options, "--by", "day").stdout == "\t3000\n2024-03-01\t1\n"
+    assert ask("summarize", log, *options, "--since", "2024-03-01").stdout == "1\n"
+
+
+def test_a_long_log_with_no_time_is_still_refused(ask):
+    log = json_lines("timeless.log", *[{"n": 1}] * 3000, {"other": 2})
+    assert "time_field" in ask("summarize", log, "--since", "2024-03-01", status=2).stderr
+
+
+def write_day(ask, day, *options, status=0, **values):
+    log = json_lines("day.log", {"ts": f"2024-03-0{day}T10:00:00Z", **values})
+    keys = [word for key in ("day", *values) for word in ("--by", key)]
+    table = ["-o", "table", "--parts", "parquet", "--partition-by", "day", "--replace-partitions"]
+    return ask("summarize", log, *keys, *table, *options, status=status)
+
+
+def test_a_column_that_is_empty_on_the_first_day_gets_its_type_later(ask):
+    write_day(ask, 1, n="-", ok="", word="", late="")
+    write_day(ask, 2, n="5", ok="true", word="a", late="")
+    write_day(ask, 3, n="", ok="", word="7", late="1.5")
+    assert duckdb.sql(
+        "select n, ok, word, late from 'table/*/*.parquet' order by day"
+    ).fetchall() == [
+        (None, None, "", None),
+        (5, True, "a", None),
+        (None, None, "7", 1.5),
+    ]
+    shown = ask("show", "table", "--fields", "n,ok,word,late", "--as", "tsv").stdout
+    assert shown == "-\t\t\t\n5\ttrue\ta\t\n\t\t7\t1.5\n"
+
+
+def test_a_dry_run_checks_that_the_run_fits_its_table(ask):
+    write_day(ask, 1, n="1")
+    write_day(ask, 2, "--dry-run", n="1")
+    assert "cannot be replaced" in write_day(ask, 2, "--dry-run", other="1", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["summarize", "--by", "nope"],
+        ["summarize", "n=Sum('nope')"],
+        ["summarize", "--where", "nope=1"],
+        ["summarize", "--let", "x=nope+1", "--by", "x"],
+        ["show", "--fields", "nope"],
+        ["show", "--sort", "nope"],
+        ["show", "--extract", "nope~(?P<x>.)"],
+    ],
+)
+def test_an_error_names_no_mapper_that_the_user_did_not(ask, words):
+    message = ask(*words, write("web.log", WEB), status=2).stderr
+    assert "nope" in message
+    assert not any(name in message for name in ("PickMap", "_Pick", "_Needed"))
