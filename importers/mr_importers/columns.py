@@ -44,10 +44,10 @@ class Columns:
         self.dropped = [name for name in header if name not in known]
         self.dropped_note = f"columns that the dataset lacks were dropped: {listed(self.dropped)}"
         position = {name: index for index, name in enumerate(header)}
-        self._sources = [position.get(name, -1) for name in names]
+        self.sources = [position.get(name, -1) for name in names]
 
     def arrange(self, row: list[str]) -> list[str]:
         if self.in_order:
             return row
         row.append("")
-        return [row[source] for source in self._sources]
+        return [row[source] for source in self.sources]

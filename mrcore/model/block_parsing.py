@@ -34,15 +34,22 @@ _NEEDS_ONE_LINE = r"\\[AZzDW1-9]|\(\?[^:]|[*+?}]\+"
 class LinePattern:
     """A regular expression that matches the whole of a line, and whose groups are its fields.
 
-    If it has named groups, those alone are fields. A group that takes no part is empty. Lines with
-    one of the characters of `unless` are left to the importer's `parse`: name the escape character
-    here, if the pattern does not know it. `within_line` promises that the pattern neither takes a
-    line end nor looks past one, so that it is run over a block as it stands.
+    If it has named groups, those alone are fields. A group that is empty or takes no part gives
+    `missing`. Lines with one of the characters of `unless` are left to the importer's `parse`: name
+    the escape character here, if the pattern does not know it. `within_line` promises that the
+    pattern neither takes a line end nor looks past one, so it is run over a block as it stands.
     """
 
     def __init__(
-        self, pattern: str, flags: int = 0, *, unless: str = "", within_line: bool = False
+        self,
+        pattern: str,
+        flags: int = 0,
+        *,
+        unless: str = "",
+        within_line: bool = False,
+        missing: str = "",
     ) -> None:
+        self.missing = missing
         self.within_line = within_line
         self.pattern = pattern
         self.flags = flags
@@ -69,23 +76,24 @@ class LinePattern:
     def parse(self, line: str) -> Sequence[str] | None:
         """Return the fields of a line, or None if it does not match."""
         match = self._compiled.fullmatch(line)
-        return [match[group] or "" for group in self._groups] if match else None
+        return [match[group] or self.missing for group in self._groups] if match else None
 
     def block_parser(self, wanted: Sequence[int]) -> BlockParser:
         """Return a parser for the fields at the `wanted` positions, which ascend."""
         groups = [self._groups[position] for position in wanted]
         one_line = self._narrowed(groups)
         if one_line is None:
-            return PatternParser(self._compiled, groups, None, self.unless)
+            return PatternParser(self._compiled, groups, None, self.unless, self.missing)
         not_blank = r"(?!\n)" if one_line.fullmatch("") else ""
         # Each match starts where the last one ended, and the first line that fails ends the search.
         every_line = re.compile(rf"{not_blank}(?:{one_line.pattern})\n|(?s:.+)", one_line.flags)
-        return PatternParser(one_line, range(1, len(groups) + 1), every_line, self.unless)
+        numbers = range(1, len(groups) + 1)
+        return PatternParser(one_line, numbers, every_line, self.unless, self.missing)
 
     def record_parser(self, wanted: Sequence[int]) -> RecordParser | None:
         """Return a parser of records that go on until the next line that matches, if one can be."""
         one_line = self._narrowed([self._groups[position] for position in wanted])
-        if one_line is None or self.unless:
+        if one_line is None or self.unless or self.missing:
             return None
         first_line = re.compile(rf"\n(?!\n)(?:{one_line.pattern})(?=\n)", one_line.flags)
         return partial(_split_records, first_line)
@@ -126,7 +134,9 @@ class PatternParser:
         groups: Sequence[int],
         every_line: re.Pattern[str] | None,
         unless: str,
+        missing: str,
     ) -> None:
+        self._missing = missing
         self._one_line = one_line
         self._groups = groups
         self._every_line = every_line
@@ -135,6 +145,10 @@ class PatternParser:
     def __call__(self, block: bytes) -> list[list[str | None]]:
         text = wire.decode(block)
         columns = self._find_all(text, count_lines(block)) or self._match_each(text)
+        if self._missing:
+            for index, column in enumerate(columns):
+                if "" in column:
+                    columns[index] = [self._missing if text == "" else text for text in column]
         for line in lines_with(block, self._unless):
             columns[0][line] = None
         return columns

@@ -13,6 +13,7 @@ from mrcore.errors import MRError, UsageError
 from mrcore.model.block_parsing import BlockParser, LinePattern, RecordParser
 from mrcore.model.capabilities import capability
 from mrcore.model.derived import FILE_DATE, WRAPPER_TIME, Derived
+from mrcore.model.table_parsing import TableParser
 from mrcore.model.zones import time_zone
 
 SHARED_OPTIONS = frozenset({"time_field", "time_format", "timezone", "unwrap"})
@@ -255,7 +256,14 @@ def reads_by_line(importer: Importer) -> bool:
 
 
 def block_parser_of(importer: Importer, wanted: Sequence[int]) -> BlockParser | None:
-    """Return the block parser that an importer offers, itself or through its `line_pattern`."""
+    """Return the block parser that an importer offers, itself or through its `line_pattern`.
+
+    An importer of tables has a method `table_for(block)` instead, which returns a `Table` or None.
+    It may have its own `read`, if that does not look ahead, and is told of `lines_passed_over`.
+    """
+    table_for = capability(importer, "table_for", _READING_METHODS)
+    if table_for and not importer.looks_ahead:
+        return TableParser(table_for, wanted)
     if not reads_by_line(importer):
         return None
     offer = capability(importer, "block_parser", _READING_METHODS)

@@ -31,6 +31,7 @@ from mrcore.model.importer import (
     reads_by_line,
     record_parser_of,
 )
+from mrcore.model.table_parsing import TableParser
 from mrcore.streaming.batches import Batch, Columns, Origin, ParsedBatch
 from mrcore.streaming.plan import Key, Layout
 from mrcore.streaming.tally import ESCAPED, PARSED, UNPARSABLE, Reject, TaskFailure
@@ -45,6 +46,8 @@ _LONGEST_RECORD_HELD = 1 << 20
 
 # A line's number, the text that an importer gets, and what stood in the file.
 _Line = tuple[int, str, str]
+# A record from `read`, with its first line's number and its text.
+_Record = tuple[int, Sequence[str], str]
 
 
 class Text(NamedTuple):
@@ -84,8 +87,7 @@ class Parser:
         self._has_wrapper_time = WRAPPER_TIME in layout.columns
         self._wrapper_times: deque[tuple[int, str]] = deque()
         self._pattern_parsers: dict[tuple[int, ...], BlockParser | None] = {}
-        # Records from `read`, each with its first line's number and its text.
-        self._unbatched: list[tuple[int, Sequence[str], str]] = []
+        self._unbatched: list[_Record] = []
 
     @cached_property
     def importer(self) -> Importer:
@@ -215,7 +217,7 @@ class Parser:
         if found is None:
             return None
         columns = [column if type(column) is list else list(column) for column in found]
-        if self.importer.verbatim:
+        if self.importer.verbatim or type(parser) is TableParser:
             return columns  # Nothing is escaped.
         # A pattern gives only pieces of its line, so it needs no checking.
         if type(parser) is not PatternParser and not self._is_usable(columns, block, width):
@@ -340,6 +342,10 @@ class Parser:
         if not wanted or wanted[-1] >= len(self.layout.columns) or wanted[0] >= self._width:
             wanted = range(len(self.layout.columns))
         own = [position for position in wanted if position < self._width]
+        table_parser = block_parser_of(self.importer, own)
+        if table_parser:
+            yield from self._parse_table(table_parser, wanted)
+            return
         parser = record_parser_of(self.importer, own)
         blocks = iter(self.text.blocks)
         # The last record so far, which may go on in the next block.
@@ -356,6 +362,49 @@ class Parser:
                 if whole:
                     yield from self._from_records(whole, parser, wanted)
         yield from self._read(chain([held], blocks))
+
+    def _parse_table(self, parser: BlockParser, wanted: Sequence[int]) -> Iterator[Batch]:
+        """Offer the parser each block that starts with a row. One `read` gets all other lines."""
+        blocks = _first_line_apart(self.text.blocks)
+        unread: deque[_Line] = deque()
+        next_line = self.line
+        passed_over = 0
+
+        def leave_to_read(block: bytes) -> None:
+            nonlocal next_line
+            texts = wire.split_lines(block)
+            unread.extend(zip(count(next_line), texts, texts))
+            next_line += len(texts)
+
+        def lines() -> Iterator[_Line]:
+            while unread:
+                yield unread.popleft()
+                if not unread:
+                    # A row goes on in the next block.
+                    leave_to_read(next(blocks, b""))
+
+        items = self._items(self.importer, self.format, lines())
+
+        def records_left() -> Iterator[_Record]:
+            for item in items:
+                if item:
+                    yield item
+                if not unread:
+                    return
+
+        for block in blocks:
+            is_plain = block.endswith(b"\n") and not true_text.has_marks(block)
+            columns: Any = parser(block) if is_plain else None
+            if columns is None:
+                leave_to_read(block)
+                yield from self._batched(records_left())
+            else:
+                self.line = next_line
+                next_line += len(columns[0])
+                passed_over += len(columns[0])
+                preset(self.importer, "lines_passed_over", passed_over)
+                yield from self._from_columns(block, columns, wanted)
+        yield from self._batched(filter(None, items))
 
     def _last_record_start(self, block: bytes) -> int | None:
         """Return the offset of the last line of a block that starts a record."""
@@ -410,9 +459,12 @@ class Parser:
 
     def _read(self, blocks: Iterable[bytes] | None = None) -> Iterator[Batch]:
         """Make batches of what the importer's `read` yields."""
+        return self._batched(self._records(self.importer, self.format, self.lines(blocks)))
+
+    def _batched(self, records: Iterable[_Record]) -> Iterator[Batch]:
         most = 1 if self.task.limit else _ROWS_PER_BATCH
         size = 0
-        for record in self._records(self.importer, self.format, self.lines(blocks)):
+        for record in records:
             if self._has_wrapper_time:
                 record = self._with_wrapper_time(*record)
             self._unbatched.append(record)
@@ -443,8 +495,14 @@ class Parser:
 
     def _records(
         self, importer: Importer, format: Format, lines: Iterator[_Line]
-    ) -> Iterator[tuple[int, Sequence[str], str]]:
-        """Yield each record with its first line's number and its text, and reject the rest."""
+    ) -> Iterator[_Record]:
+        """Return the records that `read` makes of some lines, and reject the rest."""
+        return filter(None, self._items(importer, format, lines))
+
+    def _items(
+        self, importer: Importer, format: Format, lines: Iterator[_Line]
+    ) -> Iterator[_Record | None]:
+        """Yield a record or None for each item of `read`."""
         feed = _Feed(lines, importer.looks_ahead)
         try:
             for item in importer.read(feed.texts()):
@@ -453,8 +511,9 @@ class Parser:
                 self.line, original = feed.account(self.line)
                 if isinstance(item, Unparsable):
                     self._reject(importer, item, self.line, original)
-                elif item:
-                    yield self.line, item, original
+                    yield None
+                else:
+                    yield (self.line, item, original) if item else None
         except Exception as error:
             self.line, original = feed.account(self.line + 1)
             raise self._crash(importer, error, self.line, original) from error
@@ -509,6 +568,13 @@ class Parser:
         parsed.rows = rows if clean else ()
         parsed.lines = len(rows)
         return parsed
+
+
+def _first_line_apart(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the blocks that are not empty, with the first line, often a header, as its own."""
+    blocks = filter(None, blocks)
+    first, line_end, rest = next(blocks, b"").partition(b"\n")
+    yield from filter(None, chain([first + line_end, rest], blocks))
 
 
 class _ColumnBatch(Batch):

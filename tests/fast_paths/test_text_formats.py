@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mr_arrow.shortcut import ArrowShortcut
-from mr_importers import ApacheError, Csv, NginxError, Regex, Syslog, Text, Tsv
+from mr_importers import ApacheError, Csv, Envoy, NginxError, Regex, Syslog, Text, Tsv, hooks
 from mr_importers.apps.app import App
 from mr_importers.system.mysql_slow import MysqlSlow
 from mr_importers.system.postgres import Postgres
@@ -16,7 +16,7 @@ from mr_local.division import Division, _cut, divide
 from mr_local.engine import LocalEngine
 from mr_predefined import AggregateReduce, Count, PickMap
 from mrcore import Job, WrongFormat
-from mrcore.model.importer import Format
+from mrcore.model.importer import Format, block_parser_of, record_parser_of
 from mrcore.registry.loading import Registry
 from mrcore.run.formats import resolve
 from mrcore.storage.local_files import LocalStore
@@ -55,6 +55,14 @@ RFC5424 = [
 ]
 LEVELS = ["1 INFO a", "2 WARN b c", "  at x", "3 x", "2024-03-03 10:15:30 lost"]
 TABLE = ["a,b", "1,2", '"x', 'y",3', '4,""', '"5,6","7""8"', '9,5" pipe', '1,"a', "2,3", 'b"', "z"]
+ROWS = ["a,b,c", *["1,2,3", '"x,y",,"z"', ',"",4', "a,é,c", '5,"6""7",8', '9,5" pipe,""'] * 9, ",,"]
+ZEEK = ["#fields\ta\tb", *["1\t2"] * 20, "#fields\tb\ta", *["3\t4"] * 20, "#close\tx"]
+IIS = lines_of("data/iis.log")
+CLOUDFRONT = lines_of("data/cloudfront.log")
+ISTIO = (
+    '[2024-03-03T10:15:30.123Z] "GET /a HTTP/1.1" 200 - via_upstream - "-" 0 5 3 2 "-" "curl/8" '
+    '"7f" "shop" "10.0.0.2:80" outbound|80||shop 10.0.0.1:4 10.0.0.3:80 10.0.0.1:5 - default'
+)
 LOGS = {
     "app": (App(), programs("python.log", "jul.log", "log4j-spark.log", "ruby.log", "php.log")),
     "app-usual": (App(), programs("python.log", "log4j.log")),
@@ -80,6 +88,31 @@ LOGS = {
     "csv-fields": (Csv(fields="x,y", skip_lines=1), TABLE),
     "tsv": (Tsv(), [row.replace(",", "\t") for row in TABLE]),
     "text": (Text(), LEVELS),
+    "csv-rows": (Csv(), ROWS),
+    "csv-some": (Csv(fields="c,a"), ROWS),
+    "csv-tabs": (Csv(delimiter="\t"), [row.replace(",", "\t") for row in ROWS]),
+    "tsv-rows": (Tsv(), ["a\tb", *["1\t2", "\t3", '4\t5"'] * 9, '"6"\t7']),
+    "envoy": ("envoy", lines_of("data/envoy.log")),
+    "istio": (Envoy("istio"), [ISTIO, ISTIO.replace("10.0.0.1:5", "[::1]:5")]),
+    "haproxy": ("haproxy", lines_of("data/haproxy.log", "cases/haproxy-httplog.log")),
+    "alb": ("aws-alb", lines_of("data/alb.log")),
+    "elb": ("aws-elb", lines_of("data/elb.log")),
+    "s3": ("aws-s3", lines_of("data/s3.log")),
+}
+# Files of these are never cut among tasks.
+WHOLE = {
+    "iis": ("w3c", IIS + [line for line in IIS if not line.startswith("#")][-1:] * 30),
+    "cloudfront": ("w3c", CLOUDFRONT + CLOUDFRONT[2:] * 9),
+    "tsv-zeek": (Tsv(), ZEEK),
+}
+ALL = LOGS | WHOLE
+NO_BLOCK_PARSER = {
+    "auto": "it hands each file to another format",
+    "cri": "it joins partial lines, so it has one only as a wrapper",
+    "docker": "it joins partial lines, so it has one only as a wrapper",
+    "json": "an array's elements are not lines",
+    "mysql-slow": "an entry has its fields on several lines, and inherits its database",
+    "otlp": "one line holds many records",
 }
 
 
@@ -98,7 +131,7 @@ def made_up(seed, lines):
 
 
 def prepared(name, data):
-    importer, lines = LOGS[name]
+    importer, lines = ALL[name]
     format = resolve(importer, None, REGISTRY) if isinstance(importer, str) else Format.of(importer)
     sample = lines[:2] if name.startswith(("csv-", "tsv")) or name == "csv" else lines
     layout = Layout((*format.build().field_names(iter(sample)), *format.file_fields), format=format)
@@ -127,10 +160,10 @@ def outcome(splits, layout, wanted, memory=16_000):
     return rows, origins, rejects, +tally.counts, +Counter(tally.counters), +tally.notes
 
 
-@pytest.mark.parametrize("name", LOGS)
+@pytest.mark.parametrize("name", ALL)
 def test_a_block_parser_equals_the_reference(name, monkeypatch):
     for seed in range(8):
-        split, layout = prepared(name, made_up(seed, LOGS[name][1]))
+        split, layout = prepared(name, made_up(seed, ALL[name][1]))
         width = range(len(layout.columns))
         wanted = sorted(random.Random(seed).sample(width, min(len(width), [1, 2, 99][seed % 3])))
         quick = outcome([split], layout, wanted)
@@ -159,6 +192,8 @@ def test_a_file_that_is_cut_gives_the_same_records(name):
         *((name, LOGS[name][1][0]) for name in ("app", "klog", "heroku", "squid", "postgres")),
         *((name, LOGS[name][1][0]) for name in ("syslog-years", "rfc5424", "regex", "text")),
         *((name, LOGS[name][1][0]) for name in ("nginx-error", "apache-error")),
+        *((name, LOGS[name][1][0]) for name in ("csvlog", "envoy", "istio", "alb", "elb", "s3")),
+        ("haproxy", LOGS["haproxy"][1][-1]),
         ("flow", LOGS["flow"][1][1]),
     ],
 )
@@ -169,6 +204,40 @@ def test_the_block_parser_is_used(name, line, monkeypatch):
     monkeypatch.setattr(owner, "parse", lambda self, line: calls.append(line) or parse(self, line))
     assert len(outcome([split], layout, [0], 1 << 24)[0]) == 500
     assert len(calls) < 10
+
+
+@pytest.mark.parametrize("name", ["csv-rows", "csv-some", "tsv-rows", *WHOLE])
+def test_the_rows_of_a_table_are_parsed_in_blocks(name):
+    lines = ALL[name][1]
+    header = [line for line in lines if line.startswith("#")] or lines[:1]
+    row = lines[-1] if name in ("iis", "cloudfront") else lines[2]
+    if name == "tsv-zeek":
+        header = lines[:1]
+    split, layout = prepared(name, "\n".join([*header, *[row] * 2000, ""]).encode())
+    batches = split.batches(layout, [0], Task({}, None, 64_000, lambda lines: None))
+    in_blocks = [batch for batch in batches if isinstance(batch, parsing._ColumnBatch)]
+    assert sum(len(batch.cut([0])[0].columns[0]) for batch in in_blocks) > 1500
+
+
+def test_an_open_quote_is_named_by_its_line_after_blocks_of_rows():
+    split, layout = prepared("csv", b"a,b\n" + b"1,2\n" * 2000 + b'3,"x\n4,5\n')
+    with pytest.raises(WrongFormat, match="starts on line 2002 is never closed"):
+        list(split.batches(layout, [0], Task({}, None, 16_000, lambda lines: None)))
+
+
+def test_every_built_in_format_has_a_block_parser_or_a_reason():
+    options = {"regex": {"pattern": "(?P<a>.)"}, "apache": {"log_format": "%h %u"}}
+    lacking = set()
+    for kind in [*hooks.mr_importers(), *(path.stem for path in hooks.format_files())]:
+        if isinstance(kind, str):
+            name, format = kind, resolve(kind, None, REGISTRY)
+        else:
+            name, format = kind.name, Format.of(kind(**options.get(kind.name, {})))
+        names = format.build().field_names(iter(LOGS["postgres"][1] if name == "postgres" else ()))
+        importer = format.build(tuple(names) or ("a", "b"))
+        if not (block_parser_of(importer, [0]) or record_parser_of(importer, [0])):
+            lacking.add(name)
+    assert lacking == NO_BLOCK_PARSER.keys()
 
 
 @pytest.mark.parametrize("name", ["syslog-years", "klog", "app", "csv"])

@@ -178,6 +178,19 @@ def test_syslog_takes_no_log_of_an_application(command, tmp_path, rest):
     assert command("summarize", tmp_path / "log", "--by", "severity").stdout == "err\t2\n"
 
 
+@pytest.mark.parametrize(
+    ("line", "levels"),
+    [
+        ("[Mar  3 10:15:30] {}[71] channel.c: ok", ["DTMF", "NOTICE", "SECURITY"]),
+        ("03-03 10:15:30.120   812   840 {} Shop    : paid: 7", ["D", "E", "V"]),
+    ],
+)
+def test_each_level_of_asterisk_and_logcat_starts_a_record(command, tmp_path, line, levels):
+    (tmp_path / "log").write_text("".join(f"{line.format(level)}\n" for level in levels))
+    done = command("summarize", tmp_path / "log", "--by", "level")
+    assert done.stdout.splitlines() == [f"{level}\t1" for level in levels]
+
+
 def test_app_takes_no_file_from_a_more_specific_format(command):
     files = [PROGRAMS / "go.log", HERE / "data" / "nginx-error.log", PROGRAMS / "postgres.log"]
     said = command("summarize", *files, "--by", "level").stderr

@@ -65,6 +65,8 @@ _LEVEL_AFTER = "|".join(
         rf"(?<=[\[<(])(?:{_LOWER}|{_TITLE}|Note|System|[DIWEFC])(?= {{0,7}}[\]>)])",
         rf"(?<![a-z]: )(?:{_LOWER}|{_TITLE})(?={_COLOUR}(?::(?![^ \n])|\t| ?\||  | - ))",
         r"(?<=PHP )(?:Fatal error|Parse error|Recoverable fatal error|Deprecated)(?=:)",
+        # Asterisk's own levels, before the number of its thread.
+        r"(?:SECURITY|DTMF|FAX)(?=\[\d)",
         # In plain lower case, it must follow the timestamp or the brackets of a context.
         rf"(?:(?<=[:\d]\d\d )|(?<=[Z\]] ))(?:{_LOWER})(?= )",
     ]

@@ -103,7 +103,34 @@ class Postgres(AlwaysMultiline):
         return super().join_lines(record, re.sub(_FURTHER_PART, "\n", further))
 
     def record_parser(self, wanted: Sequence[int]) -> RecordParser | None:
+        if self.names == _CSV_FIELDS:
+            return self._csv_parser(wanted)
         return self._parser_from(self._stderr, wanted) if self.names == _STDERR_FIELDS else None
+
+    def _csv_parser(self, wanted: Sequence[int]) -> RecordParser:
+        """Return a parser that finds the first line of each row, and then cuts all into cells."""
+        first_line = "(" + _CSV_START.replace("[^", r"[^\n") + ".*)"
+        split = self._parser_from(LinePattern(first_line, within_line=True), [0])
+        csv.field_size_limit(_LONGEST_CELL)
+
+        def parse_records(block: bytes) -> tuple[list[list[str]], list[str]] | None:
+            found = split(block) if split else None
+            if found is None:
+                return None
+            (lines,), further = found
+            if any(map(self._stderr.parse, "".join(further).split("\n"))):
+                return None
+            # A record with further lines is parsed again, whole.
+            whole = ("" if more else line for line, more in zip(lines, further, strict=True))
+            try:
+                rows = list(csv.reader(whole, strict=True))
+            except csv.Error:
+                return None
+            if len(rows) != len(lines):
+                return None
+            return [[row[at] if at < len(row) else "" for row in rows] for at in wanted], further
+
+        return parse_records
 
     @cached_property
     def _last_field(self) -> int:

@@ -53,6 +53,12 @@ _USUAL = (
     r" ([a-z][a-zA-Z0-9.-]{0,254}) ([a-zA-Z/][a-zA-Z0-9./_-]{0,254})"
     r"(?:\[([0-9]{1,10})\]:|:) ()()(.*)"
 )
+# The header of such a line, with no group, for the patterns of formats that take it off.
+USUAL_HEADER = (
+    rf"(?:<1[0-8]\d>|<\d\d?>|)(?:(?:{'|'.join(MONTHS)}) [ \d]\d \d\d:\d\d:\d\d"
+    r"|\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9}|)(?:Z|[+-]\d\d:\d\d))"
+    r" (?!std)[a-z][a-zA-Z0-9.-]{0,254} [a-z][a-z0-9_-]{0,254}\[[0-9]{1,10}\]: "
+)
 # RFC 5424 with neither a priority nor a version. Some relays drop them.
 _BARE_RFC5424 = r"\d[^ ]* [^ ]+ [^ :]+ (?:\d+|-) "
 _NIL_OR_WORD = r"(?:- |([^ ]+) )"

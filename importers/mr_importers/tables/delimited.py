@@ -31,7 +31,8 @@ from mr_importers.tables.rows import (
     quoted_rows,
     zeek_rows,
 )
-from mrcore import Importer, Unparsable, UsageError, WrongFormat, format_option
+from mrcore import Importer, Unparsable, UsageError, WrongFormat, encode, format_option
+from mrcore.model.table_parsing import Table
 
 _SAMPLE_LINES = 50
 _MOST_COLUMNS = 20_000
@@ -93,6 +94,10 @@ class Csv(Importer):
     _quotes_by_default: ClassVar[bool] = True
     # The first rows, if nothing but their look can tell whether the first is a header.
     _first_rows = ()  # type: Sequence[list[str]]
+    # How `read` takes the rows that come next, if a block parser can do the same.
+    _table = None  # type: Table | None
+    # How many lines that parser has taken, which `read` never saw.
+    lines_passed_over = 0
 
     fields: tuple[str, ...] = attrs.field(
         default=(),
@@ -217,8 +222,9 @@ class Csv(Importer):
         numbers = count(first_number)
         for row in self._rows(line for line, _ in zip(lines, numbers, strict=False)):
             if isinstance(row, RunawayQuote) and row.endless:
+                start = next(numbers) + self.lines_passed_over - row.lines
                 raise WrongFormat(
-                    f"a quote in the row that starts on line {next(numbers) - row.lines} is never "
+                    f"a quote in the row that starts on line {start} is never "
                     f"closed, so it would take in {row.lines} lines or more; close or remove it"
                 )
             if isinstance(row, Unparsable):
@@ -231,15 +237,33 @@ class Csv(Importer):
                 names = _names(row[:_MOST_COLUMNS])
                 if isinstance(row, Header) or self._is_header(names):
                     header, columns = row, Columns(names, self.names)
+                    self._table = self._table_of(columns, header)
                     yield None
                 else:
                     columns = Columns(self.fields, self.names)
+                    self._table = self._table_of(columns, None)
                     yield self._record(row, columns)
             elif row == header and columns.width > 1:
                 self.note("repeats of the header were skipped")
                 yield None
             else:
                 yield self._record(row, columns)
+
+    def table_for(self, block: bytes) -> Table | None:
+        """Say how the next rows are read, once `read` has seen the first."""
+        return self._table
+
+    def _table_of(self, columns: Columns, header: list[str] | None) -> Table | None:
+        """Describe the rows below a header, unless they get a note or their cells are changed."""
+        if self.thousands or (self._quoted and (self._spaced or isinstance(header, Header))):
+            return None
+        if columns.dropped and not self.fields:
+            return None
+        # Zeek's directives, and cells that get a note about their quotes.
+        unless = [b"\n#"] if isinstance(header, Header) else []
+        if not self._quoted:
+            unless += [b'\n"', encode(f'{self._in_use}"')]
+        return Table(self._in_use, columns.width, columns.sources, self._quoted, header, unless)
 
     def _rows(self, lines: Iterator[str]) -> Iterator[Row]:
         """Split a file into rows; what stands above the table gives empty ones."""

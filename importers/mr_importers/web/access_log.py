@@ -16,6 +16,7 @@ from mr_importers.system.syslog_header import (
 )
 from mr_importers.web.template import Template, are_whole_fields, repairs
 from mrcore import Importer, LinePattern, Unparsable, format_option
+from mrcore.model.block_parsing import BlockParser
 
 _HOST_AND_PORT = r"(?:\[[^ ]*\]|[^ :]*):\d+"
 _TRAEFIK_END = r'" \d+ (?:"[^" ]*"|-) (?:"[^" ]*"|-) \d+ms\Z'
@@ -68,6 +69,24 @@ class AccessLog(Importer):
         if self.strip_syslog or self._repair or self.names != self.template.names:
             return None
         return LinePattern(self.template.pattern, re.ASCII, unless="\\")
+
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
+        """Return a parser for a template whose groups must be tidied to be its fields."""
+        slots = self.template.slots
+        if self.strip_syslog or not self._repair or self.names != self.template.names:
+            return None
+        if any(slot.dashed for slot in slots):
+            return None  # One field may stand in for another.
+        parser = LinePattern(self.template.pattern, re.ASCII, unless="\\").block_parser(wanted)
+
+        def parse_block(block: bytes) -> list[Sequence[str | None]]:
+            columns = list(parser(block) or ())
+            for index, position in enumerate(wanted):
+                if tidy := slots[position].tidy:
+                    columns[index] = [None if t is None else tidy(t) for t in columns[index]]
+            return columns
+
+        return parse_block
 
     def _unpadded(self, line: str) -> Sequence[str]:
         """Return the fields of a line that has runs of spaces between or after them, or nothing."""

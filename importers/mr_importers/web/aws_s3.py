@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from mr_fields import CLF_TIMESTAMP
-from mrcore import Importer, Unparsable
+from mrcore import Importer, LinePattern, Unparsable
 
 _FIRST_FIELDS = (
     *("bucket_owner", "bucket", "dt_tm", "ip", "user_id", "request_id", "operation", "key"),
@@ -21,6 +21,13 @@ _BEFORE_REQUEST = (
     rf'([^ ]+) ([^ ]+) \[({CLF_TIMESTAMP})\] ([^ ]+) ([^ ]+) ([^ ]+) ([^ "]+) ([^ ]+) '
 )
 _NUMBERS = r" (\d{1,3}|-) ([\w.-]+)" + r" (\d+|-)" * 4 + " "
+# The commonest lines have a host, and nothing after the request that could pass for a second one.
+_HEADER = r'"([^" \[][^"\[]*)"'
+_WORD = r" ([\w+/=:.-]+)"
+_USUAL_LINE = (
+    rf'{_BEFORE_REQUEST}"([^"]+)"{_NUMBERS}{_HEADER} {_HEADER}{_WORD * 5} ([a-z][\w:.-]*){_WORD}'
+    rf"(?:{_WORD}(?:{_WORD}(?:{_WORD}|)|)|)"
+)
 
 
 class AwsS3(Importer):
@@ -34,6 +41,7 @@ class AwsS3(Importer):
 
     name = "aws-s3"
     fields = _FIRST_FIELDS + _LATER_FIELDS
+    line_pattern = LinePattern(_USUAL_LINE, re.ASCII, missing="-")
 
     @cached_property
     def _patterns(self) -> list[re.Pattern[str]]:

@@ -13,9 +13,9 @@ import attrs
 from mr_importers.columns import field_list
 from mr_importers.sampling import Sample, StatusMessage
 from mr_importers.system.syslog_header import FIELDS as SYSLOG_FIELDS
-from mr_importers.system.syslog_header import without_syslog_header
+from mr_importers.system.syslog_header import USUAL_HEADER, without_syslog_header
 from mr_importers.web.vocabulary import identifier, request_header_field
-from mrcore import Importer, Unparsable, UsageError, format_option, unique_names
+from mrcore import Importer, LinePattern, Unparsable, UsageError, format_option, unique_names
 
 # A number. -1 stands for a phase that was never reached, and + marks a count still growing.
 _N = r"(?:-1?|\+?(\d{1,20}))"
@@ -98,12 +98,20 @@ _FIELDS = (
 )
 
 _TAG = r"(?:<\d{1,3}>)?(?:[\w.-]{1,64}\[\d{1,10}\]: )?"
-_START = rf"{_TAG}([^ ]{{1,64}}):(\d{{1,5}}) \[({_TIMESTAMP})\] ([^ ]+) ([^ /]+)/([^ ]+) "
+_AFTER_ADDRESS = rf":(\d{{1,5}}) \[({_TIMESTAMP})\] ([^ ]+) ([^ /]+)/([^ ]+) "
+_START = rf"{_TAG}([^ ]{{1,64}}){_AFTER_ADDRESS}"
 _COUNTS = f" {_N}/{_N}/{_N}/{_N}/{_N} {_N}/{_N}"
+_HTTP_NUMBERS = rf"{_N}/{_N}/{_N}/{_N}/{_N} {_N} {_N} ([^ ]+) ([^ ]+) ([\w-]{{4}}){_COUNTS}"
 _HTTP_LINE = (
-    rf"{_START}{_N}/{_N}/{_N}/{_N}/{_N} {_N} {_N} ([^ ]+) ([^ ]+) ([\w-]{{4}}){_COUNTS}"
+    rf"{_START}{_HTTP_NUMBERS}"
     r'(?: \{([^}]*)\})?(?: \{([^}]*)\})? "([^"]*)(?:"|(?P<cut>)\Z)'
     r"(?: (?:[\w-]+/){4}[\w-]+ ([^ /]+)/([^ /]+)/([^ /]+)(?![^ ]))?"
+)
+# The commonest of those lines, in which no group is empty.
+_USUAL_HTTP_LINE = (
+    rf"(?:{USUAL_HEADER}|haproxy\[\d{{1,10}}\]: |)([\da-f.:]{{1,45}}){_AFTER_ADDRESS}"
+    rf'{_HTTP_NUMBERS}(?: \{{([^}}]+)\}})?(?: \{{([^}}]+)\}})? "([^"]+)"'
+    r"(?: (?:[\w-]+/){4}[\w-]+ ([^ /]+)/([^ /]+)/([^ /]+))?"
 )
 # The empty groups stand for what only HTTP has.
 _TCP_LINE = rf"{_START}(){_N}/{_N}/(){_N} (){_N} ()()([\w-]{{2}}){_COUNTS}" + "()" * 3
@@ -157,6 +165,12 @@ class HAProxy(Importer):
     @cached_property
     def _patterns(self) -> list[re.Pattern[str]]:
         return [re.compile(pattern, re.ASCII) for pattern in (_HTTP_LINE, _TCP_LINE)]
+
+    @cached_property
+    def line_pattern(self) -> LinePattern | None:  # type: ignore[override]
+        if self.log_format or self.captures:
+            return None
+        return LinePattern(_USUAL_HTTP_LINE, re.ASCII, missing="-")
 
     def parse(self, line: str) -> Sequence[str]:
         line = without_syslog_header(line)

@@ -9,7 +9,7 @@ from mr_importers.escapes import hide_escaped_quotes
 from mr_importers.sampling import first_lines
 from mr_importers.web.template import are_whole_fields
 from mr_importers.web.vocabulary import address_and_port
-from mrcore import Importer, Unparsable
+from mrcore import Importer, LinePattern, Unparsable
 
 SHARED_FIELDS = (
     "timestamp",
@@ -75,6 +75,22 @@ _TYPE = "[a-z][a-z0-9]*"
 _AFTER_AGENT = rf'{TLS} (arn:[^ "]+|-)(?![^ ])'
 _LATER_FIELD = r'(?: ("[^"]*"|[^ "]+)(?![^ ])'
 
+# The commonest lines have IPv4 addresses, an answer from a target, and no stray quote.
+_QUOTED = r'"([^" ][^"]*)"'
+_USUAL_LINE = (
+    r"(\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z) ([^ ]+) ([\d.]+):(\d+) (?:([\d.]+):(\d+)|-)"
+    + r" (\d+\.\d+)" * 3
+    + rf" (\d{{1,3}}|-) (\d{{1,3}}|-) (\d+) (\d+) {_QUOTED} {_QUOTED.removesuffix(TLS[0])}{TLS}"
+)
+_USUAL_LATER_FIELDS = (
+    *[_QUOTED] * 3,
+    r"([\d-]+)",
+    r"(\d[\d:.TZ-]+)",
+    *[_QUOTED] * 7,
+    r"([\w-]+)",
+    *[_QUOTED] * 3,
+)
+
 
 class LoadBalancer(Importer):
     """The steps of reading a line. Subclasses put them together in `parse`."""
@@ -128,6 +144,15 @@ class AwsAlb(LoadBalancer):
     def _patterns(self) -> list[re.Pattern[str]]:
         later = _LATER_FIELD * len(_LATER_FIELDS) + ")?" * len(_LATER_FIELDS)
         return [re.compile(pattern, re.ASCII) for pattern in (_TYPE, _AFTER_AGENT, later)]
+
+    @cached_property
+    def line_pattern(self) -> LinePattern:  # type: ignore[override]
+        shapes = list(_USUAL_LATER_FIELDS)
+        if self.names[-1] == _NODE:
+            shapes.append(r"([\d.]+)")
+        later = "".join(f"(?: {shape}" for shape in shapes) + "|)" * len(shapes)
+        pattern = rf"({_TYPE}) {_USUAL_LINE} (arn:[\w:/.-]+|-){later}"
+        return LinePattern(pattern, re.ASCII, unless="\\", missing="-")
 
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         """Add ip_address only for logs that have it, so that older ones keep their columns."""
@@ -184,6 +209,7 @@ class AwsElb(LoadBalancer):
 
     name = "aws-elb"
     fields = SHARED_FIELDS
+    line_pattern = LinePattern(_USUAL_LINE, re.ASCII, missing="-")
 
     def parse(self, line: str) -> Sequence[str] | None:
         if line.startswith(TEST_MESSAGE):

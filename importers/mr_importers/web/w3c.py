@@ -21,6 +21,7 @@ from mr_importers.web.vocabulary import (
     with_stand_ins,
 )
 from mrcore import Derived, Importer, Noted, Unparsable, WrongFormat, format_option
+from mrcore.model.table_parsing import Table
 
 _FIELDS = {
     "c-ip": "ip",
@@ -224,6 +225,16 @@ class W3C(Importer):
             if _UNIT in places:
                 values[places[_UNIT]] = self._unit
         return values
+
+    def table_for(self, block: bytes) -> Table | None:
+        """Say how the next rows are read, unless they need a note or a directive's value."""
+        columns = self._columns
+        # A wrapper may leave single lines to `parse`, and a directive must be read in its turn.
+        if columns is None or columns.dropped or columns.width < 2 or self._places or self.unwrap:
+            return None
+        if b"\t" in block:
+            return Table("\t", columns.width, columns.sources, unless=(b"\n#", b" \t", b"\t "))
+        return Table(" ", columns.width, columns.sources, unless=(b"\n#", b'\n"', b' "', b" \n"))
 
     @cached_property
     def _places(self) -> dict[str, int]:
