@@ -271,9 +271,9 @@ class Parser:
         def origin(index: int) -> tuple[int, str]:
             return first + kept()[index], lines()[kept()[index]]
 
-        yield self.column_batch(columns, wanted, origin)
+        yield self._column_batch(columns, wanted, origin)
 
-    def column_batch(
+    def _column_batch(
         self, columns: list[list[str]], wanted: Sequence[int], origin: Origin
     ) -> Batch:
         """Make a batch of the importer's own wanted columns, and add those that the file gives."""
@@ -398,8 +398,8 @@ class Parser:
             if columns is None:
                 leave_to_read(block)
                 yield from self._batched(records_left())
-            else:
                 self.line = next_line
+            else:
                 next_line += len(columns[0])
                 passed_over += len(columns[0])
                 preset(self.importer, "lines_passed_over", passed_over)
@@ -455,7 +455,7 @@ class Parser:
         def origin(index: int) -> tuple[int, str]:
             return first + starts()[index], lines()[starts()[index]] + further[index]
 
-        yield self.column_batch(columns, wanted, origin)
+        yield self._column_batch(columns, wanted, origin)
 
     def _read(self, blocks: Iterable[bytes] | None = None) -> Iterator[Batch]:
         """Make batches of what the importer's `read` yields."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 from mrcore.model import wire
-from mrcore.model.importer import table_delimiter_of
 from mrcore.streaming.batches import Batch, TsvBatch
 from mrcore.streaming.parsing import Parser, Text
 from mrcore.streaming.plan import Layout, Step
@@ -28,23 +27,8 @@ class Readable:
         if not layout.format:
             yield from (layout.parts or Tsv()).read(self, layout, wanted, task)
             return
-        # Under a limit, no line after the last record may be looked at.
-        by_table = is_table(layout) and not task.limit
         for text in self.texts(layout, task):
-            if by_table:
-                from mrcore.streaming.tables import Table
-
-                yield from Table(text, layout, self.source, task).batches(wanted)
-            else:
-                yield from Parser(text, layout, self.source, task).batches(wanted)
-
-
-def is_table(layout: Layout) -> bool:
-    """Tell whether an input is CSV whose columns are all its importer's own."""
-    if not layout.format or layout.format.wrapper:
-        return False
-    importer = layout.format.build(layout.columns)
-    return bool(table_delimiter_of(importer)) and importer.names == layout.columns
+            yield from Parser(text, layout, self.source, task).batches(wanted)
 
 
 class Lines(Readable):

@@ -7,8 +7,8 @@ from typing import Any
 from mr_arrow.counting import RecordCounter
 from mr_arrow.readers import lists
 from mrcore.model.derived import FILE, TIME
+from mrcore.model.importer import table_delimiter_of
 from mrcore.seams import Batch, Layout, Shortcut, Task
-from mrcore.streaming.reading import is_table
 
 Reader = Callable[..., Iterator[Any]]
 
@@ -64,9 +64,17 @@ def _reader_for(layout: Layout, wanted: Sequence[int]) -> Reader | None:
     # The values of a verbatim importer may hold TABs.
     if importer.verbatim or wanted[-1] >= len(layout.columns):
         return None
-    return _native("tables") if is_table(layout) else lists.read_parsed
+    return _native("tables") if _is_table(layout) else lists.read_parsed
 
 
 def _native(module: str) -> Reader:
     """Return a reader that loads pyarrow only when it is called, which the client never does."""
     return lambda *arguments: import_module(f"mr_arrow.readers.{module}").read(*arguments)
+
+
+def _is_table(layout: Layout) -> bool:
+    """Tell whether an input is CSV whose columns are all its importer's own."""
+    if not layout.format or layout.format.wrapper:
+        return False
+    importer = layout.format.build(layout.columns)
+    return bool(table_delimiter_of(importer)) and importer.names == layout.columns

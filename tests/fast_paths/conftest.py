@@ -13,7 +13,7 @@ from mr_local import work
 from mr_local.engine import LocalEngine
 from mrcore import MRError
 from mrcore.model.bound_field import BoundField
-from mrcore.streaming import collector, map_task, parsing, reading
+from mrcore.streaming import collector, map_task, parsing
 from mrcore.streaming.map_task import CallPerRecord, takes_counted
 from support import output
 
@@ -97,7 +97,6 @@ def agree(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(map_task, "STRATEGIES", [CallPerRecord])
             patch.setattr(parsing, "block_parser_of", lambda *arguments: None)
-            patch.setattr(reading, "is_table", lambda layout: False)
             patch.setattr(BoundField, "values", _one_by_one)
             patch.setattr(collector, "batch_method", lambda *arguments: None)
             reference = _outcome(job, settings)

@@ -11,8 +11,8 @@ import pytest
 
 from mr_predefined import AggregateReduce, CopyMap, Count, PickMap, UniqueCountReduce
 from mrcore import Job, encode
+from mrcore.model.table_parsing import TableParser
 from mrcore.seams import Manifest
-from mrcore.streaming.tables import Table
 from support import SAMPLE_LOG, write
 
 SEEDS = range(4)
@@ -184,8 +184,10 @@ def test_csv(agree, monkeypatch, seed, delimiter, fields):
     seen = agree(job, memory="64K", max_bad=100)
     assert (seen.native > 2000, seen.retries, seen.outcome["unparsable"]) == (True, 0, 2)
 
-    cut, columns = [], Table._columns
-    monkeypatch.setattr(Table, "_columns", lambda *given: cut.append(columns(*given)) or cut[-1])
+    cut, columns = [], TableParser.__call__
+    monkeypatch.setattr(
+        TableParser, "__call__", lambda *given: cut.append(columns(*given)) or cut[-1]
+    )
     for mapper in (PickMap(*fields), CopyMap(3)):
         copying = Job(mapper=mapper, indir="in.csv", format=f"csv(delimiter={delimiter!r})")
         assert agree(copying, memory="64K", max_bad=100).outcome["unparsable"] == 2

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, reduce
 
+from mr_arrow.readers.table_blocks import Table, can_be_cut
 from mr_arrow.readers.tsv import Cutter
 from mr_arrow.vectors import (
     ONE,
@@ -25,7 +26,6 @@ from mr_arrow.vectors import (
 )
 from mrcore import encode
 from mrcore.seams import Batch, Layout, Split, Task
-from mrcore.streaming.tables import Table, can_be_cut
 
 _QUOTE, _LF = (number(byte, "B") for byte in b'"\n')
 _ZERO, _ODD = number(0, "i"), number(1, "B")

@@ -1,13 +1,12 @@
-"""Read CSV a block at a time, for an importer that declares a `table_delimiter`.
+"""Divide the blocks of a CSV file between the native reader and the importer.
 
 A block of plain rows is cut into columns at once. Any other goes to the importer, below a copy of
 the header.
 """
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
 from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any
@@ -49,19 +48,6 @@ class Table:
             self._top = b""
         self._first_row = self.line
         self.blocks: Iterator[bytes] = filter(None, chain([first], unread))
-
-    def batches(self, wanted: Sequence[int]) -> Iterator[Batch]:
-        """Yield the records, cut by the standard library."""
-        if not wanted or wanted[-1] >= len(self._layout.columns):
-            wanted = range(len(self._layout.columns))
-        parser = Parser(self._text, self._layout, self._source, self._task)
-        for piece in self.read((block, self._columns(block, wanted)) for block in self.blocks):
-            if isinstance(piece, Batch):
-                yield piece
-            else:
-                block, columns = piece
-                lines = cache(partial(wire.split_lines, block))
-                yield parser.column_batch(columns, wanted, partial(_origin, self.line, lines))
 
     def read(self, cut: Iterator[tuple[bytes, Any]]) -> Iterator[Batch | tuple[bytes, Any]]:
         """Take each of `blocks` with its columns, or with None if it is not plain.
@@ -124,21 +110,6 @@ class Table:
             return False if "end of data" in str(error) else None
         return True
 
-    def _columns(self, block: bytes, wanted: Sequence[int]) -> list[list[str]] | None:
-        """Return the wanted columns, or None unless each line is one plain record."""
-        if not can_be_cut(block):
-            return None
-        lines, names = wire.split_lines(block), list(self._layout.columns)
-        try:
-            rows = self._rows(lines)
-        except csv.Error:
-            return None
-        if len(rows) != len(lines) or set(map(len, rows)) != {len(names)} or names in rows:
-            return None
-        if not all(map(str.strip, map("".join, rows))):
-            return None
-        return [list(map(itemgetter(position), rows)) for position in wanted]
-
     def _parsed(self, rows: bytes, task: Task) -> Iterator[Batch]:
         """Return what the importer makes of whole rows."""
         text = self._text._replace(blocks=[self._header + rows], first=self.line - 1, state=None)
@@ -160,7 +131,3 @@ def can_be_cut(block: bytes) -> bool:
     if b"\r" in block or b"\0" in block or b"\t" in block or true_text.has_marks(block):
         return False
     return block.endswith(b"\n") and len(block) <= _LONGEST_ROW
-
-
-def _origin(first: int, lines: Any, index: int) -> tuple[int, str]:
-    return first + index, lines()[index]
