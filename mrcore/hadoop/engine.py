@@ -31,10 +31,14 @@ class HadoopEngine(Engine):
     uses_part_writer = True
     stores_plain_parts = True
 
-    streaming_jar: Any = attrs.field(default=None, metadata=_about("JAR", "the streaming jar."))
+    streaming_jar: Any = attrs.field(
+        default=None, metadata=_about("JAR", "use this streaming jar.")
+    )
     python: Any = attrs.field(
         default=None,
-        metadata=_about("PATH", "the nodes' Python.  [default: python3]", "Hadoop, Spark"),
+        metadata=_about(
+            "PATH", "run this Python on the nodes.  [default: python3]", "Hadoop, Spark"
+        ),
     )
     include: Sequence[str] = attrs.field(
         default=(),

@@ -77,9 +77,13 @@ def _command_for(format: Format, help: str | None) -> click.Command:
         "paths", metavar="[PATH]...", nargs=-1, type=click.Path(allow_dash=True, readable=False)
     )
     @options("outdir")
-    @click.option("--append", is_flag=True, help="Add only the lines that DIR lacks.")
-    @click.option("--source", metavar="NAME", help="Keep these logs apart from other sources'.")
-    @click.option("--salvage", is_flag=True, help="Take the whole lines of a damaged archive.")
+    @click.option("--append", is_flag=True, help="Add only the lines that the dataset lacks.")
+    @click.option(
+        "--source",
+        metavar="NAME",
+        help="Track these logs apart from those of other sources, such as hosts.",
+    )
+    @click.option("--salvage", is_flag=True, help="Keep the whole lines of a damaged archive.")
     @options("parts", "partition_by", "since", "until", "tz")
     @options("force", "max_bad", "workers", "memory", "engine", "hadoop_options")
     @engine_options
@@ -141,7 +145,7 @@ def _import(
     "--before",
     metavar="TIME",
     required=True,
-    help="Records from then on stay: 2024-03-01, 90d, 'yesterday 14:00'.",
+    help="Remove the records before then: 2024-03-01, 90d, 'yesterday 14:00'.",
 )
 @click.option("--dry-run", is_flag=True, help="Say how many records would go, and change nothing.")
 @options("tz", "hadoop_options")

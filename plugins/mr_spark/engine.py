@@ -35,16 +35,19 @@ class SparkEngine(Engine):
     stores_plain_parts = True
 
     master: Any = attrs.field(
-        default=None, metadata=_about("URL", "the cluster.  [default: Spark's own, or local[*]]")
+        default=None,
+        metadata=_about("URL", "run on this cluster.  [default: Spark's own, or local[*]]"),
     )
     shared_dir: Any = attrs.field(
         default=None,
         metadata=_about(
-            "DIR", "for working files; it may be a URL.  [default: MR_SHARED_DIR, or beside -o]"
+            "DIR",
+            "keep working files in this directory or URL.  [default: MR_SHARED_DIR, or beside -o]",
         ),
     )
     python: Any = attrs.field(
-        default=None, metadata=_about("PATH", "the executors' Python.  [default: python3]")
+        default=None,
+        metadata=_about("PATH", "run this Python on the executors.  [default: python3]"),
     )
     include: Sequence[str] = attrs.field(
         default=(), metadata=_about("PACKAGE", "also ship this package. May repeat.")

@@ -61,7 +61,7 @@ def test_with_no_output_directory_rejects_go_to_stderr():
         (["--map", "CopyMap", "--workers", "0"], "--workers"),
         (["--map", "CopyMap", "second-input"], "repeat -i"),
         (["--map", r'SelectMap("\bx")'], r'write r"\b"'),
-        (["--map", 'FilterMap(0, where="field1==2")'], "FIELD=VALUE"),
+        (["--map", 'FilterMap(0, where="field1")'], "FIELD=VALUE"),
         (["--reduce", "AggregateReduce(Count())"], "hits=Count()"),
         (["--reduce", 'SessionReduce(key_fields="ip")'], "key_fields must be a whole number"),
         (["jobs.py"], "choose one, as in jobs.py:Debugged"),

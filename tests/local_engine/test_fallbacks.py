@@ -12,6 +12,9 @@ from support import rows_of, run
 class Plain(Shortcut):
     name = "plain"
 
+    def fits(self):
+        return True
+
     def batches(self, layout, wanted, task):
         for split in self.splits:
             yield from split.batches(layout, wanted, task)
