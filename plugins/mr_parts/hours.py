@@ -1,16 +1,16 @@
 """Find the stretches of a block whose records lie in one hour, without splitting its lines.
 
-Most logs are nearly in order, so a block has few. The time index, partitions by time and Parquet's
-column `time` then take work for each hour, where they would for each record.
+Most logs are nearly in order, so a block has few. The time index and partitions by time then take
+work for each hour, where they would for each record.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 from mrcore import decode
-from mrcore.model.timestamps import Clock, find_clock, seconds_into_hour
+from mrcore.model.timestamps import Clock, find_clock
 
 # With more than this, a block is too far from sorted to gain anything.
 _MOST_STRETCHES = 64
@@ -23,6 +23,19 @@ class Stretch(NamedTuple):
     # That of the hour's first second, and where its minutes and seconds stand.
     timestamp: str
     clock: Clock
+
+
+class HourlySeconds(NamedTuple):
+    """A span's `seconds`, with what an encoding needs to compute them from its own columns."""
+
+    by_record: Callable[[], list[str]]
+    # The column of the timestamps.
+    column: int
+    # From the timestamp of an hour's first second to that second, or None if it is irregular.
+    hour_start: Callable[[str, Clock], int | None]
+
+    def __call__(self) -> list[str]:
+        return self.by_record()
 
 
 def stretches_of(block: bytes, column: int) -> list[Stretch] | None:
@@ -47,12 +60,6 @@ def stretches_of(block: bytes, column: int) -> list[Stretch] | None:
     return stretches
 
 
-def seconds_of(stretch: Stretch, column: int, hour: int) -> Iterator[int]:
-    """Yield the time of each record of a stretch, whose hour starts at that second."""
-    clocks: Sequence[bytes] = _clock_pattern(column, stretch.clock).findall(stretch.lines)
-    return map(hour.__add__, map(_seconds_by_clock().__getitem__, clocks))
-
-
 @lru_cache(maxsize=16)
 def _same_hour_pattern(column: int, clock: Clock, is_last: bool) -> re.Pattern[bytes]:
     """Match a line, and all that follow it with the same text around their clocks."""
@@ -65,14 +72,3 @@ def _same_hour_pattern(column: int, clock: Clock, is_last: bool) -> re.Pattern[b
     after = r"\n" if is_last else r"\t.*\n"
     first = f"{before}([ -~]{{{clock.start}}}){minutes_and_seconds}([ -~]*){after}"
     return re.compile(rf"{first}(?:{before}\1{minutes_and_seconds}\2{after})*".encode())
-
-
-@lru_cache(maxsize=16)
-def _clock_pattern(column: int, clock: Clock) -> re.Pattern[bytes]:
-    before = r"[^\t]*\t" * column
-    return re.compile(rf"{before}.{{{clock.start}}}(.....).*\n".encode())
-
-
-@lru_cache(maxsize=1)
-def _seconds_by_clock() -> dict[bytes, int]:
-    return {text.encode(): seconds for text, seconds in seconds_into_hour().items()}

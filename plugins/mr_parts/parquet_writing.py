@@ -5,6 +5,7 @@ Arrays are built from buffers here, since `pyarrow.array` imports pandas whereve
 
 import contextlib
 import json
+import re
 import tempfile
 from array import array
 from collections import deque
@@ -21,6 +22,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from mr_parts.hours import HourlySeconds
 from mr_parts.parquet_columns import (
     ColumnFormat,
     ColumnStats,
@@ -32,6 +34,7 @@ from mr_parts.parquet_schema import TIME_TYPE, arrow_type, offsets_of, schema_of
 from mrcore import MISSING, decode, encode, format_number
 from mrcore.model import true_text
 from mrcore.model.column_types import ColumnProfile
+from mrcore.model.timestamps import find_clock, seconds_into_hour
 from mrcore.seams import Manifest, Span
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
@@ -41,6 +44,8 @@ _THREADS = 2
 # The distinct values of a column become Python objects this many at a time.
 _VALUES_AT_ONCE = 16_384
 _VALUES_SAMPLED = 20
+# A time is stored only if its seconds have at most 11 digits.
+_SECONDS_LIMIT = 10**11 - 1
 
 # The last block that `stats_of` split, and its columns. Most parts have just one, to write next.
 _last_split: list[tuple[bytes, list[Any]]] = []
@@ -69,12 +74,31 @@ def _count_into(stats: ColumnStats, column: Any) -> None:
     stats.profile.add([decode(cell) for cell in column[:_VALUES_SAMPLED].to_pylist()])
     if not stats.profile.fitting:
         return
+    ints = _plain_ints(column, MISSING)
+    if ints is not None:
+        # The least and the greatest have the most digits, so they fit no type that others do not.
+        ends = [str(end) for end in pc.min_max(ints).as_py().values() if end is not None]
+        stats.add(dict.fromkeys(ends, 1))
+        column = column.filter(ints.is_null())
     counted = column.value_counts()
     for start in range(0, len(counted), _VALUES_AT_ONCE):
         if stats.profile.fitting:
             values, counts = counted[start : start + _VALUES_AT_ONCE].flatten()
             texts = _decoded(values.to_pylist())
             stats.add(dict(zip(texts, counts.to_pylist(), strict=True)))
+
+
+def _plain_ints(column: Any, missing: Iterable[str]) -> Any:
+    """Return a column of bytes as integers and nulls, or None if that would lose some text."""
+    is_missing = pc.is_in(column, _binary([text.encode() for text in missing]))
+    texts = _without(column.view(pa.string()), is_missing)
+    try:
+        # A cast that fails is slow, so a few values go first.
+        texts[:_VALUES_SAMPLED].cast(pa.int64())
+        ints = texts.cast(pa.int64())
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+    return ints if ints.cast(pa.string()).equals(texts) else None
 
 
 def write_part(spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> list[int]:
@@ -106,7 +130,10 @@ def write_part(spans: Iterable[Span], manifest: Manifest, stream: BinaryIO) -> l
                     patches.append(patch)
             rows = len(columns[0])
             if options["time"]:
-                arrays.append(_timestamps(span.seconds()))
+                seconds = _seconds_by_hour(span, columns)
+                if seconds is None:
+                    seconds = _whole_seconds(span.seconds())
+                arrays.append(seconds.view(pa.timestamp("s", "UTC")).cast(TIME_TYPE))
             arrays.append(_joined(patches, rows))
             writer.write_table(pa.Table.from_arrays(arrays, schema=schema), row_group_size=rows)
     return offsets_of(metadata[0])
@@ -233,6 +260,9 @@ def _typed_exactly(column: Any, format: ColumnFormat, position: int) -> tuple[An
             return column.cast(pa.string()), None
         except pa.ArrowInvalid:
             pass  # Some bytes are not UTF-8.
+    ints = _plain_ints(column, [format.missing]) if format.type == "int" else None
+    if ints is not None:
+        return ints, None
     encoded = column.dictionary_encode()
     values, patches = [], []
     for start in range(0, len(encoded.dictionary), _VALUES_AT_ONCE):
@@ -288,15 +318,43 @@ def _microseconds(text: str) -> str:
     return str((moment - _EPOCH) // timedelta(microseconds=1))
 
 
-def _timestamps(seconds: list[str]) -> Any:
-    """Return the column `time`. It is null for a record whose time is not known."""
+def _seconds_by_hour(span: Span, columns: Sequence[Any]) -> Any:
+    """Return a span's times by parsing only each distinct hour, or None if some is irregular."""
+    hourly = span.seconds
+    if not isinstance(hourly, HourlySeconds):
+        return None
+    column = columns[hourly.column]
+    clock = find_clock(decode(column[0].as_py()))
+    if clock is None:
+        return None
+    zero = clock.text("00:00", "0")
+    digits = "[0-5][0-9]:[0-5][0-9]" + re.escape(zero[5:]).replace("0", "[0-9]")
+    shape = rf"\A[ -~]{{{clock.start}}}{digits}[ -~]*\z"
+    if pc.match_substring_regex(column, shape).false_count:
+        return None
+    hours = pc.binary_replace_slice(column, clock.start, clock.end, zero).dictionary_encode()
+    starts = [hourly.hour_start(decode(hour), clock) for hour in hours.dictionary.to_pylist()]
+    if any(start is None or abs(start) + 3600 > _SECONDS_LIMIT for start in starts):
+        return None
+    clocks = pc.binary_slice(column, clock.start, clock.seconds_end).dictionary_encode()
+    minutes_and_seconds = _decoded(clocks.dictionary.to_pylist())
+    offsets = map(seconds_into_hour().__getitem__, minutes_and_seconds)
+    return pc.add(_integers(starts).take(hours.indices), _integers(offsets).take(clocks.indices))
+
+
+def _integers(values: Iterable[Any]) -> Any:
+    held = array("q", values)
+    return pa.Array.from_buffers(pa.int64(), len(held), [None, pa.py_buffer(held)])
+
+
+def _whole_seconds(seconds: list[str]) -> Any:
+    """Return times as integers, with a null for each that is not known."""
     offsets = array("i", accumulate(map(len, seconds), initial=0))
     data = "".join(seconds).encode("ascii", "replace")
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     texts = pa.Array.from_buffers(pa.string(), len(seconds), buffers)
     is_whole = pc.match_substring_regex(texts, "^-?[0-9]{1,11}$")
-    whole = pc.if_else(is_whole, texts, pa.nulls(len(texts), pa.string())).cast(pa.int64())
-    return whole.view(pa.timestamp("s", "UTC")).cast(TIME_TYPE)
+    return pc.if_else(is_whole, texts, pa.nulls(len(texts), pa.string())).cast(pa.int64())
 
 
 def _strings(texts: Sequence[str | None]) -> Any:

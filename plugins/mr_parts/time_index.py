@@ -81,9 +81,9 @@ class Clock:
         if bound.keys != (TIME,):
             return ()  # A stored `_time`, which may be in any unit.
         stretches = self.stretches_of(batch.block) if batch.block else None
-        hours = union(map(self.hour_of, stretches or ()))
-        if hours:
-            return hours[0], hours[1] + 3599
+        by_hour = self.range_of_hours(stretches or ())
+        if by_hour:
+            return by_hour
         needs = [need for need in bound.derivations[TIME].needs if not isinstance(need, Argument)]
         if needs and all(isinstance(need, int) for need in needs):
             stored = batch.cut(bound.wanted)[0].columns
@@ -93,6 +93,11 @@ class Clock:
         if not all(time.removeprefix("-").isdecimal() for time in times):
             return ()
         return union((int(time), int(time)) for time in times)
+
+    def range_of_hours(self, stretches: Iterable[Stretch]) -> Range:
+        """Return the range of the whole hours in which some stretches lie."""
+        starts = union(map(self.hour_of, stretches))
+        return (starts[0], starts[1] + 3599) if starts else ()
 
     def stretches_of(self, block: bytes) -> list[Stretch] | None:
         """Divide a block by the hour, or return None if its records must be read one by one."""

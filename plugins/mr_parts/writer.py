@@ -10,13 +10,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
+from typing import NamedTuple
 
 from mr_parts import hive, hours
 from mr_parts.fields import FieldReader, options_of
 from mr_parts.parquet import Parquet
-from mr_parts.time_index import Clock, TimeIndex, union
+from mr_parts.time_index import Clock, Range, TimeIndex, union
 from mrcore import MRError, encode
-from mrcore.model import true_text, wire
+from mrcore.model import timestamps, true_text, wire
 from mrcore.model.block_parsing import count_lines
 from mrcore.model.derived import TIME
 from mrcore.seams import (
@@ -42,8 +43,15 @@ _SMALLEST_ENCODED_SPAN = 256 << 10
 _LARGEST_ENCODED_SPAN = 16 << 20
 # Records are partitioned and indexed about this many bytes at a time.
 _PIECE_SIZE = wire.BLOCK_SIZE
-# What Python takes to hold a line, beside its bytes.
-_LINE_OVERHEAD = 50
+# What Python takes to hold a piece, beside its bytes.
+_PIECE_OVERHEAD = 120
+
+
+class _Piece(NamedTuple):
+    """Some lines of one partition, and the range of their times if that is known already."""
+
+    lines: bytes
+    times: Range = ()
 
 
 class Writer(PartWriter):
@@ -150,39 +158,43 @@ class Writer(PartWriter):
     def batch_of(self, block: bytes) -> TsvBatch:
         return TsvBatch("", 0, 1, block, Layout(self.manifest.columns))
 
-    def partitioned(self, block: bytes) -> dict[Keys, bytes]:
+    def partitioned(self, block: bytes) -> dict[Keys, _Piece]:
         """Divide a block's lines among the partitions."""
-        return self._partitioned_by_hour(block) or self._partitioned_by_record(block)
+        by_hour = self._partitioned_by_hour(block)
+        if by_hour:
+            return by_hour
+        return {keys: _Piece(lines) for keys, lines in self._partitioned_by_record(block).items()}
 
-    def _partitioned_by_hour(self, block: bytes) -> dict[Keys, bytes] | None:
+    def _partitioned_by_hour(self, block: bytes) -> dict[Keys, _Piece] | None:
         """Divide a block by whole hours, or return None if its partitions do not go by those."""
         if not all(reader.is_period for reader in self._key_readers):
             return None
-        groups: dict[Keys, list[bytes]] = defaultdict(list)
-        for stretch, hour in self._hours_of(block):
+        groups: dict[Keys, list[hours.Stretch]] = defaultdict(list)
+        for stretch in self.clock.stretches_of(block) or ():
+            hour = self._hour_start(stretch.timestamp, stretch.clock)
+            if hour is None:
+                return None
             texts = [reader.text_during(hour) for reader in self._key_readers]
             keys = tuple(text for text in texts if text is not None)
             if len(keys) < len(texts):
                 return None
-            groups[keys].append(stretch.lines)
-        return {keys: b"".join(pieces) for keys, pieces in groups.items()}
+            groups[keys].append(stretch)
+        return {
+            keys: _Piece(b"".join(each.lines for each in group), self.clock.range_of_hours(group))
+            for keys, group in groups.items()
+        }
 
-    def _hours_of(self, block: bytes) -> list[tuple[hours.Stretch, int]]:
-        """Return a block's stretches with the seconds at which their hours start: all or none."""
-        if not self._time_reader:
-            return []
-        found = []
-        for stretch in self.clock.stretches_of(block) or ():
-            starts = self.clock.hour_of(stretch)
-            if starts and starts[0] != starts[1]:
-                # It has no zone, and so is in that of this run.
-                parser = self._time_reader.timestamp_parser()
-                hour = parser.hour_start([stretch.timestamp], 0, stretch.clock)
-                starts = (hour.seconds,) if hour else ()
-            if not starts:
-                return []
-            found.append((stretch, starts[0]))
-        return found
+    def _hour_start(self, timestamp: str, clock: timestamps.Clock) -> int | None:
+        """Return the second at which an hour starts, or None if its records are read one by one."""
+        assert self._time_reader
+        starts = self.clock.hour_of(hours.Stretch(b"", timestamp, clock))
+        if not starts:
+            return None
+        if starts[0] == starts[1]:
+            return starts[0]
+        # It has no zone, and so is in that of this run.
+        hour = self._time_reader.timestamp_parser().hour_start([timestamp], 0, clock)
+        return hour.seconds if hour else None
 
     def _partitioned_by_record(self, block: bytes) -> dict[Keys, bytes]:
         batch = self.batch_of(block)
@@ -202,18 +214,19 @@ class Writer(PartWriter):
             return self.manifest.part_options
         return self.format.prepare(self.manifest, blocks, bool(self.clock))
 
-    def seconds_of(self, block: bytes, stored: dict[Keys, str]) -> list[str]:
-        """Return each record's time. `stored` has those that are to stay as they were written."""
+    def seconds_of(self, block: bytes, stored: dict[Keys, str]) -> Callable[[], list[str]]:
+        """Return a span's `seconds`. `stored` has the times that stay as they were written."""
+        by_record = partial(self._seconds_by_record, block, stored)
+        column = self._time_reader.timestamp_column if self._time_reader else None
+        if stored or column is None:
+            return by_record
+        return hours.HourlySeconds(by_record, column, self._hour_start)
+
+    def _seconds_by_record(self, block: bytes, stored: dict[Keys, str]) -> list[str]:
         if not self._time_reader:
             return []
         seconds: list[str] = []
-        column = self._time_reader.timestamp_column
         for piece in _pieces(block):
-            by_hour = [] if stored else self._hours_of(piece)
-            if by_hour and column is not None:
-                for stretch, hour in by_hour:
-                    seconds += map(str, hours.seconds_of(stretch, column, hour))
-                continue
             batch = self.batch_of(piece)
             computed = self._time_reader.texts(batch)
             if stored:
@@ -246,7 +259,7 @@ class _TaskOutput:
         self._fields = writer.partition_by
         self._folders = hive.Directories(directory, self._fields)
         self._spools: dict[Keys, _Spool] = {}
-        self._buffers: dict[Keys, list[bytes]] = defaultdict(list)
+        self._buffers: dict[Keys, list[_Piece]] = defaultdict(list)
         self._buffered = 0
         if not self._fields:
             self._spool(())  # A task with no records still writes its part.
@@ -255,10 +268,10 @@ class _TaskOutput:
         if not self._fields:
             self._spools[()].append(block)
             return
-        for piece in _pieces(block):
-            for keys, lines in self._writer.partitioned(piece).items():
-                self._buffers[keys].append(lines)
-                self._buffered += len(lines) + _LINE_OVERHEAD
+        for lines in _pieces(block):
+            for keys, piece in self._writer.partitioned(lines).items():
+                self._buffers[keys].append(piece)
+                self._buffered += len(piece.lines) + _PIECE_OVERHEAD
             if self._buffered > min(self._memory // 8, _LARGEST_ENCODED_SPAN):
                 self._flush()
 
@@ -270,8 +283,11 @@ class _TaskOutput:
 
     def _flush(self) -> None:
         while self._buffers:
-            keys, blocks = self._buffers.popitem()
-            self._spool(keys).append(b"".join(blocks))
+            keys, pieces = self._buffers.popitem()
+            if all(piece.times for piece in pieces):
+                self._spool(keys).append_pieces(pieces)
+            else:
+                self._spool(keys).append(b"".join(piece.lines for piece in pieces))
         self._buffered = 0
 
     def _spool(self, keys: Keys) -> "_Spool":
@@ -300,13 +316,16 @@ class _Spool:
         open(self._path, "xb").close()
 
     def append(self, block: bytes) -> None:
+        clock, batch_of = self._writer.clock, self._writer.batch_of
+        self.append_pieces(_Piece(each, clock.range_of(batch_of(each))) for each in _pieces(block))
+
+    def append_pieces(self, pieces: Iterable[_Piece]) -> None:
+        """Append lines whose times have been found."""
         with open(self._path, "ab") as file:
-            file.write(block)
-        self._has_marks = self._has_marks or true_text.has_marks(block)
-        for piece in _pieces(block):
-            batch = self._writer.batch_of(piece)
-            times = self._writer.clock.range_of(batch)
-            self._index.add(count_lines(batch.block), len(piece), times)
+            for lines, times in pieces:
+                file.write(lines)
+                self._has_marks = self._has_marks or true_text.has_marks(lines)
+                self._index.add(count_lines(lines), len(lines), times)
 
     def encode(self, stored_times: dict[Keys, str]) -> Part:
         """Turn the spool into the part, and return the part's entry for the manifest."""
@@ -320,7 +339,7 @@ class _Spool:
         else:
             options = writer.options_for(self._blocks())
             to_write = (
-                Span(self._stored(block), partial(writer.seconds_of, block, stored_times))
+                Span(self._stored(block), writer.seconds_of(block, stored_times))
                 for block in self._blocks()
             )
             manifest = writer.manifest._replace(part_options=options)

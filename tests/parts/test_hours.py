@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from ingest.tools import mr
-from mr_parts import hours, time_index
+from mr_parts import hours, parquet_writing, time_index
 from support import write
 
 
@@ -41,9 +41,23 @@ def test_partitions_times_and_the_index_are_the_same(form, field, tz, monkeypatc
     assert found
     assert all(found)
     monkeypatch.setattr(time_index, "stretches_of", lambda block, column: None)
+    monkeypatch.setattr(parquet_writing, "_seconds_by_hour", lambda span, columns: None)
     assert by_hour == written("by-record", "--partition-by", field, "--tz", tz)
 
 
 @pytest.mark.parametrize("odd", [b"", b"10:61:00", b"10:00:00 \xff"])
 def test_a_block_with_an_odd_timestamp_is_not_divided(odd):
     assert hours.stretches_of(b"a\t10:00:00\tb\na\t%s\tb\n" % odd, 1) is None
+
+
+@pytest.mark.parametrize(
+    "odd", ["", "-", "-0", "007", "+7", "0x1f", " 7", "1.5", "-" + "9" * 15, "9" * 19, "2024-03-01"]
+)
+def test_an_odd_value_among_timestamps_and_integers_is_stored_the_same(odd, monkeypatch):
+    rows = [f"a,{n - 9},2024-03-01 10:{n:02}:30\n" for n in range(40)]
+    rows.insert(30, f"a,{odd},{odd}\n")
+    write("log.csv", "key,n,timestamp\n" + "".join(rows))
+    by_column = written("by-column", "--partition-by", "key")
+    monkeypatch.setattr(parquet_writing, "_seconds_by_hour", lambda span, columns: None)
+    monkeypatch.setattr(parquet_writing, "_plain_ints", lambda column, missing: None)
+    assert by_column == written("by-value", "--partition-by", "key")
