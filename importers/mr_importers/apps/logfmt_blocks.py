@@ -8,6 +8,8 @@ from mrcore import decode
 from mrcore.model.block_parsing import BlockParser, LinePattern
 
 _VALUE = r'"[^"]*"|[^ "]*'
+# A run that only a space ends is the quickest to match.
+_VALUE_AND_SPACE = r'(?:[^ "][^ ]* |"[^"]*" | )'
 _PAIR = rf'(?:^| )([^\s="]+)=(?:{_VALUE})'
 # Escapes, and the white space that the pattern does not know.
 _LEFT_TO_PARSE = "\\\f\v"
@@ -17,13 +19,14 @@ _LINES_LEARNED_FROM = 50
 class LogfmtBlockParser:
     """Reads the lines whose keys are among the `names`, each at most once and in the usual order.
 
-    That order is learned from the lines that are declined.
+    That order, and which keys every line has, are learned from the lines that are declined.
     """
 
     def __init__(self, names: Sequence[str], wanted: Sequence[int]) -> None:
         self._names = frozenset(names)
         self._wanted = [names[position] for position in wanted]
         self._order: list[str] = []
+        self._required = self._names
         self._captured: list[str] = []
         self._parser: BlockParser | None = None
 
@@ -49,17 +52,20 @@ class LogfmtBlockParser:
         return columns
 
     def _learn(self, lines: list[str]) -> bool:
-        """Put each new key after the one that it follows. Return whether there was any."""
-        known = len(self._order)
+        """Put each new key after the one that it follows. Return whether the pattern changed."""
+        known = len(self._order), self._required
         for line in islice(lines, _LINES_LEARNED_FROM):
             position = 0
-            for key in re.findall(_PAIR, line):
+            keys = re.findall(_PAIR, line)
+            if not self._names.isdisjoint(keys):
+                self._required = self._required.intersection(keys)
+            for key in keys:
                 if key in self._order:
                     position = self._order.index(key) + 1
                 elif key in self._names:
                     self._order.insert(position, key)
                     position += 1
-        if len(self._order) == known:
+        if (len(self._order), self._required) == known:
             return False
         self._compile()
         return True
@@ -68,9 +74,18 @@ class LogfmtBlockParser:
         self._captured = [key for key in self._order if key in self._wanted]
         # A pattern needs a group, to tell which lines it declines.
         pieces = [] if self._captured else ["()"]
+        to_come = set(self._required)
         for key in self._order:
-            group = "(" if key in self._captured else "(?:"
-            pieces.append(f"(?:{re.escape(key)}={group}{_VALUE})(?: |$)|)")
+            to_come.discard(key)
+            end = " " if to_come else "(?: |$)"
+            if key in self._captured:
+                value = f"({_VALUE}){end}"
+            elif to_come:
+                value = _VALUE_AND_SPACE
+            else:
+                value = f"(?:{_VALUE}){end}"
+            pair = f"{re.escape(key)}={value}"
+            pieces.append(pair if key in self._required else f"(?:{pair}|)")
         pattern = LinePattern("".join(pieces), unless=_LEFT_TO_PARSE)
         self._parser = pattern.block_parser(range(len(self._captured) or 1))
 

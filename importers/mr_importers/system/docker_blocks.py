@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import repeat
 from operator import attrgetter, itemgetter
 from typing import Any, Literal
 
@@ -23,11 +24,12 @@ def parse_block(wanted: Sequence[int], block: bytes) -> list[list[str]] | None:
     except (ValueError, TypeError, KeyError, RecursionError):
         return None
     logs = column("log")
-    lines = [log[:-1] for log in logs if log[-1:] == "\n"]
-    if len(lines) != len(logs):
-        return None
+    lines = list(map(str.removesuffix, logs, repeat("\n")))
+    text = "".join(lines)
+    if len(text) + len(lines) != len("".join(logs)):
+        return None  # One has no line end.
     # A container with a terminal ends its lines in CR LF.
-    if "\r" in "".join(lines):
+    if "\r" in text:
         lines = [line.removesuffix("\r") for line in lines]
     return [lines if _KEYS[position] == "log" else column(_KEYS[position]) for position in wanted]
 
