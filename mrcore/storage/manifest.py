@@ -86,6 +86,9 @@ class Manifest(NamedTuple):
         if isinstance(self.partition, list) or self.whole_lines:
             return 3
         for part in self.parts or ():
+            # An older release would append, and write a manifest that lacks the flag.
+            if part.escaped and self.importer:
+                return 3
             # Older readers would compare such a key with its escaped form, and prune the part.
             if part.needs_version or (part.escaped and wire.count_separators("".join(part.keys))):
                 return 3

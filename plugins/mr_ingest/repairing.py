@@ -54,6 +54,11 @@ _INEXACT_NAME = re.compile(r"~[0-9a-f]{32}(/|$)|%5C%78")
 # What reading a damaged or foreign file may raise.
 _READ_ERRORS = (MRError, ValueError, LookupError, TypeError)
 _UNREADABLE = "it cannot be read to its end"
+_ESCAPE = re.compile(rb"\\[tnr]")
+_AMBIGUOUS_ESCAPES = (
+    r"only the manifest could tell whether its \n, \t and \r stand for line ends and TABs. They are"
+    " now read as a backslash and a letter; for the true text, write the dataset again"
+)
 
 
 class Report(NamedTuple):
@@ -162,6 +167,7 @@ class _Check:
         self._run = run
         self._directory = directory
         self._manifest = manifest
+        self._holds_text = run.registry.part_format(manifest.part_format).is_text
         self._clock = Clock(run, manifest)
         self._listed = {unpacked_name(part.name): part for part in manifest.parts or ()}
         self._keys = {os.path.dirname(part.name): part.key for part in manifest.parts or ()}
@@ -187,6 +193,7 @@ class _Check:
             self._leave_out_copies()
         self._records = sum(split.records or 0 for split in self.parts.values())
         self.outcome.append(f"{_counted(self._records)} in {_counted(len(self.parts), 'part')}")
+        self._note_escapes()
         self._ledger = self._check_ledger() if manifest.importer else None
 
     def commit(self, transaction: Transaction) -> None:
@@ -269,6 +276,13 @@ class _Check:
         """Put a readable part in the next manifest, under its old entry if that still holds."""
         records = split.records or 0
         if listed is None:
+            part = split.part
+            if (
+                part
+                and part.escaped
+                and not any(map(true_text.has_marks, read_part(self._run, split)))
+            ):
+                split = attrs.evolve(split, part=part._replace(escaped=None, needs_version=None))
             if self._listed:
                 self._find("unlisted", name, f"{_counted(records)} added")
             self._unaccounted.append(name)
@@ -315,6 +329,9 @@ class _Check:
         part = Part(name, None, None, key=listed.key if listed else self._key_of(name))
         if listed:
             part = part._replace(escaped=listed.escaped, needs_version=listed.needs_version)
+        elif not self._holds_text:
+            # Its values are true texts, which may have line ends. `_keep` checks if any do.
+            part = part._replace(escaped=True, needs_version=3)
         header = self._manifest._replace(parts=None)
         return Split(local_store(), file, manifest=header, part=part, alias=file.path)
 
@@ -355,6 +372,15 @@ class _Check:
             if sample & seen:
                 self._find("overlap", name, "other parts have some of its records; both count")
             seen |= wanted.intersection(map(hash, self._records_of(name)))
+
+    def _note_escapes(self) -> None:
+        """Name the unlisted parts of text whose escapes only their lost entries could explain."""
+        if not self._holds_text:
+            return
+        for name in self.parts:
+            is_unlisted = unpacked_name(name) not in self._listed
+            if is_unlisted and any(map(_ESCAPE.search, self._records_of(name))):
+                self._find("escapes", name, _AMBIGUOUS_ESCAPES)
 
     def _forget(self, name: str) -> None:
         del self.parts[name]

@@ -1,6 +1,7 @@
 """Features that are used together: several inputs, late keys, and tables written day by day."""
 
 import json
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -102,3 +103,21 @@ def test_an_error_names_no_mapper_that_the_user_did_not(ask, words):
     message = ask(*words, write("web.log", WEB), status=2).stderr
     assert "nope" in message
     assert not any(name in message for name in ("PickMap", "_Pick", "_Needed"))
+
+
+def test_a_series_of_objects_gets_no_warning(ask):
+    done = ask("summarize", write("series.json", '{\n"a": 1,\n"b": 2\n}\n{"a": 2}{"a": 3}'))
+    assert done.stdout == "3\n"
+    assert "warning" not in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["tsv", "gzip", "parquet"])
+def test_repair_keeps_the_true_text_or_says_that_it_cannot(ask, encoding):
+    log = json_lines("app.log", {"text": "a\nb"})
+    ask("import", "jsonl", log, "-o", "logs", "--parts", encoding)
+    manifest = Path("logs/_schema.json")
+    manifest.write_text(manifest.read_text()[:-10])
+    report = ask("repair", "logs", "--write").stdout
+    if encoding == "parquet":
+        assert json.loads(ask("show", "logs", "--as", "jsonl").stdout) == {"text": "a\nb"}
+    assert ("escapes: part-" in report) == (encoding != "parquet")

@@ -164,7 +164,8 @@ def test_a_part_changes_only_if_it_would_be_ambiguous(texts, lines, version, esc
     mr("run", "--map", "CopyMap(2)", "-i", "data", "-o", "copy")
     for directory in ("data", "copy"):
         assert Path(directory, "part-00000").read_bytes() == lines
-        assert manifest(directory)["version"] == version
+        # An older release must not append to escaped parts, since it would drop their flag.
+        assert manifest(directory)["version"] == (3 if escaped and directory == "data" else version)
         assert manifest(directory)["parts"][0].get("escaped") == escaped
         assert exported("show", directory) == texts
 

@@ -58,6 +58,8 @@ class Json(Objects):
                 yield None
         if elements.inside_document:
             yield Unparsable("the file ends before its JSON does")
+        elif elements.is_series:
+            return
         elif elements.path is None and elements.documents > 1 and elements.has_other_keys:
             self.note(f"no array in the documents holds an object; {_SERIES_HINT}")
 
