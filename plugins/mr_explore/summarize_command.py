@@ -63,7 +63,7 @@ _SPEC = r"(?s)\s*([\w.:-]+)\s*(\(.*)?"
     "--fail-if", metavar="CONDITION", multiple=True,
     help="Exit with status 3 if a row meets this. May repeat; one is enough.",
 )  # fmt: skip
-@click.option("--chart", is_flag=True, help="Draw bars for the first aggregator.")
+@click.option("--chart", is_flag=True, help="Draw bars for the sorted or first numeric column.")
 @follow_options
 @output_options
 @job_options

@@ -33,7 +33,9 @@ class CopyReduce(Reducer):
 
 @true_text.takes_marked
 class UniqueReduce(Reducer):
-    """Emit each group's last record, whole.
+    """Emit each group's last record in line order, with all its fields.
+
+    Line order compares whole lines as bytes, and is not the order of the file.
 
     Example: mr run --map 'PickMap("ip", "ua")' --reduce UniqueReduce -i logs
     """
@@ -56,7 +58,9 @@ class UniqueReduce(Reducer):
 
 @true_text.takes_marked
 class UniqueFirstReduce(UniqueReduce):
-    """Emit `copy` fields of each group's first record, after skipping `skip`.
+    """Emit `copy` fields of each group's first record in line order, after skipping `skip`.
+
+    Line order compares whole lines as bytes, and is not the order of the file.
 
     Example: mr run --map 'PickMap("ip", "day")' --reduce 'UniqueFirstReduce(2)' -i logs
     """

@@ -17,7 +17,7 @@ class LookupMap(PickMap):
 
     Each line of the file has a key and then the columns that `adds` names, unless a header places
     them. The file is TSV, or CSV with another `delimiter`, and each task holds it in memory.
-    how="left" keeps unmatched records, with empty columns. Either way they are counted.
+    how="left" keeps unmatched records, with empty columns. They are always counted.
 
     Example: mr run --map 'LookupMap("statuses.tsv", "status", "path", adds=["meaning"])' \\
       --file statuses.tsv -i logs
@@ -61,9 +61,9 @@ class LookupMap(PickMap):
 class JoinReduce(Reducer):
     """Join two inputs on their first `key_fields` fields.
 
-    The output has the key and the other fields of the first input, then of the second. One key's
-    records of the second are held in memory, so put second the input with fewer to a key.
-    how="left" keeps the first input's unmatched records. Those of both inputs are counted.
+    The output has the key, the first input's other fields, and then the second's. The second
+    input's records of one key are held in memory, so it should be the one with fewer for each key.
+    how="left" keeps the first input's unmatched records. Unmatched records of both are counted.
 
     Example: mr run --reduce 'JoinReduce(how="left")' -i by-ip -i bytes-by-ip
     """

@@ -50,7 +50,7 @@ class PickMap(Mapper):
 
 @true_text.takes_marked
 class SelectMap(Mapper):
-    """Emit the first `copy` fields where `pattern` is found in `field`.
+    """Emit the first `copy` fields of the records whose `field` has a match of the regex `pattern`.
 
     Example: mr run --map 'SelectMap("^GET", "request")' -i logs
     """
@@ -76,7 +76,7 @@ class SelectMap(Mapper):
 class FilterMap(PickMap):
     """Emit the given fields of the records that meet every condition.
 
-    Conditions are such as status=404, path~^/api, status>=500 and ip not in 10.0.0.0/8.
+    `where` is a list of conditions, such as `status=404`, `path~^/api` or `ip not in 10.0.0.0/8`.
 
     Example: mr run --map 'FilterMap("ip", "path", where=["status=404"])' -i logs
     """
