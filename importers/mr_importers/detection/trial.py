@@ -129,6 +129,10 @@ class Search:
             # Some formats take off a syslog header themselves.
             bare = {c.importer for c in found if wrapper.certainty == 1 and not c.wrapper}
             inner = [candidate for candidate in self._candidates if candidate.importer not in bare]
+            alone = found.get(Candidate(wrapper))
+            if alone and _is_enough(alone, sample):
+                # It would give way, and its pattern is slow to compile.
+                inner = [candidate for candidate in inner if not candidate.is_last_resort]
             if outer := self._unwrapped(wrapper, sample):
                 for candidate, trial in _fitting(inner, _payload(wrapper, outer, sample)).items():
                     found[candidate._replace(wrapper=wrapper)] = _within(outer, trial)
@@ -178,7 +182,11 @@ def _gives_way(candidate: Candidate, found: Trials, sample: Sample) -> bool:
     wrapper = others.pop(Candidate(candidate.wrapper), None) if candidate.wrapper else None
     if others or wrapper is None:
         return bool(others)
-    # A wrapper alone has fields of its own, so it stays unless the question is about the text.
+    return _is_enough(wrapper, sample)
+
+
+def _is_enough(wrapper: Trial, sample: Sample) -> bool:
+    """Tell whether a wrapper's own fields answer the question, which is not about its text."""
     if "timestamp" in wrapper.names and not any(wrapper.column("timestamp")):
         return False
     asked = {"level", "severity", "message", "pattern"}.intersection(sample.fields)
