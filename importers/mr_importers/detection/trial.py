@@ -108,7 +108,6 @@ class Search:
     Optional attributes of an importer steer it. `guesses` lists further sets of options to
     try. `certainty_for(sample)` is called once the sample is read, and replaces `certainty`.
     `caveat()` then gives a warning about the sample, or "".
-    `caveat()` then gives a warning about the sample, or "".
     A format with `is_last_resort` is taken only if no other fits.
     """
 
