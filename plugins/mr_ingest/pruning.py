@@ -5,7 +5,7 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -22,6 +22,7 @@ from mrcore.seams import Clock, RecordReader, Step, Transaction
 
 # A month, a day, or a time on some day.
 _DATE = re.compile(r"(\d{4})-(\d\d)(?:-(\d\d)(?:[T ]\d\d.*)?)?")
+_OFFSET = re.compile(r"[T ].*([+-]\d\d:\d\d)$")
 
 
 def prune(place: Place, before: Decimal, tz: str | None, dry_run: bool) -> None:
@@ -137,11 +138,15 @@ class _PartitionCutoff(_Cutoff):
         self._zone = time_zone(tz or "UTC")
         # The partition fields that hold nothing but dates, by their levels.
         self._fields = {}
+        # How many days a key lasts, by the fields for which that may be more than one.
+        self._days = {"week": 7}
         keys = [part.keys for part in old.parts.values() if part.keys]
         for level, partition in enumerate(old.manifest.partition_levels):
             values = {each[level] for each in keys}.difference(MISSING)
             if (values or not keys) and all(map(_DATE.fullmatch, values)):
                 self._fields[level] = partition["field"]
+                if partition["field"] == "period":
+                    self._days["period"] = _longest_period(values)
         if not self._fields:
             raise MRError(
                 f"the records of {old.directory} have no time, and no partition key that is a date"
@@ -169,10 +174,25 @@ class _PartitionCutoff(_Cutoff):
             return None
         year, month = int(match[1]), int(match[2])
         try:
-            start = datetime(year, month, int(match[3] or 1), tzinfo=self._zone)
-            days = 7 if field == "week" else 1
+            offset = _OFFSET.search(date)
+            zone = datetime.strptime(offset[1], "%z").tzinfo if offset else self._zone
+            start = datetime(year, month, int(match[3] or 1), tzinfo=zone)
+            days = self._days.get(field or "", 1)
             if not match[3] or field == "month":
                 days = calendar.monthrange(year, month)[1]
             return int((start + timedelta(days)).timestamp())
         except (ValueError, OverflowError):
             return None
+
+
+def _longest_period(starts: Collection[str]) -> int:
+    """Return the most days that the periods of --every can last, given some of their starts."""
+    if not all("T00:00" in start for start in starts):
+        return 1
+    try:
+        days = [datetime.fromisoformat(start[:10]) for start in starts]
+    except ValueError:
+        return 1
+    # The length is not stored, but it divides every distance between two starts.
+    length = math.gcd(*((day - days[0]).days for day in days))
+    return length or (7 if days and days[0].weekday() == calendar.MONDAY else 1)

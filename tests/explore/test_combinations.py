@@ -121,3 +121,18 @@ def test_repair_keeps_the_true_text_or_says_that_it_cannot(ask, encoding):
     if encoding == "parquet":
         assert json.loads(ask("show", "logs", "--as", "jsonl").stdout) == {"text": "a\nb"}
     assert ("escapes: part-" in report) == (encoding != "parquet")
+
+
+@pytest.mark.parametrize(
+    ("every", "days", "inside", "after"),
+    [
+        (["1w"], [5, 12], "2024-03-10", "2024-03-11"),
+        (["1w"], [5], "2024-03-10", "2024-03-11"),
+        (["1d", "--tz", "America/New_York"], [5, 6], "2024-03-06T04:00Z", "2024-03-06T05:00Z"),
+    ],
+)
+def test_prune_keeps_a_period_until_it_is_over(ask, every, days, inside, after):
+    log = json_lines("a.log", *({"ts": f"2024-03-{day:02}T12:00:00Z"} for day in days))
+    ask("summarize", log, "--every", *every, "-o", "table", "--partition-by", "period")
+    assert "removed 0 of" in ask("prune", "table", "--before", inside).stderr
+    assert "removed 1 of" in ask("prune", "table", "--before", after).stderr
