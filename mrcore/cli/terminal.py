@@ -109,7 +109,7 @@ class Console(Reporter):
         if self.quiet or not self.shows_progress or time.monotonic() < self._due:
             return
         self._due = time.monotonic() + _REDRAW_SECONDS
-        self._bar = self._bar or _start_bar(self._stderr)
+        self._bar = self._bar or _start_bar(self._stderr, phase)
         (task,) = self._bar.tasks
         if task.description != phase:
             self._bar.reset(task.id, description=phase)
@@ -161,7 +161,7 @@ def _is_file(stream: BinaryIO) -> bool:
     return stat.S_ISREG(mode) or (stat.S_ISCHR(mode) and not stream.isatty())
 
 
-def _start_bar(stderr: TextIO) -> "Progress":
+def _start_bar(stderr: TextIO, phase: str) -> "Progress":
     from rich import console, progress
 
     bar = progress.Progress(
@@ -175,6 +175,6 @@ def _start_bar(stderr: TextIO) -> "Progress":
         redirect_stdout=False,
         redirect_stderr=False,
     )
-    bar.add_task("", total=1)
+    bar.add_task(phase, total=1)
     bar.start()
     return bar
