@@ -15,7 +15,7 @@ from xopen import xopen
 from ingest.tools import mr as mr_here
 from mrcore import Job, MRError
 from mrcore.model import wire
-from support import MR, log_line, mr, output, write
+from support import log_line, mr, output, write
 
 LOG = "".join(log_line(f"/café/{n}", second=n) for n in range(300)).encode()
 HALF = LOG.index(b"\n", len(LOG) // 2) + 1
@@ -58,9 +58,8 @@ def clean():
 def test_from_a_file_whatever_its_name_and_from_stdin(form, clean):
     path = write("access.log.gz.1", FORMS[form]())
     assert records(path) == records(path, memory="4K") == clean
-    with open(path, "rb") as file:
-        piped = subprocess.run([*MR, "import", "nginx"], input=file.read(), capture_output=True)
-    assert [tuple(line.split("\t")) for line in piped.stdout.decode().splitlines()] == clean
+    piped = mr("import", "nginx", input=path.read_bytes().decode(errors="surrogateescape"))
+    assert [tuple(line.split("\t")) for line in piped.stdout.splitlines()] == clean
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be"])
