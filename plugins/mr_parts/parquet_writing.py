@@ -32,7 +32,7 @@ from mr_parts.parquet_columns import (
 )
 from mr_parts.parquet_schema import TIME_TYPE, arrow_type, offsets_of, schema_of, values_of
 from mrcore import MISSING, decode, encode, format_number
-from mrcore.model import true_text
+from mrcore.model import true_text, wire
 from mrcore.model.column_types import ColumnProfile
 from mrcore.model.timestamps import find_clock, seconds_into_hour
 from mrcore.seams import Manifest, Span
@@ -47,8 +47,8 @@ _VALUES_SAMPLED = 20
 # A time is stored only if its seconds have at most 11 digits.
 _SECONDS_LIMIT = 10**11 - 1
 
-# The last block that `stats_of` split, and its columns. Most parts have just one, to write next.
-_last_split: list[tuple[bytes, list[Any]]] = []
+# The first block that `stats_of` split, and its columns, which are the next to be written.
+_first_split: list[tuple[bytes, list[Any]]] = []
 
 
 def stats_of(manifest: Manifest, blocks: Iterable[bytes]) -> list[ColumnStats]:
@@ -56,16 +56,18 @@ def stats_of(manifest: Manifest, blocks: Iterable[bytes]) -> list[ColumnStats]:
     stats = [ColumnStats(manifest.types.get(name)) for name in manifest.columns]
     # The files lack the partition fields, so those need no type.
     undecided = [i for i in range(len(stats)) if i not in key_positions(manifest)]
+    _first_split.clear()
+    first: list[tuple[bytes, list[Any]]] = []
     for block in blocks:
         # Most columns are known to be text after the first block.
         undecided = [i for i in undecided if stats[i].profile.fitting]
         if not undecided:
             break
-        _last_split.clear()
         columns = _columns(block, len(stats))
-        _last_split.append((block, columns))
+        first = first or [(block, columns)]
         for position in undecided:
             _count_into(stats[position], columns[position])
+    _first_split.extend(first)
     return stats
 
 
@@ -149,7 +151,7 @@ def write_file(
     profiles = [ColumnProfile(types.get(name)) for name in names]
     as_bytes = pa.schema((str(position), pa.binary()) for position in range(len(names)))
     split = partial(_columns, width=len(names))
-    _last_split.clear()  # Or two threads might both try to take it.
+    _first_split.clear()  # Or two threads might both try to take it.
     with tempfile.TemporaryFile() as spool:
         with pa.ipc.new_stream(spool, as_bytes) as spooling:
             for columns in _ahead(split, _row_groups(blocks)):
@@ -235,18 +237,18 @@ def _row_groups(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _columns(block: bytes, width: int) -> list[Any]:
     """Split a block of TSV into arrays of bytes."""
-    if _last_split:
-        earlier, columns = _last_split.pop()
+    if _first_split:
+        earlier, columns = _first_split.pop()
         if earlier == block:
             return columns
         del earlier, columns
     names = [str(position) for position in range(width)]
-    # The line put first keeps the reader from taking a record's BOM for its own.
+    # The reader drops one BOM, which must not be a record's.
+    if block.startswith(wire.BOM):
+        block = wire.BOM + block
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(b"\n" + block),
-        pyarrow.csv.ReadOptions(
-            skip_rows=1, column_names=names, block_size=len(block) + 2, use_threads=False
-        ),
+        pa.BufferReader(block),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=len(block) + 2, use_threads=False),
         pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
     )
