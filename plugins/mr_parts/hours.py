@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
+import attrs
+
 from mrcore import decode
 from mrcore.model.timestamps import Clock, find_clock
 
@@ -25,7 +27,8 @@ class Stretch(NamedTuple):
     clock: Clock
 
 
-class HourlySeconds(NamedTuple):
+@attrs.frozen
+class HourlySeconds:
     """A span's `seconds`, with what an encoding needs to compute them from its own columns."""
 
     by_record: Callable[[], list[str]]
