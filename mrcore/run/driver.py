@@ -280,15 +280,17 @@ class Driver:
         """Raise CheckFailed if no record of some input met its conditions."""
         inputs = sorted({bound.input for bound in step.mappers})
         empty = [number for number in inputs if not self.tally.counts[KEPT, number]]
+        advice = ""
         if empty:
             name = f"input {empty[0] + 1}" if inputs[1:] else list_files(self.run.paths)
         elif len(self.run.paths) > 1 and (paths := self._empty_paths()):
             name = list_files(paths)
+            advice = ". Each path is checked; to check rotated logs together, quote their glob"
         else:
             return
         self.run.reporter.log_all(run_warnings(self.run.plan, self.tally))
         kept = f"; {self.run.outdir} is unchanged" if self.run.outdir else ""
-        raise CheckFailed(f"--fail-if-empty: no record of {name} is left{kept}")
+        raise CheckFailed(f"--fail-if-empty: no record of {name} is left{kept}{advice}")
 
     def _empty_paths(self) -> list[str]:
         """Return the paths that the user named, of which no record met the conditions."""

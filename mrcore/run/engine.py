@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import attrs
 
 from mrcore.model import wire
-from mrcore.model.components import Emitted, Mapper
+from mrcore.model.components import Emitted, Mapper, name_of
 from mrcore.model.records import Record
 from mrcore.model.wire import Write
 from mrcore.run.planner import Run
@@ -129,7 +129,7 @@ class Engine:
             if step.reduction:
                 phases.append(("reduce", *step.reduction[:3]))
             for phase, component, fields, emits in phases:
-                named = f"{type(component).__name__} ({', '.join(fields)}) -> ({', '.join(emits)})"
+                named = f"{name_of(component)} ({', '.join(fields)}) -> ({', '.join(emits)})"
                 yield f"stage {step.number} {phase}: {named}"
         yield f"output: {run.outdir or 'stdout'}"
 

@@ -165,6 +165,7 @@ def _plain(value: str | Noted) -> str:
 class _Needed(PickMap):
     """Picks the keys, and the fields that the aggregators read. `fallback` serves if none do."""
 
+    display_name = "PickMap"
     watched: tuple[Condition, ...]
 
     def __init__(
