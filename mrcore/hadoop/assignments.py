@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from mrcore.errors import MRError
-from mrcore.hadoop import paths
 from mrcore.hadoop.shell import Shell
 from mrcore.storage import signatures
 from mrcore.storage.manifest import PACKED_SUFFIXES, is_hidden
@@ -92,7 +91,7 @@ def _hadoop_finds_the_lines(split: Split, shell: Shell) -> bool:
         return is_large and name.endswith(".bz2") and not name.endswith(".tar.bz2")
     if split.manifest:
         return True
-    start = shell.fs("-head", paths.literal(split.file.path))
+    start = shell.fs("-head", split.file.path)  # Unlike most commands, it takes no glob.
     return not (signatures.compression_of(start) or signatures.archive_of(start))
 
 
