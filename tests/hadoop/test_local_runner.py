@@ -219,7 +219,8 @@ def test_tasks_open_what_hadoop_cannot_feed_beside_what_it_can(bare_python):
 def test_a_lookup_table_does_not_keep_a_log_from_being_split(bare_python):
     write("log", [("key", n) for n in range(3000)])
     inputs = [Input("log", mapper=MapTasks), Input(write("table", "a,b\n1,2\n"), "csv", MapTasks)]
-    job = Job(indir=inputs, hadoop_options={"mapreduce.job.maps": 3})
+    # The local job runner ignores mapreduce.job.maps.
+    job = Job(indir=inputs, hadoop_options={"fs.local.block.size": 10_000})
     result = job.run(engine="hadoop", python=str(bare_python))
     assert result.records_in == 3001
     assert result.counters["tasks"] > 2
