@@ -95,7 +95,8 @@ class RowWriter:
             if converter:
                 # An input that cannot be read must not leave a header behind.
                 first = next(filter(None, blocks), b"")
-                stream.writelines(chain([converter.header, first], blocks))
+                for block in chain([converter.header, first], blocks):
+                    stream.write(block)
             elif write_blocks and names:
                 write_blocks(names, blocks, types, stream)
             else:
