@@ -12,7 +12,7 @@ pytestmark = pytest.mark.hadoop
 
 @pytest.fixture
 def table():
-    return f"hdfs:///user/alice/table-{uuid.uuid4().hex}"
+    return f"hdfs:///data/table-{uuid.uuid4().hex}"
 
 
 class TestOnHdfs(InPlaceSuite):
