@@ -41,12 +41,12 @@ class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         add_plugin_options(self, args, ctx.ensure_object(Console).registry)
         if not ctx.resilient_parsing:
-            self._refuse_two_values(ctx, args)
             flags = frozenset(f for p in self.params for f in (*p.opts, *p.secondary_opts))
             parent = ctx.parent.command_path if ctx.parent else ""
             command = wording.Command(parent, self.name or "", flags, SHARED_OPTIONS)
             # Until the root closes, since errors are printed after this context has closed.
             ctx.find_root().with_resource(wording.worded_for(command))
+            self._refuse_two_values(ctx, args)
         return super().parse_args(ctx, args)
 
     def _refuse_two_values(self, ctx: click.Context, args: list[str]) -> None:

@@ -58,8 +58,11 @@ def test_a_command_of_a_class_of_its_own_keeps_its_methods():
             click.echo(ctx.params["word"].upper())
 
     command = conventional(Loud("loud", params=[click.Option(["--word"])]))
-    assert CliRunner().invoke(command, ["--word", "a"]).stdout == "A\n"
-    assert isinstance(CliRunner().invoke(command, ["--word=a", "--word=b"]).exception, UsageError)
+    # Under a group, whose context is closed even if the command's arguments are refused.
+    group = click.Group(commands=[command])
+    assert CliRunner().invoke(group, ["loud", "--word", "a"]).stdout == "A\n"
+    twice = CliRunner().invoke(group, ["loud", "--word=a", "--word=b"])
+    assert isinstance(twice.exception, UsageError)
 
 
 @pytest.mark.parametrize("name", ["run", "summarize", "import csv"])
