@@ -33,6 +33,8 @@ MARKED = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end generated -->
 COMMON_FORMAT_OPTIONS = ("encoding", *SHARED_OPTIONS)
 CODE = re.compile(r"(`[^`]*`)")
 REGISTRY = Registry(print)
+PINNED = Path(__file__).parents[1] / "tests/public_api.txt"
+PUBLIC = {line.partition("(")[0] for line in PINNED.read_text().splitlines()}
 
 
 def built_in(kind: str) -> list[Entry]:
@@ -222,7 +224,7 @@ def hooks() -> str:
     rows = [
         (f"`{name}{call_signature(hook)}`", description(hook))
         for name, hook in vars(hookspecs).items()
-        if name.startswith("mr_")
+        if f"hook {name}" in PUBLIC
     ]
     return table(("Hook", "Description"), rows)
 
@@ -245,7 +247,7 @@ def api_row(name: str, value: Any) -> tuple[str, str]:
 def methods(name: str, cls: type) -> Iterator[tuple[str, str]]:
     """Yield a row for each public method and property that a class defines and documents."""
     for member_name, member in vars(cls).items():
-        if member_name.startswith("_"):
+        if f"mrcore.{name}.{member_name}" not in PUBLIC:
             continue
         if isinstance(member, property) and member.__doc__:
             yield f"`{name}.{member_name}`", summary(member)

@@ -1,7 +1,7 @@
 """What engines, stores, part formats and commands that read or write data build on.
 
 `docs/reference/extension-points.md` has the contracts, and `mr_conformance` tests an engine or a
-store against them.
+store against them. A member or an argument that `tests/public_api.txt` lacks is internal.
 """
 
 from importlib import import_module
@@ -12,18 +12,15 @@ if TYPE_CHECKING:
     from mr_local.sorting import sorted_lines
     from mr_parts.finishing import Finisher
     from mr_parts.time_index import Clock, starts_span, union
-    from mrcore.errors import user_traceback
     from mrcore.run.driver import Driver
     from mrcore.run.engine import Engine, Output, Trial
     from mrcore.run.format_check import refuse_wrong_format
     from mrcore.run.formats import to_schema
     from mrcore.run.job_loader import JobLoader
     from mrcore.run.planner import Run
-    from mrcore.run.pruning import Pruner
     from mrcore.run.time_bounds import moment
     from mrcore.shipping.bundle import Bundle
     from mrcore.shipping.tasks import Tasks
-    from mrcore.storage.external import ExternalFormat
     from mrcore.storage.guards import foreign_entries
     from mrcore.storage.listing import read_manifest
     from mrcore.storage.manifest import COMMITTED, Manifest, Part, part_name
@@ -31,11 +28,9 @@ if TYPE_CHECKING:
     from mrcore.storage.splits import Split
     from mrcore.storage.stores import Replaced, Store, StoredFile, Transaction
     from mrcore.storage.unpacking import Damaged, Member
-    from mrcore.storage.writing import PartWriter
     from mrcore.streaming.batches import Batch, Counted, TsvBatch
     from mrcore.streaming.parsing import Parser, Text
-    from mrcore.streaming.plan import POSITION, Argument, BoundMapper, Layout, Step
-    from mrcore.streaming.reader import RecordReader
+    from mrcore.streaming.plan import Argument, BoundMapper, Layout, Step
     from mrcore.streaming.reading import PartFormat, Shortcut, Span
     from mrcore.streaming.shuffle import order_token
     from mrcore.streaming.tally import Tally, TaskFailure
@@ -43,7 +38,6 @@ if TYPE_CHECKING:
 
 __all__ = [
     "COMMITTED",
-    "POSITION",
     "Argument",
     "Batch",
     "BoundMapper",
@@ -54,7 +48,6 @@ __all__ = [
     "Division",
     "Driver",
     "Engine",
-    "ExternalFormat",
     "Finisher",
     "JobLoader",
     "Layout",
@@ -64,9 +57,6 @@ __all__ = [
     "Parser",
     "Part",
     "PartFormat",
-    "PartWriter",
-    "Pruner",
-    "RecordReader",
     "Replaced",
     "Run",
     "Shortcut",
@@ -96,11 +86,9 @@ __all__ = [
     "to_schema",
     "tune_collector",
     "union",
-    "user_traceback",
 ]
 
 _HOMES = {
-    "mrcore.errors": "user_traceback",
     "mrcore.shipping.bundle": "Bundle",
     "mrcore.run.engine": "Engine Output Trial",
     "mrcore.run.driver": "Driver",
@@ -113,10 +101,7 @@ _HOMES = {
     "mrcore.run.time_bounds": "moment",
     "mrcore.run.job_loader": "JobLoader",
     "mrcore.run.planner": "Run",
-    "mrcore.run.pruning": "Pruner",
-    "mrcore.storage.writing": "PartWriter",
     "mrcore.shipping.tasks": "Tasks",
-    "mrcore.storage.external": "ExternalFormat",
     "mrcore.storage.guards": "foreign_entries",
     "mrcore.storage.listing": "read_manifest",
     "mrcore.storage.manifest": "COMMITTED Manifest Part part_name",
@@ -127,8 +112,7 @@ _HOMES = {
     "mrcore.streaming.batches": "Batch Counted TsvBatch",
     "mrcore.streaming.shuffle": "order_token",
     "mrcore.streaming.parsing": "Parser Text",
-    "mrcore.streaming.plan": "POSITION Argument BoundMapper Layout Step",
-    "mrcore.streaming.reader": "RecordReader",
+    "mrcore.streaming.plan": "Argument BoundMapper Layout Step",
     "mrcore.streaming.reading": "PartFormat Shortcut Span",
     "mrcore.streaming.tally": "Tally TaskFailure",
     "mrcore.streaming.task": "Task tune_collector",

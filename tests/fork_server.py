@@ -170,7 +170,7 @@ def _load_plugins():
         registry.entries(kind)
     importers = [entry.component for entry in registry.entries("importer")]
     line = '192.0.2.1 - - [03/Mar/2024:10:00:00 +0000] "GET / HTTP/1.1" 200 1 "-" "demo/1.0"'
-    registry.find("auto", "importer").component().detect([("log", [line])], importers)
+    registry.find("auto", "importer").component().detect_formats([("log", [line])], importers)
 
 
 def _serve(client):

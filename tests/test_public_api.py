@@ -1,6 +1,8 @@
 """Programs are written against these names, arguments and flags, so none may go or change.
 
-After adding one, run this file as a script to rewrite `public_api.txt`.
+After adding an exported name, a setting or a flag, run this file as a script to rewrite
+`public_api.txt`. A hook, a member of a class and an argument in `mrcore.seams` are internal until
+you add them to that file by hand.
 """
 
 import ast
@@ -19,6 +21,7 @@ from mrcore.cli.terminal import Console
 from mrcore.registry import hookspecs
 from mrcore.registry.specs import call_signature
 from mrcore.run.settings import CORE_SETTINGS
+from support import ROOT
 
 PINNED = Path(__file__).with_name("public_api.txt")
 RELEASED = sorted(Path(__file__).parent.glob("released/public_api_*.txt"))
@@ -61,8 +64,33 @@ def flags(command, context, words):
         yield from flags(command.get_command(context, name), context, f"{words} {name}")
 
 
-def current():
+def everything():
     return [*python_names(), *flags(cli, click.Context(cli, obj=Console()), "mr")]
+
+
+def signatures(lines):
+    return dict(line.partition("(")[::2] for line in lines)
+
+
+def needs_pinning(name):
+    """Tell whether a name is a hook or a member of a class."""
+    return name.startswith("hook ") or (" " not in name and name.rpartition(".")[0] not in MODULES)
+
+
+def current():
+    """Return the lines of `everything`, without the internal names and arguments."""
+    pinned = signatures(PINNED.read_text().splitlines())
+    lines = []
+    for line in everything():
+        name = line.partition("(")[0]
+        if needs_pinning(name) and name not in pinned:
+            continue
+        if name.startswith("mrcore.seams.") and pinned.get(name):
+            public = re.findall(r"\w+", pinned[name])
+            for optional in set(re.findall(r"(\w+)=", line)).difference(public):
+                line = re.sub(rf", {optional}=(\w*\(\)|[^,)]*)", "", line)
+        lines.append(line)
+    return lines
 
 
 def parameters(signature):
@@ -84,18 +112,29 @@ def test_the_public_names_and_signatures_are_those_pinned():
 
 @pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.stem)
 def test_all_that_was_released_is_kept_and_gains_only_optional_arguments(released):
-    pinned = dict(line.partition("(")[::2] for line in current())
-    for name, _, signature in (line.partition("(") for line in released.read_text().splitlines()):
+    pinned, actual = signatures(current()), signatures(everything())
+    for name, signature in signatures(released.read_text().splitlines()).items():
         assert name in pinned
         if signature:
             (before, keywords, *stars), (after, now, *kept) = map(
-                parameters, (signature, pinned[name])
+                parameters, (signature, actual[name])
             )
             assert after[: len(before)] == before, name
             added = dict(after[len(before) :]) | now
             assert keywords.items() <= added.items(), name
             assert all(default for key, default in added.items() if key not in keywords), name
             assert all(new >= old for old, new in zip(stars, kept, strict=True)), name
+
+
+def test_the_manual_explains_every_new_name():
+    released = signatures(line for path in RELEASED for line in path.read_text().splitlines())
+    pages = [page for page in ROOT.glob("docs/*/*.md") if page.name != "api.md"]
+    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
+    code = re.findall(r"```.*?```|`.*?`", manual, re.DOTALL)
+    words = set(re.findall(r"\w+", " ".join(code)))
+    new = [name for name in signatures(current()) if name not in released]
+    in_python = [name for name in new if not name.startswith("mr ")]
+    assert [name for name in in_python if re.split(r"[. ]", name)[-1] not in words] == []
 
 
 if __name__ == "__main__":

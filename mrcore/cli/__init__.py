@@ -8,17 +8,14 @@ from mrcore.cli.commanding import (
     installed,
     prepared,
     report,
-    reporter,
     say,
 )
 from mrcore.cli.flags import job_options, option_for, options, settings
-from mrcore.wording import has_option
 
 __all__ = [
     "component",
     "component_class",
     "execute",
-    "has_option",
     "installed",
     "job_options",
     "main",
@@ -26,7 +23,6 @@ __all__ = [
     "options",
     "prepared",
     "report",
-    "reporter",
     "say",
     "settings",
 ]

@@ -66,7 +66,7 @@ class Exporter:
     name: ClassVar[str]
     # Whether it gets typed values even without --typed. Otherwise every value is a text.
     typed: ClassVar[bool] = False
-    # Whether a command uses it by default when stdout is a terminal.
+    # Internal: whether a command uses it by default when stdout is a terminal.
     for_terminal: ClassVar[bool] = False
 
     def write(
@@ -84,6 +84,7 @@ class Exporter:
     ) -> None:
         """Give rows of texts their types, and write them. `rows` can be read several times.
 
-        `types` has the names of the declared types. Override this to convert whole columns at once.
+        `types` has the names of the declared types. This is internal: a built-in exporter overrides
+        it to convert whole columns at once.
         """
         self.write(*Column.typed(names, rows, types), stream)

@@ -87,23 +87,25 @@ class Importer:
     verbatim = False
     # For a wrapper, which `--unwrap` can name: the field that holds the line within.
     payload = ""
+    # For detection: 2 is a specific format, 1 a general one, and 0 is never guessed.
+    certainty = 2
+    # A capability: a `LinePattern` whose groups are the fields of every line that it matches.
+    line_pattern = None  # type: LinePattern | None
+    # When the file that is being read last changed, in seconds since the epoch.
+    file_modified = None  # type: float | None
+    # If reading starts in the middle of a file: the state that `record_start` gave for that place.
+    split_state = None  # type: Any
+
+    # These four are internal, for the built-in formats.
     # For a wrapper whose `read` joins lines: whether it now holds a part, and waits for the rest.
     inside_record = False
     # Whether `parse` reads any key that is put among the `names`, as from JSON.
     reads_any_key = False
     # For such an importer, `field_names` sets whether the file has records that it did not see.
     has_unseen_keys = False
-    # For detection: 2 is a specific format, 1 a general one, and 0 is never guessed.
-    certainty = 2
-    # A capability: a `LinePattern` whose groups are the fields of every line that it matches.
-    line_pattern = None  # type: LinePattern | None
     # A capability: the files are RFC 4180 tables with this delimiter, and under a header that names
     # just the fields, each row's cells are its fields.
     table_delimiter = ""
-    # When the file that is being read last changed, in seconds since the epoch.
-    file_modified = None  # type: float | None
-    # If reading starts in the middle of a file: the state that `record_start` gave for that place.
-    split_state = None  # type: Any
 
     encoding: str = attrs.field(
         default="utf-8",
@@ -143,26 +145,9 @@ class Importer:
         """Override to hand the input to another importer, given some files' first lines."""
         return self
 
-    def detect(
-        self,
-        samples: Iterable[tuple[str, Sequence[str]]],
-        installed: "Sequence[type[Importer]]",
-        fields: Collection[str] = (),
-    ) -> "Mapping[str, Importer | MRError]":
-        """Override to give each file its own importer, or the error that says why it has none.
-
-        `samples` has each file's name and first lines, and `fields` those that the job names.
-        The first installed importer that overrides this also detects formats when none is named.
-        """
-        raise NotImplementedError
-
     def unwrapped(self, payload: str) -> str:
         """Return the line that a text of a wrapper's `payload` field stands for."""
         return payload
-
-    def dated(self, timestamp: str) -> str:
-        """Return a text of a wrapper's field `timestamp`, with the year if it lacks one."""
-        return timestamp
 
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         """Name the stored fields. Override to take them from a file's lines, which come lazily."""
@@ -213,27 +198,12 @@ class Importer:
         """
         return None
 
-    def record_parser(self, wanted: Sequence[int]) -> RecordParser | None:
-        """Override, with `record_start` and `join_lines`, to parse many multi-line records at once.
-
-        It is for a `read` that joins each line which `parse` refuses to the record before.
-        """
-        return None
-
-    def join_lines(self, record: Sequence[str], further: str) -> Sequence[str]:
-        """Return a record with its further lines, each of which has a LF before it."""
-        raise NotImplementedError
-
     def read_bytes(self, chunks: Iterator[bytes]) -> Iterator[Sequence[str]]:
         """Override in place of `parse` for files that are not lines of text. Yield the records.
 
         `chunks` has one whole file as it is stored, even if that is compressed.
         """
         raise NotImplementedError
-
-    def conversion_hint(self, text: str) -> str:
-        """Return advice on a field's text that a job could not convert, or an empty string."""
-        return ""
 
     def note(self, message: str) -> None:
         """Tell the user something about a line. Each message is shown once, with a count."""
@@ -248,6 +218,40 @@ class Importer:
     def names(self) -> tuple[str, ...]:
         """The fields that every record must have: the `field_names` of all files together."""
         return tuple(self.field_names(iter(())))
+
+    # The methods below are internal, for the built-in formats.
+
+    def detect_formats(
+        self,
+        samples: Iterable[tuple[str, Sequence[str]]],
+        installed: "Sequence[type[Importer]]",
+        fields: Collection[str] = (),
+    ) -> "Mapping[str, Importer | MRError]":
+        """Override to give each file its own importer, or the error that says why it has none.
+
+        `samples` has each file's name and first lines, and `fields` those that the job names.
+        The first installed importer that overrides this also detects formats when none is named.
+        """
+        raise NotImplementedError
+
+    def dated(self, timestamp: str) -> str:
+        """Return a text of a wrapper's field `timestamp`, with the year if it lacks one."""
+        return timestamp
+
+    def record_parser(self, wanted: Sequence[int]) -> RecordParser | None:
+        """Override, with `record_start` and `join_lines`, to parse many multi-line records at once.
+
+        It is for a `read` that joins each line which `parse` refuses to the record before.
+        """
+        return None
+
+    def join_lines(self, record: Sequence[str], further: str) -> Sequence[str]:
+        """Return a record with its further lines, each of which has a LF before it."""
+        raise NotImplementedError
+
+    def conversion_hint(self, text: str) -> str:
+        """Return advice on a field's text that a job could not convert, or an empty string."""
+        return ""
 
 
 def reads_by_line(importer: Importer) -> bool:

@@ -83,9 +83,9 @@ def mr_part_formats() -> Iterable[type[Any]] | None:
 
 @_hookspec
 def mr_part_writers() -> Iterable[type[Any]] | None:
-    """Return subclasses of `mrcore.seams.PartWriter`. The one named "parts" writes every output."""
+    """Internal. Return subclasses of `PartWriter`. The one named "parts" writes every output."""
 
 
 @_hookspec
 def mr_pruners() -> Iterable[type[Any]] | None:
-    """Return subclasses of `mrcore.seams.Pruner`, each of which may leave out input."""
+    """Internal. Return subclasses of `Pruner`, each of which may leave out input."""

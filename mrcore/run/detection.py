@@ -1,6 +1,6 @@
 """Format detection: sample every input file, and group the files by the format that reads them.
 
-The core knows no format. The verdicts come from the importer that overrides `Importer.detect`.
+The core knows no format. The importer that overrides `Importer.detect_formats` decides.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -76,7 +76,7 @@ class Detector:
         `format` is the importer that the user named. With None, the installed detector is asked.
         """
         format = format or self._installed_detector()
-        if overrides(format.build(), Importer, "detect"):
+        if overrides(format.build(), Importer, "detect_formats"):
             return self._grouped(splits, format, self._verdicts(splits, format))
         if overrides(format.build(), Importer, "choose"):
             format = self._chosen(both_ends(splits), format)
@@ -103,7 +103,7 @@ class Detector:
 
     def _installed_detector(self) -> Format:
         for importer in self._importers():
-            if importer.detect is not Importer.detect:
+            if importer.detect_formats is not Importer.detect_formats:
                 return formats.resolve(importer, self.encoding, self.registry)
         raise UsageError("no installed plugin detects formats; name one with --format")
 
@@ -145,7 +145,7 @@ class Detector:
                 if lines:
                     yield file, lines
 
-        found = detector.build().detect(readable(), self._importers(), self.named_fields())
+        found = detector.build().detect_formats(readable(), self._importers(), self.named_fields())
         for index, verdict in enumerate(verdicts):
             result = found.get(verdict.file)
             if isinstance(result, Importer):

@@ -31,7 +31,7 @@ def draw_chart(
     `rows` is read several times. `for_reading` rounds numbers in a pipe too, and names the field
     above its bars.
     """
-    from mrcore.cli import reporter
+    from mrcore.cli.commanding import reporter
 
     longest = max((_size(row[value]).copy_abs() for row in rows), default=0) or Decimal(1)
     grid = Grid(names, _widest_sample(rows), screen.is_terminal or for_reading)

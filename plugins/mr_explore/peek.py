@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mrcore import MRError
-from mrcore.cli import options, reporter, settings
-from mrcore.cli.commanding import open_with_progress, writing_records
+from mrcore.cli import options, settings
+from mrcore.cli.commanding import open_with_progress, reporter, writing_records
 
 if TYPE_CHECKING:
     from mrcore import Dataset

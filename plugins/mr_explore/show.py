@@ -75,8 +75,8 @@ def show(
       mr show hdfs:///user/me/by-ip --as csv > by-ip.csv
     """
     from mr_explore.exporters.table import Table
-    from mrcore.cli import reporter, settings
-    from mrcore.cli.commanding import open_with_progress, writing_records
+    from mrcore.cli import settings
+    from mrcore.cli.commanding import open_with_progress, reporter, writing_records
 
     is_raw = form == "raw"
     if is_raw and (fields or chart or typed):

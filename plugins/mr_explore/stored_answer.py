@@ -10,7 +10,8 @@ from mrcore import Result, encode
 from mrcore.cli import say
 from mrcore.model import true_text
 from mrcore.run.partitions import PartitionReplacement
-from mrcore.seams import Manifest, Part, PartWriter, Run, part_name
+from mrcore.seams import Manifest, Part, Run, part_name
+from mrcore.storage.writing import PartWriter
 
 _SIDE_DIRECTORIES = ("_rejected", "_stages")
 _ROWS_PER_BLOCK = 2000

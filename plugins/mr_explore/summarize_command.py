@@ -19,9 +19,9 @@ from mrcore.cli import (
     installed,
     job_options,
     prepared,
-    reporter,
     settings,
 )
+from mrcore.cli.commanding import reporter
 from mrcore.cli.flags import option_in
 from mrcore.run.settings import INPUT
 from mrcore.run.stats import recording

@@ -10,15 +10,8 @@ import attrs
 import click
 
 from mrcore import UsageError
-from mrcore.cli import (
-    component,
-    component_class,
-    installed,
-    option_for,
-    options,
-    reporter,
-    settings,
-)
+from mrcore.cli import component, component_class, installed, option_for, options, settings
+from mrcore.cli.commanding import reporter
 from mrcore.cli.flags import engine_options
 from mrcore.model.importer import Format
 

@@ -17,7 +17,8 @@ from mr_ingest.logs.ledger import Ledger, Log
 from mr_ingest.logs.watching import WatchedSplit, fingerprints_in
 from mrcore import Importer, Job, MRError, Result, UsageError, printable
 from mrcore.cli import component_class, prepared, report, say
-from mrcore.seams import Clock, Driver, Engine, ExternalFormat, Manifest, Run, Tally, to_schema
+from mrcore.seams import Clock, Driver, Engine, Manifest, Run, Tally, to_schema
+from mrcore.storage.external import ExternalFormat
 from mrcore.storage.stores import scheme_of
 
 

@@ -16,9 +16,10 @@ from mr_ingest.dataset.commit import Place, commit, updating, with_retries
 from mr_ingest.dataset.existing import ExistingDataset, opened, read_part
 from mr_ingest.dataset.revision import revise
 from mrcore import MISSING, Emitted, Mapper, MRError, Names, Record, Result, Stage, passthrough
-from mrcore.cli import reporter
+from mrcore.cli.commanding import reporter
 from mrcore.model.zones import time_zone
-from mrcore.seams import Clock, RecordReader, Step, Transaction
+from mrcore.seams import Clock, Step, Transaction
+from mrcore.streaming.reader import RecordReader
 
 # A month, a day, or a time on some day.
 _DATE = re.compile(r"(\d{4})-(\d\d)(?:-(\d\d)(?:[T ]\d\d.*)?)?")

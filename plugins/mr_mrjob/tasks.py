@@ -19,7 +19,8 @@ from mr_mrjob.buffers import JsonBuffer, LineBuffer
 from mr_mrjob.raw_files import FileCopy
 from mr_mrjob.surroundings import Command, JobSetup, Surroundings, temporary_directory
 from mrcore import Emitted, Mapper, MRError, Names, Record, Reducer, batched
-from mrcore.seams import POSITION, user_traceback
+from mrcore.errors import user_traceback
+from mrcore.model.derived import POSITION
 
 # Tracebacks show the job's own frames, and not these.
 __tracebackhide__ = True

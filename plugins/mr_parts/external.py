@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 from mrcore import UsageError
-from mrcore.seams import Batch, ExternalFormat, Layout, Span, Split, Task
+from mrcore.seams import Batch, Layout, Span, Split, Task
+from mrcore.storage.external import ExternalFormat
 
 
 class _ArrowTable(ExternalFormat):

@@ -8,7 +8,8 @@ from mrcore import Emitted, Mapper, Names, Record, passthrough
 from mrcore.model.derived import TIME
 from mrcore.model.periods import window_size
 from mrcore.model.timestamps import TimestampParser
-from mrcore.seams import Argument, Batch, BoundMapper, Layout, Manifest, RecordReader, Run
+from mrcore.seams import Argument, Batch, BoundMapper, Layout, Manifest, Run
+from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.selection import Selector
 
 # For the memo of the field's values.

@@ -18,7 +18,8 @@ from mrcore.model.derived import TIME
 from mrcore.model.expressions.comparisons import is_time
 from mrcore.model.periods import window_size
 from mrcore.reporter import Reporter
-from mrcore.seams import BoundMapper, Part, Pruner, Split, Step
+from mrcore.run.pruning import Pruner
+from mrcore.seams import BoundMapper, Part, Split, Step
 from mrcore.streaming.plan import Argument, Predicate
 
 _KEYS_SHOWN = 5

@@ -20,19 +20,9 @@ from mrcore import MRError, encode
 from mrcore.model import timestamps, true_text, wire
 from mrcore.model.block_parsing import count_lines
 from mrcore.model.derived import TIME
-from mrcore.seams import (
-    Layout,
-    Manifest,
-    Part,
-    PartFormat,
-    PartWriter,
-    Run,
-    Span,
-    Split,
-    TsvBatch,
-    part_name,
-)
+from mrcore.seams import Layout, Manifest, Part, PartFormat, Run, Span, Split, TsvBatch, part_name
 from mrcore.storage.listing import read_records
+from mrcore.storage.writing import PartWriter
 
 # The values of the partition fields. It is empty if the dataset is not partitioned.
 Keys = tuple[str, ...]

@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from mrcore import UsageError, time_zone
-from mrcore.cli import execute, job_options, reporter, settings
+from mrcore.cli import execute, job_options, settings
+from mrcore.cli.commanding import reporter
 from mrcore.cli.flags import option_in
 from mrcore.run.settings import INPUT, OUTPUT
 

@@ -13,7 +13,8 @@ import attrs
 
 from mrcore import UsageError
 from mrcore.run.engine import ReportPython
-from mrcore.seams import Engine, Output, Part, PartWriter, Run, Split, Step, Transaction, Trial
+from mrcore.seams import Engine, Output, Part, Run, Split, Step, Transaction, Trial
+from mrcore.storage.writing import PartWriter
 
 if TYPE_CHECKING:
     from mr_spark.session import SparkSettings

@@ -13,8 +13,9 @@ from pyspark import cloudpickle
 from mr_spark import relay
 from mr_spark.executor import CheckTask
 from mrcore import MRError, UsageError, printable
-from mrcore.seams import Bundle, PartWriter, Run, Split, Store
+from mrcore.seams import Bundle, Run, Split, Store
 from mrcore.shipping.requirements import Requirements
+from mrcore.storage.writing import PartWriter
 from mrcore.streaming.map_task import takes_counted
 
 

@@ -30,19 +30,10 @@ from mr_spark.payload import Payload
 from mr_spark.session import SPARK_ERRORS
 from mr_spark.submission import Submission
 from mrcore import MRError, printable
-from mrcore.seams import (
-    Output,
-    Part,
-    PartWriter,
-    Replaced,
-    Run,
-    Split,
-    Step,
-    StoredFile,
-    TaskFailure,
-)
+from mrcore.seams import Output, Part, Replaced, Run, Split, Step, StoredFile, TaskFailure
 from mrcore.shipping.serializing import JobPickler
 from mrcore.storage.uploads import Destination
+from mrcore.storage.writing import PartWriter
 
 # Of a map task's input, as shares of --memory: 4 to 128 MB unless that is given.
 _SMALLEST, _LARGEST = 128, 4

@@ -206,7 +206,7 @@ def test_a_file_like_an_earlier_one_costs_no_search(monkeypatch):
     monkeypatch.setattr(Search, "fitting", lambda *call: searched.append(1) or fitting(*call))
     kinds = [WEB, APP, TABLE]
     samples = [(f"{n}", kinds[n % 3].splitlines()) for n in range(300)]
-    found = Auto().detect(samples, mr_importers())
+    found = Auto().detect_formats(samples, mr_importers())
     assert [found[file].name for file in ("297", "298", "299")] == [
         "apache-combined",
         "jsonl",

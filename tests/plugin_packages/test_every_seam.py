@@ -1,4 +1,4 @@
-"""The manual's engine, store, field, exporter and part format, as a team's installed package."""
+"""The manual's examples of each extension point, as a team's installed package."""
 
 import re
 
@@ -7,7 +7,7 @@ import pytest
 from support import ROOT
 
 PAGES = ("how-to/plugins.md", "reference/extension-points.md")
-HEADINGS = ("Derived fields", "Exporters", "Engines", "Stores", "Part formats")
+HEADINGS = ("Derived fields", "Exporters", "Engines", "Stores", "Part formats", "Job loaders")
 
 
 def block_under(heading):
@@ -24,7 +24,8 @@ def team(installed, plugin_project, tmp_path_factory):
 def test_they_are_listed(team):
     assert ("memory", "acme", "1.2.3") in team.listed("engine")
     assert ("side", "acme", "1.2.3") in team.listed("field")
-    assert "1 exporter, 1 engine, 1 store, 1 part format, 1 field" in team.mr("plugins").stdout
+    counts = "1 exporter, 1 engine, 1 job loader, 1 store, 1 part format, 1 field"
+    assert counts in team.mr("plugins").stdout
     assert "Directories under $SHELF" in team.mr("describe", "shelf").stdout
     assert "--own-network" in team.mr("summarize", "--help").stdout
 
@@ -43,6 +44,14 @@ def test_they_work_together(team, tmp_path, monkeypatch):
     assert "so their side is empty" in done.stderr
     done = team.mr(*question, "--where", "side=inside", "--as", "assignments")
     assert done.stdout == "side: inside\nhits: 2\n\n"
+
+
+def test_the_job_loader_runs_a_file_of_its_kind(team, tmp_path):
+    job, log = tmp_path / "only.py", tmp_path / "in"
+    job.write_text('def keep(record, *words):\n    "Name keys."\n    return record[0] in words\n')
+    log.write_text("a\t1\nb\t2\nc\t3\n")
+    assert team.mr("run", job, "-i", log, "--", "a", "c").stdout == "a\t1\nc\t3\n"
+    assert "Name keys." in team.mr("run", job, "--help").stdout
 
 
 def test_the_engine_and_the_store_pass_the_conformance_suite(team, tmp_path):

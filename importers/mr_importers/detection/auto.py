@@ -31,7 +31,7 @@ class Auto(Importer):
     name = "auto"
     certainty = 0
 
-    def detect(
+    def detect_formats(
         self,
         samples: Iterable[tuple[str, Sequence[str]]],
         installed: Sequence[type[Importer]],
@@ -235,7 +235,7 @@ def _only_best(trials: Trials, file: str) -> Candidate:
 
 def _where() -> str:
     """Say where the running command takes the name of a format."""
-    from mrcore.cli import has_option
+    from mrcore.wording import has_option
 
     return "with --format" if has_option("--format") else "in place of auto"
 

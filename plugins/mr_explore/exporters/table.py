@@ -60,7 +60,8 @@ class Table(Exporter):
 
 def _fit(names: Cells, rows: Iterable[Cells], screen: Screen, kept: str) -> None:
     """Print a table that fits the screen, a page at a time, with a new header if columns move."""
-    from mrcore.cli import has_option, reporter
+    from mrcore.cli.commanding import reporter
+    from mrcore.wording import has_option
 
     needed = (0, names.index(kept) if kept in names else 0)
     header, left_out = "", dict[str, None]()

@@ -11,8 +11,9 @@ from mr_explore.follow.logs import Log
 from mrcore import Job, MRError
 from mrcore.cli import prepared
 from mrcore.run.sources import Listed
-from mrcore.seams import BoundMapper, Layout, RecordReader, Run, Split, Step, Store, StoredFile
+from mrcore.seams import BoundMapper, Layout, Run, Split, Step, Store, StoredFile
 from mrcore.storage.unpacking import ChunkReader
+from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.tally import PARSED, UNPARSABLE
 
 # A longer line is sampled before its end has come. It may be a whole document, which has none.

@@ -6,8 +6,9 @@ from queue import SimpleQueue
 
 from mr_explore.follow.logs import Log
 from mrcore.model.wire import LINE_LIMIT
-from mrcore.seams import Batch, BoundMapper, Parser, RecordReader, Task, Text
+from mrcore.seams import Batch, BoundMapper, Parser, Task, Text
 from mrcore.storage.unpacking import clean
+from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.reading import Lines
 
 

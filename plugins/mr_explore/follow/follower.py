@@ -10,7 +10,7 @@ from mr_explore.follow.feeds import Feed, open_feed
 from mr_explore.follow.logs import CHUNK_SIZE, FileLog, Log
 from mr_explore.follow.rotation import Watcher
 from mrcore import Job, MRError, Result, UsageError, printable
-from mrcore.cli import reporter
+from mrcore.cli.commanding import reporter
 from mrcore.reporter import Level
 from mrcore.run.formats import suggesting_others
 from mrcore.seams import Batch, Layout, Step, Task, refuse_wrong_format

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 
 from mr_explore.follow.follower import Follower, Parsed
-from mrcore.cli import reporter
+from mrcore.cli.commanding import reporter
 
 _POLL_SECONDS = 0.2
 # With thousands of files a poll takes a while, and they are polled less often.

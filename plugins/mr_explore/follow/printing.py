@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from mr_explore.grid import MEASURED_ROWS, Grid, Screen, left_out_note
 from mr_explore.rows import Cells
-from mrcore.cli import reporter
+from mrcore.cli.commanding import reporter
 
 
 class _StandIn(io.BytesIO):

@@ -14,7 +14,7 @@ from mr_explore.follow.printing import LinePrinter, TablePrinter
 from mr_explore.output import RowWriter
 from mr_explore.rows import Cells
 from mrcore import Emitted, Job, Mapper, MRError, Names, Record, UsageError, passthrough, printable
-from mrcore.cli import reporter
+from mrcore.cli.commanding import reporter
 from mrcore.model import wire
 from mrcore.seams import Batch, TsvBatch, compression_of
 from mrcore.storage.signatures import archive_of

@@ -19,11 +19,13 @@ from mr_explore.follow.options import check_settings, check_streams, refusal
 from mr_explore.follow.printing import LinePrinter, TablePrinter
 from mr_explore.rows import Cells
 from mrcore import Aggregator, MRError, decode, time_zone
-from mrcore.cli import report, reporter
+from mrcore.cli import report
+from mrcore.cli.commanding import reporter
 from mrcore.errors import CheckFailed
 from mrcore.model.periods import Periods
-from mrcore.seams import RecordReader, Task
+from mrcore.seams import Task
 from mrcore.streaming.map_task import run_map
+from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.tally import BAD, KEPT, READ, UNPARSABLE
 
 # How long the lines of one record may be apart, and how long a period waits for stragglers.

@@ -19,7 +19,8 @@ from mrcore import (
     open_dataset,
     printable,
 )
-from mrcore.cli import prepared, reporter
+from mrcore.cli import prepared
+from mrcore.cli.commanding import reporter
 from mrcore.seams import Clock, Layout, Manifest, Part, Run, Split, TsvBatch, read_manifest, union
 from mrcore.storage.listing import read_records
 

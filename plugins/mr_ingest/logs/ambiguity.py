@@ -9,7 +9,7 @@ from mr_ingest.logs.fingerprints import REMEMBERED_LINES, Comparison, Relation
 from mr_ingest.logs.ledger import Log
 from mr_ingest.logs.overlap import Overlap, shared_moments
 from mrcore import MRError, printable
-from mrcore.cli import reporter
+from mrcore.cli.commanding import reporter
 
 _IF_ANOTHER = "If it is a different log, append it with a --source NAME of its own."
 # How many shared lines rule out a coincidence: under a vanished log's name, and under any other.

@@ -22,7 +22,8 @@ from mr_ingest.logs.fingerprints import (
 from mr_ingest.logs.ledger import etag_of
 from mr_ingest.logs.salvage import Salvage
 from mrcore import Importer, MRError, Unparsable, decode, printable
-from mrcore.cli import reporter, say
+from mrcore.cli import say
+from mrcore.cli.commanding import reporter
 from mrcore.seams import Damaged, Layout, Member, Replaced, Split
 
 _BLOCK_SIZE = 128 << 10
