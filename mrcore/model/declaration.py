@@ -16,7 +16,7 @@ from mrcore.model.components import (
 )
 from mrcore.model.derived import Derived
 from mrcore.model.importer import Importer
-from mrcore.model.records import Record
+from mrcore.model.records import Names, Record
 from mrcore.model.typos import check_spelling
 
 Kind = TypeVar("Kind")
@@ -86,6 +86,21 @@ class JobSpec(NamedTuple):
 
 class Unchanged(Mapper):
     """The identity mapper, which stands in where a stage has none."""
+
+    @passthrough
+    def process(self, input: Record, output: Record) -> Emitted:
+        return input
+
+
+class PickFields(Mapper):
+    """Copies the named fields, stored or derived, or else all the stored ones."""
+
+    def __init__(self, names: Sequence[str | int] = ()) -> None:
+        self.names = names
+
+    def bind(self, input_names: Names) -> Sequence[str]:
+        self.fields = tuple(dict.fromkeys(map(input_names.pick, self.names))) or None
+        return self.fields or input_names or ("field0",)
 
     @passthrough
     def process(self, input: Record, output: Record) -> Emitted:

@@ -7,8 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from mrcore.errors import MRError, UsageError, printable
 from mrcore.model import true_text, wire
-from mrcore.model.components import Emitted, Mapper, passthrough
-from mrcore.model.declaration import JobSpec, Stage, as_tuple
+from mrcore.model.declaration import JobSpec, PickFields, Stage, as_tuple
 from mrcore.model.derived import EXACT_TIME
 from mrcore.model.importer import Importer
 from mrcore.model.records import Names, Record, make_record
@@ -55,24 +54,16 @@ class _Scanning(Protocol):
         """
 
 
-class _Pick(Mapper):
-    """Copies the named fields, or all the stored ones."""
-
-    def __init__(self, needs: Sequence[str]) -> None:
-        self.needs = needs
+class _Pick(PickFields):
+    """Also keeps the names that it was bound to."""
 
     def bind(self, input_names: Names) -> Sequence[str]:
-        self.fields = tuple(dict.fromkeys(map(input_names.pick, self.needs))) or None
         self.input_names = input_names
-        return self.fields or input_names or ("field0",)
+        return super().bind(input_names)
 
     def __getstate__(self) -> dict[str, Any]:
         # A task has no use for the names, and to pickle them would list every derived field.
         return {name: value for name, value in vars(self).items() if name != "input_names"}
-
-    @passthrough
-    def process(self, input: Record, output: Record) -> Emitted:
-        return input
 
 
 def _input_names(bound: BoundMapper) -> Names:

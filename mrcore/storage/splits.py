@@ -1,6 +1,8 @@
 """A split: a listed file, or a range of one, which one map task reads."""
 
 import contextlib
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
@@ -74,6 +76,17 @@ class Split(Readable):
 
     def open(self) -> contextlib.AbstractContextManager[BinaryIO]:
         return self.store.open(self.file, self.start)
+
+    @contextlib.contextmanager
+    def open_seekable(self) -> Iterator[BinaryIO]:
+        """Open the whole file, from a local copy if the store's stream cannot seek."""
+        with self.store.open(self.file) as stream:
+            if stream.seekable():
+                yield stream
+                return
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(stream, copy)
+                yield copy
 
     def is_packed(self) -> bool:
         """Return whether the file is compressed or an archive, so that it must be read whole."""

@@ -5,7 +5,7 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -15,8 +15,9 @@ from typing import Any
 from mr_ingest.dataset.commit import Place, commit, updating, with_retries
 from mr_ingest.dataset.existing import ExistingDataset, opened, read_part
 from mr_ingest.dataset.revision import revise
-from mrcore import MISSING, Emitted, Mapper, MRError, Names, Record, Result, Stage, passthrough
+from mrcore import MISSING, MRError, Result, Stage
 from mrcore.cli.commanding import reporter
+from mrcore.model.declaration import PickFields
 from mrcore.model.zones import time_zone
 from mrcore.seams import Clock, Step, Transaction
 from mrcore.streaming.reader import RecordReader
@@ -71,21 +72,6 @@ def _remove(
     commit(transaction, old.place, old.manifest, revision.finish(taken))
 
 
-class _CopyField(Mapper):
-    """Copies one stored or derived field."""
-
-    def __init__(self, field: str) -> None:
-        self.field = field
-
-    def bind(self, input_names: Names) -> Sequence[str]:
-        self.fields = (input_names.pick(self.field),)
-        return self.fields
-
-    @passthrough
-    def process(self, input: Record, output: Record) -> Emitted:
-        return input
-
-
 class _Cutoff:
     """Tells which records of a dataset have expired: those whose time is before some moment."""
 
@@ -128,7 +114,7 @@ class _Cutoff:
     def _plan(self) -> tuple[Step, ...]:
         """The plan of a job that gives each record's time. It is bound once, for all the parts."""
         field = "_exact_time" if self._before % 1 else "_time"
-        return self._old.run.bind_again([Stage(_CopyField(field))])
+        return self._old.run.bind_again([Stage(PickFields([field]))])
 
 
 class _PartitionCutoff(_Cutoff):

@@ -6,8 +6,6 @@ of any Hive directories.
 
 import contextlib
 import json
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, time
@@ -129,12 +127,7 @@ _FILE_CLASSES: dict[str, type[_ParquetFile | _OrcFile]] = {
 
 @contextlib.contextmanager
 def _opened(split: Split, format_name: str) -> Iterator[_ParquetFile | _OrcFile]:
-    with contextlib.ExitStack() as stack:
-        stream: Any = stack.enter_context(split.store.open(split.file))
-        if not stream.seekable():
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, copy)
-            stream = copy
+    with split.open_seekable() as stream:
         try:
             yield _FILE_CLASSES[format_name](stream)
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:

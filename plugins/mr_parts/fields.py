@@ -1,10 +1,8 @@
 """Compute a stored or derived field, such as `day`, of the records that are being written."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from mrcore import Emitted, Mapper, Names, Record, passthrough
 from mrcore.model.derived import TIME
 from mrcore.model.periods import window_size
 from mrcore.model.timestamps import TimestampParser
@@ -16,27 +14,12 @@ from mrcore.streaming.selection import Selector
 _MEMORY = 16 << 20
 
 
-class _OneField(Mapper):
-    """A mapper that is bound only to find out how a field is computed. It never runs."""
-
-    def __init__(self, field: str) -> None:
-        self.field = field
-
-    def bind(self, input_names: Names) -> Sequence[str]:
-        self.fields = (input_names.pick(self.field),)
-        return self.fields
-
-    @passthrough
-    def process(self, input: Record, output: Record) -> Emitted:
-        return input
-
-
 class FieldReader:
     """Gives one field of batches of a dataset that is being written. It pickles."""
 
     def __init__(self, run: Run, manifest: Manifest, field: str, tz: str | None = None) -> None:
         from mrcore.errors import UnknownField
-        from mrcore.model.declaration import Stage
+        from mrcore.model.declaration import PickFields, Stage
         from mrcore.run.binding import bind_job
         from mrcore.run.catalog import Catalog
         from mrcore.run.planner import option_files
@@ -51,9 +34,9 @@ class FieldReader:
             return Catalog(source, False, run.registry, settings)
 
         try:
-            plan = bind_job([Stage(_OneField(field))], [source], 1, catalog)
+            plan = bind_job([Stage(PickFields([field]))], [source], 1, catalog)
         except UnknownField as error:
-            problem = str(error).removeprefix(f"{_OneField.__name__}: ")
+            problem = str(error).removeprefix(f"{PickFields.__name__}: ")
             raise UnknownField(problem, error.field) from None
         self.bound = plan[0].mappers[0]
         self.side_files = option_files(plan)

@@ -1,8 +1,6 @@
 """Read the wanted columns of a Parquet part as the texts that were written."""
 
 import contextlib
-import shutil
-import tempfile
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -156,13 +154,8 @@ def _seconds(times: Any) -> list[str]:
 
 @contextlib.contextmanager
 def _opened(split: Split) -> Iterator[Any]:
-    """Open a part, from a local copy if its store cannot seek, and name it in any error."""
-    with contextlib.ExitStack() as stack:
-        stream: Any = stack.enter_context(split.store.open(split.file))
-        if not stream.seekable():
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, copy)
-            stream = copy
+    """Open a part, and name it in any error."""
+    with split.open_seekable() as stream:
         try:
             yield pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
         except (pa.ArrowException, OSError) as error:

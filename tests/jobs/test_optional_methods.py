@@ -1,16 +1,21 @@
 """The optional methods of importers, aggregators and reducers, as a plugin would write them."""
 
+import re
+
 import pytest
 
 from mr_predefined import AggregateReduce, CopyMap, PickMap
 from mrcore import (
     Aggregator,
+    Derived,
     Importer,
     Job,
+    LinePattern,
     Mapper,
     MRError,
     Reducer,
     Unparsable,
+    UsageError,
     open_dataset,
 )
 from support import rows_of, run, write
@@ -63,6 +68,62 @@ class Pairs(Importer):
 def test_an_importer_that_reads_any_key_gives_one_that_its_first_lines_lack():
     result = run(PickMap("a", "late"), None, b"a:1\na:2,late:x\n", format=Pairs)
     assert rows_of(result) == [("1", ""), ("2", "x")]
+
+
+class Sections(Importer):
+    """Reads lines under headings such as `[a]`, and gives each its heading."""
+
+    name = "sections"
+    fields = ("section", "line", "is_resumed")
+    splittable = False
+
+    def read(self, lines):
+        section = self.split_state
+        for line in lines:
+            if line.startswith("["):
+                section = line
+                yield None
+            else:
+                yield section, line, "yes" if self.split_state else "no"
+
+    def record_start(self, before, after):
+        headings = re.findall(rb"(?m)^\[.*", b"".join(before))
+        if headings:
+            self.split_state = headings[-1].decode()
+        return 0, self.split_state
+
+
+def test_a_task_that_starts_within_a_file_gets_the_state_of_that_place():
+    lines = f"{'x' * 999}\n" * 3000
+    path = write("in", f"[a]\n{lines}[b]\n{lines}")
+    job = Job(format=Sections, mapper=PickMap("section", "is_resumed"), indir=path)
+    rows = rows_of(job.run(workers=3))
+    assert [section for section, _ in rows] == ["[a]"] * 3000 + ["[b]"] * 3000
+    assert (rows[0][1], rows[-1][1]) == ("no", "yes")
+
+
+@pytest.mark.parametrize("within_line", [False, True])
+def test_a_line_pattern_fills_in_missing_groups(within_line):
+    class Users(Importer):
+        name = "users"
+        line_pattern = LinePattern(
+            r"(?P<id>\d+)(?: (?P<user>\w*))?", missing="-", within_line=within_line
+        )
+
+    result = run(PickMap("id", "user"), None, b"1 ann\n2\n3 \n", format=Users)
+    assert rows_of(result) == [("1", "ann"), ("2", "-"), ("3", "-")]
+
+
+def test_a_derived_field_may_be_an_alias_or_say_what_it_requires():
+    class Costs(Prices):
+        derived = (
+            Derived("cost", ("price",), str, alias=True),
+            Derived("tax", ("rate",), str, requires="a tax rate"),
+        )
+
+    assert rows_of(run(PickMap("cost"), None, [("3",)], format=Costs)) == [("3",)]
+    with pytest.raises(UsageError, match="tax needs a tax rate"):
+        run(PickMap("tax"), None, [("3",)], format=Costs)
 
 
 class Code(Aggregator):

@@ -13,9 +13,10 @@ from mr_explore.follow.options import check_settings, check_streams
 from mr_explore.follow.printing import LinePrinter, TablePrinter
 from mr_explore.output import RowWriter
 from mr_explore.rows import Cells
-from mrcore import Emitted, Job, Mapper, MRError, Names, Record, UsageError, passthrough, printable
+from mrcore import Job, MRError, Names, UsageError, printable
 from mrcore.cli.commanding import reporter
 from mrcore.model import wire
+from mrcore.model.declaration import PickFields
 from mrcore.seams import Batch, TsvBatch, compression_of
 from mrcore.storage.signatures import archive_of
 from mrcore.streaming.map_task import run_map
@@ -95,7 +96,7 @@ def follow_records(
     records.end()
 
 
-class _Shown(Mapper):
+class _Shown(PickFields):
     """Copies the fields that are to be shown."""
 
     def __init__(self, columns: Columns) -> None:
@@ -106,12 +107,8 @@ class _Shown(Mapper):
         wanted = [int(n) if n.isdecimal() and n not in input_names else n for n in fields]
         if added and not wanted:
             wanted = [*input_names, *added]
-        self.fields = tuple(dict.fromkeys(map(input_names.pick, wanted))) or None
-        return self.fields or input_names or ("field0",)
-
-    @passthrough
-    def process(self, input: Record, output: Record) -> Emitted:
-        return input
+        self.names = wanted
+        return super().bind(input_names)
 
 
 class Records(loop.Consumer):
