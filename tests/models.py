@@ -54,7 +54,7 @@ def value(text):
     return None if text in ("", "-") else Fraction(Decimal(text))
 
 
-def spelt(fraction):
+def as_text(fraction):
     with localcontext() as context:
         context.prec = 500
         text = format(Decimal(fraction.numerator) / fraction.denominator, "f")
@@ -62,7 +62,7 @@ def spelt(fraction):
 
 
 def total(rows, field):
-    return spelt(sum((value(row[field]) or 0 for row in rows), Fraction()))
+    return as_text(sum((value(row[field]) or 0 for row in rows), Fraction()))
 
 
 def in_order(rows):

@@ -42,8 +42,8 @@ QUERIES = {
 
 def _hit(line):
     pattern = r'(\S+) .*?\[(.*?)\] "(\S+) (\S+) \S+" (\d+) (\S+) ".*?" "([^ "]*)'
-    ip, stamp, method, target, status, size, browser = re.match(pattern, line).groups()
-    time = int(datetime.strptime(stamp, "%d/%b/%Y:%H:%M:%S %z").timestamp())
+    ip, timestamp, method, target, status, size, browser = re.match(pattern, line).groups()
+    time = int(datetime.strptime(timestamp, "%d/%b/%Y:%H:%M:%S %z").timestamp())
     path = target.split("?")[0]
     section = path.split("/")[1] if path.count("/") > 1 else ""
     size = None if size == "-" else int(size)

@@ -85,8 +85,8 @@ def traces_dataset():
 
 
 def log_line(path="/", ip="192.0.2.1", second=0, size=10):
-    stamp = f"03/Mar/2024:10:{second // 60 % 60:02}:{second % 60:02} +0000"
-    return f'{ip} - - [{stamp}] "GET {path} HTTP/1.1" 200 {size} "-" "demo/1.0"\n'
+    timestamp = f"03/Mar/2024:10:{second // 60 % 60:02}:{second % 60:02} +0000"
+    return f'{ip} - - [{timestamp}] "GET {path} HTTP/1.1" 200 {size} "-" "demo/1.0"\n'
 
 
 def wait_for(condition, seconds=60):

@@ -102,8 +102,8 @@ def parameters(signature):
         *zip(named, defaults, strict=True),
         *zip(given.kwonlyargs, given.kw_defaults, strict=True),
     ]
-    spelt = [(argument.arg, default and ast.unparse(default)) for argument, default in pairs]
-    return spelt[: len(named)], dict(spelt[len(named) :]), bool(given.vararg), bool(given.kwarg)
+    written = [(argument.arg, default and ast.unparse(default)) for argument, default in pairs]
+    return written[: len(named)], dict(written[len(named) :]), bool(given.vararg), bool(given.kwarg)
 
 
 def test_the_public_names_and_signatures_are_those_pinned():

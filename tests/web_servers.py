@@ -18,7 +18,7 @@ APACHE_MODULES = Path("/usr/lib/apache2/modules")
 TOMCAT_HOME = Path("/usr/share/tomcat10")
 # Where .ci/run puts conda-forge's programs.
 CONDA_BIN = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "mrtoolkit/servers/bin")
-# The servers run in this zone, so that a stamp taken for UTC is seen to be wrong.
+# The servers run in this zone, so that a timestamp taken for UTC is seen to be wrong.
 ZONE, POSIX_ZONE = "-03:30", "DEMO+03:30"
 DELAY = 0.05
 BODY = b"0123456789"

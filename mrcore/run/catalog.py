@@ -182,7 +182,7 @@ class Catalog:
         if need != TIME:
             return f"the field {need}."
         name = self._format.importer.name if self._format else None
-        return f"a time stamp; name its field with {format_option(name, time_field=...)}."
+        return f"a timestamp; name its field with {format_option(name, time_field=...)}."
 
     def _resolve(self, name: str, into: Derivations, scope: int) -> Key | None:
         index = self._job_index(name, scope)

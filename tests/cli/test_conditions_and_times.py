@@ -124,7 +124,7 @@ def test_a_range_needs_a_time():
         "7d",
         status=2,
     )
-    assert "need a time stamp" in done.stderr
+    assert "need a timestamp" in done.stderr
 
 
 def test_derived_fields_are_on_offer_in_a_jobs_output(logs):

@@ -21,13 +21,13 @@ def test_fields_of_a_raw_log_sorted_by_a_derived_one(table):
         ('csv(time_format="%d %b %Y")', ["9 Jan 2024", "10 Jan 2024", "1 Feb 2024", "later"]),
     ],
 )  # fmt: skip
-def test_stamps_sort_by_time(table, format, ordered):
-    path = write("in", "time,n\n" + "".join(f"{stamp},1\n" for stamp in reversed(ordered)))
+def test_timestamps_sort_by_time(table, format, ordered):
+    path = write("in", "time,n\n" + "".join(f"{timestamp},1\n" for timestamp in reversed(ordered)))
     found = table("show", path, "--format", format, "--sort", "time", "--as", "tsv")
-    assert [stamp for stamp, _ in found] == ordered
+    assert [timestamp for timestamp, _ in found] == ordered
 
 
-def test_syslogs_stamps_sort_across_new_year(table):
+def test_syslogs_timestamps_sort_across_new_year(table):
     path = write("in", "Dec 31 23:59:59 h p: old\nJan  1 00:00:00 h p: new\n")
     options = ["--format", "syslog(year=2023)", "--fields", "message", "--as", "tsv"]
     assert table("show", path, *options, "--sort", "timestamp", "--reverse") == [["new"], ["old"]]

@@ -9,7 +9,7 @@ import pytest
 from support import SAMPLE_LOG, log_line, mr, output, write
 
 
-def stamps(*times):
+def timestamps(*times):
     return write("times.csv", "time,n\n" + "".join(f"{time},1\n" for time in times))
 
 
@@ -41,7 +41,7 @@ def test_a_file_named_like_an_aggregator_needs_a_slash(table):
         (["in", "--by", "ip", "--per", "ip"], 2, "--per needs --top"),
         (["in", "--by", "ip", "--top", 1, "--per", "day"], 2, "add --by day"),
         (["in", "--every", "5"], 2, "a span such as"),
-        (["in", "--every", "5m", "--format", "text"], 2, "--every needs a time stamp"),
+        (["in", "--every", "5m", "--format", "text"], 2, "--every needs a timestamp"),
         (["in", "--every", "0m"], 2, "a span such as"),
         (["in", "--extract", "path~/(.*)"], 2, "a named group"),
         (["in", "--extract", "path~(?P<a>"], 2, "not a regular expression"),
@@ -101,7 +101,7 @@ def test_lists_nest_in_typed_json(ask):
 
 def test_a_chart_of_the_last_days_shows_an_outage_that_goes_on(ask):
     before = datetime.now(timezone.utc)
-    log = stamps((before - timedelta(3)).isoformat())
+    log = timestamps((before - timedelta(3)).isoformat())
     chart = ask("summarize", log, "--format", "csv", "--since", "5d", "--by", "day", "--chart")
     assert [str(before.date()), "0"] in [line.split() for line in chart.stdout.splitlines()]
 
@@ -160,14 +160,14 @@ AUTUMN = ["2024-11-03T04:30Z", "2024-11-03T05:30Z", "2024-11-03T06:30Z", "2024-1
     ],
 )
 def test_periods_follow_the_zones_clock(table, span, expected):
-    found = table("summarize", stamps(*AUTUMN), "--every", span, "--tz", "America/New_York")
+    found = table("summarize", timestamps(*AUTUMN), "--every", span, "--tz", "America/New_York")
     assert [f"{period[8:]} {count}" for period, count in found] == expected
 
 
 def test_periods_take_their_zone_from_the_environment_and_may_be_seconds(table, monkeypatch):
     monkeypatch.setenv("MR_TZ", "+01:00")
     found = table(
-        "summarize", stamps("2024-03-01T00:00:45Z", "soon"), "--format", "csv", "--every", "30s"
+        "summarize", timestamps("2024-03-01T00:00:45Z", "soon"), "--format", "csv", "--every", "30s"
     )
     assert found == [["", "1"], ["2024-03-01T01:00:30+01:00", "1"]]
 
@@ -188,12 +188,12 @@ def labels(ask, *arguments):
     ],
 )
 def test_a_chart_over_time_keeps_its_empty_periods(ask, key, expected):
-    path = stamps("2024-02-01T10:00Z", "2023-12-31T08:00Z")
+    path = timestamps("2024-02-01T10:00Z", "2023-12-31T08:00Z")
     assert labels(ask, "summarize", path, *key) == expected.split()
 
 
 def test_a_chart_goes_through_the_repeated_hour_in_order(ask):
-    question = ("summarize", stamps(*AUTUMN[1:3]), "--every", "30m", "--tz", "America/New_York")
+    question = ("summarize", timestamps(*AUTUMN[1:3]), "--every", "30m", "--tz", "America/New_York")
     expected = ["2024-11-03T01:30-04:00", "2024-11-03T01:00-05:00", "2024-11-03T01:30-05:00"]
     assert labels(ask, *question) == expected
     ask(*question, "-o", "out")
@@ -203,7 +203,7 @@ def test_a_chart_goes_through_the_repeated_hour_in_order(ask):
 
 def test_a_chart_runs_from_since_to_until(ask):
     span = ("--since", "2024-03-01T12:00", "--until", "2024-03-05")
-    drawn = labels(ask, "summarize", stamps("2024-03-02T10:00Z"), "--by", "day", *span)
+    drawn = labels(ask, "summarize", timestamps("2024-03-02T10:00Z"), "--by", "day", *span)
     assert drawn == ["2024-03-01", "2024-03-02", "2024-03-03", "2024-03-04"]
 
 

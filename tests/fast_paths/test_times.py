@@ -1,4 +1,4 @@
-"""Stamps read as vectors, times that stand for one another, and thinned hits change no answer."""
+"""Timestamps read as vectors, interchangeable times and thinned hits change no answer."""
 
 import json
 import random
@@ -21,7 +21,7 @@ SHAPES = {
     "no zone": "%Y-%m-%d %H:%M:%S,123",
     "short name": "%Y-%m-%d %H:%M:%S EST",
 }
-ODD_STAMPS = [
+ODD_TIMESTAMPS = [
     "", "-", "soon", "1709500000", "2024-03-31T01:59:60Z", "2024-03-31T24:00:00Z", "2024-03-31",
     "2024-02-30T10:00:00Z", "2024-03-31T10:61:00Z", "1969-12-31T23:59:59Z",
     "0001-01-01T00:00:00Z", "31/Mar/2024:10:00:00 +9999", "31/Mar/2024:10:00:0",
@@ -36,10 +36,12 @@ def hits(shape, seed=0, start=datetime(2024, 3, 30, 18)):
     chance, moment, records = random.Random(seed), start, []
     for _ in range(1200):
         moment += timedelta(seconds=chance.choice([0, 0, 1, 30, 60, 61, 400, -90]))
-        stamp = (moment + timedelta(microseconds=chance.randrange(10**6))).strftime(SHAPES[shape])
-        records.append((f"ip{chance.randrange(4)}", stamp, chance.choice(["200", "404"])))
-    for stamp in ODD_STAMPS:
-        records.insert(chance.randrange(30, len(records)), ("ip0", stamp, "200"))
+        timestamp = (moment + timedelta(microseconds=chance.randrange(10**6))).strftime(
+            SHAPES[shape]
+        )
+        records.append((f"ip{chance.randrange(4)}", timestamp, chance.choice(["200", "404"])))
+    for timestamp in ODD_TIMESTAMPS:
+        records.insert(chance.randrange(30, len(records)), ("ip0", timestamp, "200"))
     write("hits/part-00000", records)
     Manifest(("ip", "timestamp", "status")).seal("hits")
     return "hits"
@@ -66,7 +68,7 @@ def by(*keys, indir):
 )
 def test_fields_and_conditions_of_time(agree, shape, keys, settings):
     seen = agree(by(*keys, indir=hits(shape)), **settings)
-    assert (seen.native, seen.retries) == (1200 + len(ODD_STAMPS), 0)
+    assert (seen.native, seen.retries) == (1200 + len(ODD_TIMESTAMPS), 0)
 
 
 @pytest.mark.parametrize("start", [datetime(2024, 4, 6, 20), datetime(2024, 10, 5, 20)])

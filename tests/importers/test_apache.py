@@ -174,7 +174,7 @@ def test_an_unescaped_separator_is_not_guessed_at(imported):
 
 
 @pytest.mark.parametrize(
-    ("log_format", "stamp"),
+    ("log_format", "timestamp"),
     [
         ("%{sec}t", "1709460930"),
         ("%{begin:msec}t", "1709460930123"),
@@ -191,12 +191,12 @@ def test_an_unescaped_separator_is_not_guessed_at(imported):
         ("%{%FT%T%z}t %{end:%FT%T%z}t", "2024-03-03T10:15:30+0000 2024-03-03T10:15:39+0000"),
     ],
 )
-def test_time_formats(imported, log_format, stamp):
-    result = imported(Apache(f"{log_format} %h"), [f"{stamp} a"])
+def test_time_formats(imported, log_format, timestamp):
+    result = imported(Apache(f"{log_format} %h"), [f"{timestamp} a"])
     assert result.values("time", "day", "hour", "ip") == [(MOMENT, "2024-03-03", "10", "a")]
 
 
-def test_a_stamp_with_no_zone_is_in_that_of_the_option(imported):
+def test_a_timestamp_with_no_zone_is_in_that_of_the_option(imported):
     lines = ["2024-03-03 11:15:30"]
     assert imported(Apache("%{%F %T}t", timezone="+01:00"), lines).column("time") == [MOMENT]
 

@@ -7,12 +7,12 @@ from mr_importers import Compose, Cri, Docker
 T1, T2 = "2024-03-03T10:00:00.100000000Z", "2024-03-03T10:00:01.000000000Z"
 
 
-def docker(stream, text, is_last, stamp=T1):
-    return json.dumps({"log": text + "\n" * is_last, "stream": stream, "time": stamp})
+def docker(stream, text, is_last, timestamp=T1):
+    return json.dumps({"log": text + "\n" * is_last, "stream": stream, "time": timestamp})
 
 
-def cri(stream, text, is_last, stamp=T1):
-    return f"{stamp} {stream} {'F' if is_last else 'P'} {text}"
+def cri(stream, text, is_last, timestamp=T1):
+    return f"{timestamp} {stream} {'F' if is_last else 'P'} {text}"
 
 
 @pytest.mark.parametrize(("importer", "line"), [(Docker(), docker), (Cri(), cri)])

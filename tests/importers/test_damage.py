@@ -7,16 +7,19 @@ import pytest
 from mr_importers import Compose, Cri, Docker, Json, Logfmt, Regex, Syslog, Text
 from mrcore import encode
 
-STAMP = "2024-03-03T10:00:00.100000000Z"
+TIMESTAMP = "2024-03-03T10:00:00.100000000Z"
 SPLINTERS = ["", *' "\\\t,:|=[]{}-09P\r\udce9²', "\\u", "\\ud800", "\x1b[", "Jan "]
 SAMPLES = [
     (Logfmt("a,b"), [r'a=1 b="c \"d\" \u00e9" e', "a=/b?c=d"]),
-    (Docker(), [f'{{"log":"a{end}","stream":"stdout","time":"{STAMP}"}}' for end in ("", r"\n")]),
-    (Cri(), [f"{STAMP} stdout P a", f"{STAMP} stderr F b", f"{STAMP} stdout F c"]),
-    (Compose(), ["web-1  | a", f"\x1b[36mweb-1  | \x1b[0m{STAMP} a"]),
+    (
+        Docker(),
+        [f'{{"log":"a{end}","stream":"stdout","time":"{TIMESTAMP}"}}' for end in ("", r"\n")],
+    ),
+    (Cri(), [f"{TIMESTAMP} stdout P a", f"{TIMESTAMP} stderr F b", f"{TIMESTAMP} stdout F c"]),
+    (Compose(), ["web-1  | a", f"\x1b[36mweb-1  | \x1b[0m{TIMESTAMP} a"]),
     (
         Syslog(),
-        ["Dec 31 23:59:59 a@b C d[1]: e", "<1>Jan  1 00:00:00 h {}", f"1 {STAMP} h a - - -"],
+        ["Dec 31 23:59:59 a@b C d[1]: e", "<1>Jan  1 00:00:00 h {}", f"1 {TIMESTAMP} h a - - -"],
     ),
     (Syslog(multiline=True), ["Feb 29 02:59:59 h a: b", "Feb 29 02:00:00.5 h a: b", "\tat c"]),
     (Regex(r"^(?P<a>\d+) (?P<b>.*)", multiline=True), ["12 a", "\tat b"]),

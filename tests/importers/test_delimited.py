@@ -86,7 +86,7 @@ def test_an_unclear_file_is_refused_with_its_cause(imported, importer, text, cau
         (Tsv(), 'a\tb\n"c ""d"""\te\n', "quotes were kept"),
     ],
 )
-def test_doubts_are_noted(imported, importer, text, note):
+def test_likely_mistakes_are_noted(imported, importer, text, note):
     (message,) = imported(importer, text).notes
     assert note in message
 

@@ -10,8 +10,8 @@ from mrcore import TZ, Noted
 MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 
 
-def line(request="GET / HTTP/1.1", stamp="03/Mar/2024:10:15:30 +0000"):
-    return f'192.0.2.10 - - [{stamp}] "{request}" 200 512 "-" "Demo"'
+def line(request="GET / HTTP/1.1", timestamp="03/Mar/2024:10:15:30 +0000"):
+    return f'192.0.2.10 - - [{timestamp}] "{request}" 200 512 "-" "Demo"'
 
 
 @pytest.mark.parametrize(
@@ -41,16 +41,16 @@ def test_times_agree_with_datetime(imported, moment, minutes):
     moment = moment.replace(microsecond=0, tzinfo=timezone(timedelta(minutes=minutes)))
     utc = moment.astimezone(timezone.utc)
     expected = [(int(moment.timestamp()), f"{utc:%Y-%m-%d}", f"{utc:%H}")]
-    stamp = f"{moment:%d}/{MONTHS[moment.month * 3 - 3 :][:3]}/{moment:%Y:%H:%M:%S %z}"
+    timestamp = f"{moment:%d}/{MONTHS[moment.month * 3 - 3 :][:3]}/{moment:%Y:%H:%M:%S %z}"
     for importer, text in [
-        (ApacheCombined(), line(stamp=stamp)),
+        (ApacheCombined(), line(timestamp=timestamp)),
         (Nginx("$time_iso8601"), moment.isoformat()),
     ]:
         assert imported(importer, [text]).values("time", "day", "hour") == expected
 
 
 @pytest.mark.parametrize(
-    "stamp",
+    "timestamp",
     [
         "30/Feb/2024:10:15:30 +0000",
         "03/Mai/2024:10:15:30 +0000",
@@ -59,8 +59,8 @@ def test_times_agree_with_datetime(imported, moment, minutes):
         "03/Mar/2024:10:15:30 +9900",
     ],
 )
-def test_an_impossible_stamp_gives_no_time(imported, stamp):
-    result = imported(ApacheCombined(), [line(stamp=stamp)])
+def test_an_impossible_timestamp_gives_no_time(imported, timestamp):
+    result = imported(ApacheCombined(), [line(timestamp=timestamp)])
     assert result.values("time", "day", "hour") == [("", "", "")]
 
 

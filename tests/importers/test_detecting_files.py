@@ -236,7 +236,7 @@ SAMPLE_LOGS = {
 }
 WORDS = ["cart", "Paris", "lost", "a, b", "x | y", "50%", "N/A", "7", "1.5", "it's", "é", ""]
 NAMES = ["id", "name", "amount", "colour", "when", "Order Date", "p95", "note"]
-STAMP = "2024-03-03T10:00:00.100000000Z"
+TIMESTAMP = "2024-03-03T10:00:00.100000000Z"
 
 
 def generate(format, rng, data):
@@ -262,9 +262,9 @@ def generate(format, rng, data):
         "jsonl": [json.dumps({**each, "items": objects[:2]}) for each in objects],
         "logfmt": [f"n={n} msg={json.dumps(text)}" for n, text in enumerate(messages)],
         "docker": [
-            json.dumps({"log": f"{m}\n", "stream": "stdout", "time": STAMP}) for m in messages
+            json.dumps({"log": f"{m}\n", "stream": "stdout", "time": TIMESTAMP}) for m in messages
         ],
-        "cri": [f"{STAMP} stdout F {message}" for message in messages],
+        "cri": [f"{TIMESTAMP} stdout F {message}" for message in messages],
         "compose": [f"web-1  | {message}" for message in messages],
         "w3c": ["#Fields: c-ip sc-status", *(f"192.0.2.{n} 200" for n in range(count))],
         "text": [f"{rng.randint(1, 10**9)} {message}, then {message}" for message in messages],

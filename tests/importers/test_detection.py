@@ -13,7 +13,7 @@ INSTALLED = sorted(mr_importers(), key=lambda importer: importer.name)
 COMMON = '192.0.2.1 - - [03/Mar/2024:10:00:00 +0000] "GET /a HTTP/1.1" 200 10'
 COMBINED = f'{COMMON} "-" "probe/1"'
 OBJECT = '{"level": "info", "items": [{"id": 1}]}'
-STAMP = "2024-03-03T10:00:00.100000000Z"
+TIMESTAMP = "2024-03-03T10:00:00.100000000Z"
 UNCLEAR = "cannot tell"
 IN_DOCKER = "jsonl unwrap=docker"
 
@@ -93,9 +93,12 @@ def test_every_sample_log(file):
         ([json.dumps([{"a": "b" * 900}] * 1000)], "json"),
         ([json.dumps({"a": "b" * 400_000}), OBJECT, OBJECT], "jsonl"),
         ([f"web-1  | {OBJECT}"] * 2, "jsonl unwrap=compose"),
-        ([f"{STAMP} stdout F a=1 b=2"], "logfmt unwrap=cri"),
-        ([json.dumps({"log": "a\n", "stream": "stdout", "time": STAMP})], "docker"),
-        ([json.dumps({"log": f"{OBJECT}\n", "stream": "stdout", "time": STAMP})] * 2, IN_DOCKER),
+        ([f"{TIMESTAMP} stdout F a=1 b=2"], "logfmt unwrap=cri"),
+        ([json.dumps({"log": "a\n", "stream": "stdout", "time": TIMESTAMP})], "docker"),
+        (
+            [json.dumps({"log": f"{OBJECT}\n", "stream": "stdout", "time": TIMESTAMP})] * 2,
+            IN_DOCKER,
+        ),
         (["a,b", "1,2", "junk", "3,4"], "csv"),
         (["a,b", "1,2", '3,"a cell that the', "sample cuts"], "csv"),
         (["a|b", "1|2"], "csv delimiter=|"),
@@ -103,7 +106,7 @@ def test_every_sample_log(file):
         (["#separator \\x09", "#fields\tts\tuid", "1.5\tC"], "tsv"),
         (["Some words,", "and more of them."], UNCLEAR),
         (["INFO | started", "WARN | slow | 7"], UNCLEAR),
-        ([f"{STAMP} INFO app: a=1 b=2"], "app"),
+        ([f"{TIMESTAMP} INFO app: a=1 b=2"], "app"),
         (["colour=red", "size=2"], UNCLEAR),
         (["", " "], UNCLEAR),
     ],

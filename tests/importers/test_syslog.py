@@ -3,7 +3,7 @@ import pytest
 from mr_importers import Syslog
 from mrcore import UsageError
 
-STAMP = "Mar  3 10:15:30"
+TIMESTAMP = "Mar  3 10:15:30"
 ISO = "2024-03-03T10:15:30Z"
 
 
@@ -23,15 +23,21 @@ def test_kinds_may_be_mixed(imported, data):
 @pytest.mark.parametrize(
     ("line", "row"),
     [
-        (f"<13>{STAMP} cron[4]: a: b", ("13", STAMP, "", "cron", "4", "", "", "a: b")),
-        (f"{STAMP} ::1 kernel: [ 1.5] a", ("", STAMP, "::1", "kernel", "", "", "", "[ 1.5] a")),
-        (f"{STAMP} web1 app:", ("", STAMP, "web1", "app", "", "", "", "")),
-        (f"{STAMP} web1 app:   a ", ("", STAMP, "web1", "app", "", "", "", "  a ")),
-        (f"{STAMP} src@web1 app: a", ("", STAMP, "src@web1", "app", "", "", "", "a")),
-        (f"{STAMP} h/10.0.0.1 a/b[1]: c", ("", STAMP, "h/10.0.0.1", "a/b", "1", "", "", "c")),
-        (f"{STAMP} a/b: c", ("", STAMP, "", "a/b", "", "", "", "c")),
-        (f"{STAMP} h A b (C)[7]: d", ("", STAMP, "h", "A b (C)", "7", "", "", "d")),
-        (f'{STAMP} {{"a":1}}', ("", STAMP, "", "", "", "", "", '{"a":1}')),
+        (f"<13>{TIMESTAMP} cron[4]: a: b", ("13", TIMESTAMP, "", "cron", "4", "", "", "a: b")),
+        (
+            f"{TIMESTAMP} ::1 kernel: [ 1.5] a",
+            ("", TIMESTAMP, "::1", "kernel", "", "", "", "[ 1.5] a"),
+        ),
+        (f"{TIMESTAMP} web1 app:", ("", TIMESTAMP, "web1", "app", "", "", "", "")),
+        (f"{TIMESTAMP} web1 app:   a ", ("", TIMESTAMP, "web1", "app", "", "", "", "  a ")),
+        (f"{TIMESTAMP} src@web1 app: a", ("", TIMESTAMP, "src@web1", "app", "", "", "", "a")),
+        (
+            f"{TIMESTAMP} h/10.0.0.1 a/b[1]: c",
+            ("", TIMESTAMP, "h/10.0.0.1", "a/b", "1", "", "", "c"),
+        ),
+        (f"{TIMESTAMP} a/b: c", ("", TIMESTAMP, "", "a/b", "", "", "", "c")),
+        (f"{TIMESTAMP} h A b (C)[7]: d", ("", TIMESTAMP, "h", "A b (C)", "7", "", "", "d")),
+        (f'{TIMESTAMP} {{"a":1}}', ("", TIMESTAMP, "", "", "", "", "", '{"a":1}')),
         (f"1 {ISO} h a 9 - - b", ("", ISO, "h", "a", "9", "", "", "b")),
         ("<0>1 - - - - - -", ("0", "", "", "", "", "", "", "")),
         ("<1>1 - h a - m - \ufeff[x]", ("1", "", "h", "a", "", "m", "", "[x]")),
@@ -49,8 +55,8 @@ def test_headers(imported, line, row):
     "line",
     [
         "\tat Main.run",
-        STAMP,
-        f"<192>{STAMP} web1 app: a",
+        TIMESTAMP,
+        f"<192>{TIMESTAMP} web1 app: a",
         '<1>1 - h a - - [a b="c] d',
         "<1>1 - h a - - [a][b c",
         "<1>1 - h a - - text",
@@ -76,7 +82,7 @@ def test_rejects(imported, line):
     ],
 )
 def test_a_message_with_no_tag_stays_whole(imported, message):
-    result = imported(Syslog(), [f"<190>{STAMP} h {message}"])
+    result = imported(Syslog(), [f"<190>{TIMESTAMP} h {message}"])
     assert result.values("host", "program", "message") == [("h", "", message)]
 
 
@@ -85,8 +91,11 @@ def test_a_containers_stream_is_no_host(imported, rest):
     assert "--unwrap cri" in imported(Syslog(), [f"{ISO} {rest}"]).rejects[0]
 
 
-def test_a_year_and_a_zone_complete_traditional_stamps(imported):
-    lines = [f"{stamp} h a: b" for stamp in (STAMP, "Jul  3 00:15:30", "2020-01-01T05:00:00Z")]
+def test_a_year_and_a_zone_complete_traditional_timestamps(imported):
+    lines = [
+        f"{timestamp} h a: b"
+        for timestamp in (TIMESTAMP, "Jul  3 00:15:30", "2020-01-01T05:00:00Z")
+    ]
     result = imported(Syslog(year=2024, timezone="Europe/Paris"), lines)
     assert result.values("day", "hour") == [
         ("2024-03-03", "09"),
@@ -109,5 +118,5 @@ def test_bad_options(options, message):
 
 
 def test_multiline_joins_the_message_and_not_the_hidden_year(imported):
-    result = imported(Syslog("2024", "UTC", multiline=True), [f"{STAMP} h a: b", "\tc"])
+    result = imported(Syslog("2024", "UTC", multiline=True), [f"{TIMESTAMP} h a: b", "\tc"])
     assert result.values("message", "day") == [("b\n\tc", "2024-03-03")]

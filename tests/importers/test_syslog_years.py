@@ -1,4 +1,4 @@
-"""The year and the repeated hour of traditional stamps."""
+"""The year and the repeated hour of traditional timestamps."""
 
 import random
 from datetime import datetime
@@ -11,8 +11,11 @@ from mr_importers import Syslog
 PARIS = "Europe/Paris"
 
 
-def log(*stamps):
-    return [f"{stamp if ':' in stamp else stamp + ' 12:00:00'} h a: b" for stamp in stamps]
+def log(*timestamps):
+    return [
+        f"{timestamp if ':' in timestamp else timestamp + ' 12:00:00'} h a: b"
+        for timestamp in timestamps
+    ]
 
 
 def epoch(day):
@@ -24,7 +27,7 @@ def years(result):
 
 
 @pytest.mark.parametrize(
-    ("stamps", "expected"),
+    ("timestamps", "expected"),
     [
         (["Dec 31", "Jan  1", "Jan  2"], "23 24 24"),
         (["Dec 31 23:59:59", "Jan  1 00:00:01", "Dec 31 23:59:58", "Jan  1"], "23 24 23 24"),
@@ -37,13 +40,13 @@ def years(result):
         (["Jun  1 10:00:00", "Jan  1 00:00:05", "Jan  1 00:00:09", "Jun  1"], "23 24 24 23"),
     ],
 )
-def test_the_year_follows_the_lines(imported, stamps, expected):
-    result = imported(Syslog("2023", "UTC"), log(*stamps), modified=epoch("2030-08-08"))
+def test_the_year_follows_the_lines(imported, timestamps, expected):
+    result = imported(Syslog("2023", "UTC"), log(*timestamps), modified=epoch("2030-08-08"))
     assert (years(result), result.notes + result.warnings) == (expected, {})
 
 
 @pytest.mark.parametrize(
-    ("modified", "stamps", "expected"),
+    ("modified", "timestamps", "expected"),
     [
         ("2024-01-02", ["Dec 30", "Jan  2"], "23 24"),
         ("2024-06-01", ["Mar  3", "Jun  1 23:00:00"], "24 24"),
@@ -53,11 +56,11 @@ def test_the_year_follows_the_lines(imported, stamps, expected):
         ("2024-01-09", ["Jan  7", "Dec 20"], "24 23"),
     ],
 )
-def test_by_default_the_year_is_from_the_files_date(imported, modified, stamps, expected):
-    result = imported(Syslog(timezone="UTC"), log(*stamps), modified=epoch(modified))
+def test_by_default_the_year_is_from_the_files_date(imported, modified, timestamps, expected):
+    result = imported(Syslog(timezone="UTC"), log(*timestamps), modified=epoch(modified))
     assert (years(result), result.notes) == (expected, {})
     ((note, count),) = result.warnings.items()
-    assert ("file's date" in note, count) == (True, len(stamps))
+    assert ("file's date" in note, count) == (True, len(timestamps))
 
 
 def test_a_file_of_over_a_year_asks_for_its_first(imported):
@@ -113,7 +116,7 @@ def test_two_years_of_a_log_are_read_back(imported, zone):
     assert imported(Syslog("2016", zone), lines).column("time") == seconds
 
 
-def test_only_stamps_that_lack_a_year_need_the_hidden_column():
+def test_only_timestamps_that_lack_a_year_need_the_hidden_column():
     assert Syslog().field_names(iter(log("2024-03-03T10:00:00Z"))) == Syslog.fields
     assert Syslog().field_names(iter(log("Mar  3"))) == (*Syslog.fields, "_mr_year")
 
@@ -146,7 +149,7 @@ def test_an_impossible_date_does_not_disturb_the_rest(imported):
 
 
 @pytest.mark.parametrize(
-    ("stamp", "minute"),
+    ("timestamp", "minute"),
     [
         ("Mar  3 10:15:30 2019", "2019-03-03T09:15"),
         ("Mar 03 2019 10:15:30.250", "2019-03-03T09:15"),
@@ -155,8 +158,8 @@ def test_an_impossible_date_does_not_disturb_the_rest(imported):
         ("Dec 31 10:15:30.123456 UTC", "2023-12-31T10:15"),
     ],
 )
-def test_a_year_or_a_zone_in_the_stamp_is_no_host(imported, stamp, minute):
-    lines = log("Dec 31 10:00:00", stamp, "Dec 31", "Jan  1")
+def test_a_year_or_a_zone_in_the_timestamp_is_no_host(imported, timestamp, minute):
+    lines = log("Dec 31 10:00:00", timestamp, "Dec 31", "Jan  1")
     result = imported(Syslog(year="2023", timezone=PARIS), lines)
     assert result.values("host", "program", "message") == [("h", "a", "b")] * 4
     assert [text[:16] for text in result.column("minute")] == [
@@ -165,6 +168,6 @@ def test_a_year_or_a_zone_in_the_stamp_is_no_host(imported, stamp, minute):
     assert not result.warnings
 
 
-def test_stamps_with_their_own_year_need_no_file_date(imported):
+def test_timestamps_with_their_own_year_need_no_file_date(imported):
     result = imported(Syslog(timezone="UTC"), log("Mar  3 2019 10:15:30"))
     assert (result.column("day"), result.warnings) == (["2019-03-03"], {})

@@ -1,4 +1,4 @@
-"""Finding a record's stamp, reading it, and the fields that follow."""
+"""Finding a record's timestamp, reading it, and the fields that follow."""
 
 import json
 import random
@@ -15,12 +15,12 @@ MOMENT = 1709460930
 CALENDAR = ("day", "hour", "minute", "week", "month", "weekday")
 
 
-def lines(*stamps, key="timestamp"):
-    return [json.dumps({key: stamp}) for stamp in stamps]
+def lines(*timestamps, key="timestamp"):
+    return [json.dumps({key: timestamp}) for timestamp in timestamps]
 
 
 @pytest.mark.parametrize(
-    "stamp",
+    "timestamp",
     [
         "2024-03-03T10:15:30Z",
         "2024-03-03t10:15:30z",
@@ -45,13 +45,13 @@ def lines(*stamps, key="timestamp"):
         "1.70946093075e+09",
     ],
 )
-def test_stamps_that_need_no_option(imported, stamp):
-    result = imported(JsonLines(), lines(stamp), tz="Asia/Tokyo")
+def test_timestamps_that_need_no_option(imported, timestamp):
+    result = imported(JsonLines(), lines(timestamp), tz="Asia/Tokyo")
     assert (result.column("time"), result.warnings) == ([MOMENT], {})
 
 
 @pytest.mark.parametrize(
-    "stamp",
+    "timestamp",
     [
         *(
             "",
@@ -66,10 +66,10 @@ def test_stamps_that_need_no_option(imported, stamp):
         *("2024-03-03 13:00:00 AM", "133539345300000000", "638450577300000000"),
         *("0000-01-01T00:00:00Z", "9999-12-31T23:59:59-05:00", "2024-03-03T10:15:30+99:00"),
     ],
-    ids=lambda stamp: ascii(stamp[:30]),
+    ids=lambda timestamp: ascii(timestamp[:30]),
 )
-def test_an_unreadable_stamp_is_empty_with_one_warning(imported, stamp):
-    result = imported(JsonLines(), lines(stamp, stamp, MOMENT))
+def test_an_unreadable_timestamp_is_empty_with_one_warning(imported, timestamp):
+    result = imported(JsonLines(), lines(timestamp, timestamp, MOMENT))
     assert result.values("time", *CALENDAR)[:2] == [("",) * 7] * 2
     ((warning, count),) = result.warnings.items()
     assert ("--time-format" in warning, "'timestamp'" in warning, count) == (True, True, 2)
@@ -106,8 +106,8 @@ def test_a_number_beside_a_date_is_a_time_of_day_only_on_request(imported):
 @pytest.mark.parametrize("format", ["", "%F %I:%M:%S %p", "%F %T %p"])
 def test_am_and_pm_are_halves_of_the_day_and_no_zones(imported, format):
     clocks = ["12:00:00 AM", "02:00:00 am", "12:00:00 PM", "2:00:00 PM", "14:00:00 PM"]
-    stamps = lines(*(f"2024-03-03 {clock}" for clock in clocks))
-    result = imported(JsonLines(time_format=format, timezone="UTC"), stamps)
+    timestamps = lines(*(f"2024-03-03 {clock}" for clock in clocks))
+    result = imported(JsonLines(time_format=format, timezone="UTC"), timestamps)
     assert (result.column("hour"), result.warnings) == (["00", "02", "12", "14", "14"], {})
 
 
@@ -120,28 +120,30 @@ def test_a_field_that_names_its_unit_may_be_of_any_size(imported):
     assert imported(JsonLines(), lines(86400500, key="epoch_ms")).column("time") == [86400]
 
 
-def test_no_stamp_gives_no_time_fields(imported):
+def test_no_timestamp_gives_no_time_fields(imported):
     assert "day" not in imported(Csv(), "a,b\n1,c").records[0]
 
 
-def test_a_stamp_with_no_zone_is_in_that_of_the_answer(imported):
-    stamps = lines("2024-03-03 19:15:30", "2024-03-03T10:15:30Z")
-    result = imported(JsonLines(), stamps, tz="Asia/Tokyo")
+def test_a_timestamp_with_no_zone_is_in_that_of_the_answer(imported):
+    timestamps = lines("2024-03-03 19:15:30", "2024-03-03T10:15:30Z")
+    result = imported(JsonLines(), timestamps, tz="Asia/Tokyo")
     assert result.values("time", "hour") == [(MOMENT, "19")] * 2
     ((note, count),) = result.warnings.items()
     assert ("--timezone" in note, count) == (True, 1)
-    result = imported(JsonLines(timezone="Asia/Tokyo"), stamps)
+    result = imported(JsonLines(timezone="Asia/Tokyo"), timestamps)
     assert (result.values("time", "hour"), result.warnings) == ([(MOMENT, "10")] * 2, {})
 
 
 def test_a_zones_short_name_needs_the_zone_and_tells_the_repeated_hour(imported):
-    stamps = lines("2024-11-03T01:30:00 EDT", "2024-11-03T01:30:00 EST")
-    result = imported(JsonLines(), stamps)
+    timestamps = lines("2024-11-03T01:30:00 EDT", "2024-11-03T01:30:00 EST")
+    result = imported(JsonLines(), timestamps)
     assert result.column("time") == ["", ""]
     assert "--timezone" in next(iter(result.warnings))
-    result = imported(JsonLines(timezone="America/New_York"), stamps)
+    result = imported(JsonLines(timezone="America/New_York"), timestamps)
     assert (result.column("hour"), result.warnings) == (["05", "06"], {})
-    assert "another zone" in next(iter(imported(JsonLines(timezone="Asia/Tokyo"), stamps).warnings))
+    assert "another zone" in next(
+        iter(imported(JsonLines(timezone="Asia/Tokyo"), timestamps).warnings)
+    )
 
 
 def test_the_fields_of_one_request(imported):
@@ -199,9 +201,9 @@ def test_what_strftime_writes_is_read_back(format):
     for _ in range(100):
         zone = timezone(timedelta(minutes=draw.randrange(-720, 840, 15)))
         moment = datetime.fromtimestamp(draw.randrange(10**9, 3 * 10**9), zone)
-        stamp = moment.strftime(format)
-        assert Regex(f"^(?P<all>{reader.shape})$").parse(stamp) == [stamp]
-        assert reader.seconds(stamp) == moment.timestamp()
+        timestamp = moment.strftime(format)
+        assert Regex(f"^(?P<all>{reader.shape})$").parse(timestamp) == [timestamp]
+        assert reader.seconds(timestamp) == moment.timestamp()
 
 
 def test_a_time_format_that_does_not_fit_is_named(imported):
@@ -219,16 +221,20 @@ def test_bad_time_formats(imported, format, message):
         imported(JsonLines(time_format=format), lines("x"))
 
 
-def test_a_damaged_stamp_is_read_or_refused_and_the_quick_way_agrees():
-    plain = record_time(["a"], lambda stamp: stamp_seconds(stamp)).function
+def test_a_damaged_timestamp_is_read_or_refused_and_the_quick_way_agrees():
+    plain = record_time(["a"], lambda timestamp: stamp_seconds(timestamp)).function
     quick = record_time(["a"], stamp_seconds).function
     draw = random.Random(1)
     good = ["2024-03-03T10:15:30.5+01:00", "03/Mar/2024:10:15:30 +0000", "1.7094609e9"]
     good += ["2024-03-03 10:15:30,5", "[03/Mar/2024:10:15:30.25]", "20240303T1015+01:30"]
     read = 0
     for _ in range(5000):
-        stamp, at = draw.choice(good), draw.randrange(27)
-        stamp = stamp[:at] + draw.choice(["", *"09-+:./ TZ²["]) + stamp[at + draw.randrange(3) :]
-        assert quick(stamp, "+05:45") == plain(stamp, "+05:45")
-        read += isinstance(plain(stamp, "UTC"), int)
+        timestamp, at = draw.choice(good), draw.randrange(27)
+        timestamp = (
+            timestamp[:at]
+            + draw.choice(["", *"09-+:./ TZ²["])
+            + timestamp[at + draw.randrange(3) :]
+        )
+        assert quick(timestamp, "+05:45") == plain(timestamp, "+05:45")
+        read += isinstance(plain(timestamp, "UTC"), int)
     assert 100 < read < 3000

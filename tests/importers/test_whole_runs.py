@@ -14,7 +14,7 @@ from mr_predefined import PickMap
 from mrcore import Derived, Importer, Job, Mapper, open_dataset
 from support import MR, rows_of, write
 
-STAMP = "2024-03-03T10:00:00.100000000Z"
+TIMESTAMP = "2024-03-03T10:00:00.100000000Z"
 PATTERN = r"^(?P<id>\d+) (?P<message>.*)"
 
 
@@ -33,7 +33,7 @@ def parts(line):
 
 def in_docker(line):
     entries = (
-        {"log": t + "\n" * last, "stream": "stdout", "time": STAMP} for t, last in parts(line)
+        {"log": t + "\n" * last, "stream": "stdout", "time": TIMESTAMP} for t, last in parts(line)
     )
     return list(map(json.dumps, entries))
 
@@ -41,7 +41,7 @@ def in_docker(line):
 WRAPPERS = {
     "": lambda line: [line],
     "docker": in_docker,
-    "cri": lambda line: [f"{STAMP} stdout {'PF'[last]} {text}" for text, last in parts(line)],
+    "cri": lambda line: [f"{TIMESTAMP} stdout {'PF'[last]} {text}" for text, last in parts(line)],
     "compose": lambda line: [f"web-1  | {line}"],
     "syslog": lambda line: [f"Mar  3 10:00:00 h app: {line}"],
 }

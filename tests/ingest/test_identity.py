@@ -49,7 +49,7 @@ def test_so_is_one_that_the_first_release_took(edit):
     assert "edited" in append(status=1).stderr
 
 
-STAMPS = {
+TIMESTAMPS = {
     "apache": "[%d/%b/%Y:%H:%M:%S +0000]",
     "iso": "%Y-%m-%dT%H:%M:%SZ",
     "w3c": "%Y-%m-%d\t%H:%M:%S",
@@ -58,7 +58,7 @@ STAMPS = {
 }
 
 
-def visits(count, timestamp=STAMPS["apache"], address="192.0.2.1", day=1, step=7):
+def visits(count, timestamp=TIMESTAMPS["apache"], address="192.0.2.1", day=1, step=7):
     times = (datetime(2024, 3, day) + timedelta(seconds=n * step) for n in range(count))
     return [f"{address} {time:{timestamp}} /page/{n}\n" for n, time in enumerate(times)]
 
@@ -69,7 +69,7 @@ def save(lines, name="log"):
 
 @pytest.mark.parametrize("first", [["--append"], []], ids=["appended", "imported"])
 @pytest.mark.parametrize("count", [100, 30_000])
-@pytest.mark.parametrize("timestamp", [STAMPS["apache"], "no time"])
+@pytest.mark.parametrize("timestamp", [TIMESTAMPS["apache"], "no time"])
 def test_a_log_that_lost_both_ends_is_refused(timestamp, count, first):
     save(old := visits(count, timestamp))
     mr("import", "text", "var", "-o", "logs", *first)
@@ -86,7 +86,7 @@ def test_so_is_one_of_which_only_a_third_is_left():
 
 @pytest.mark.parametrize("backup", [False, True])
 @pytest.mark.parametrize(("count", "step"), [(5, 7), (3000, 0.01)], ids=["quiet", "busy"])
-@pytest.mark.parametrize("timestamp", STAMPS.values(), ids=STAMPS)
+@pytest.mark.parametrize("timestamp", TIMESTAMPS.values(), ids=TIMESTAMPS)
 def test_a_log_with_every_line_changed_is_refused(timestamp, count, step, backup):
     save(visits(count, timestamp, step=step))
     append(format=["text"])
@@ -104,7 +104,7 @@ def test_one_that_has_also_lost_lines_is_warned_of():
     assert "covers the same time" in append(format=["text"]).stderr
 
 
-@pytest.mark.parametrize("timestamp", [*STAMPS.values(), "%H:%M:%S"])
+@pytest.mark.parametrize("timestamp", [*TIMESTAMPS.values(), "%H:%M:%S"])
 def test_the_same_times_on_another_day_or_server_are_not_ambiguous(timestamp):
     for day in (1, 2):
         for server in "ab":

@@ -10,7 +10,7 @@ from mrcore import Job
 from support import rows_of, write
 
 START = datetime(2024, 3, 1, tzinfo=timezone.utc)
-STAMPS = {
+TIMESTAMPS = {
     "apache": lambda t: t.astimezone(timezone(timedelta(hours=t.second % 3))).strftime(
         "%d/%b/%Y:%H:%M:%S %z"
     ),
@@ -20,20 +20,22 @@ STAMPS = {
 }
 
 
-def month(stamp, falling, per_day=300):
+def month(timestamp, falling, per_day=300):
     """Each day is a little over the smallest span."""
     chance = random.Random(1)
     times = (START + timedelta(n / per_day, chance.randrange(600)) for n in range(30 * per_day))
     times = list(times)[:: -1 if falling else 1]
-    return write("in", [("timestamp", "filler"), *((stamp(time), "x" * 1000) for time in times)])
+    return write(
+        "in", [("timestamp", "filler"), *((timestamp(time), "x" * 1000) for time in times)]
+    )
 
 
 @pytest.mark.parametrize(
-    ("parts", "stamp"),
+    ("parts", "timestamp"),
     [("gzip", "apache"), ("parquet", "iso"), ("zstd", "no zone"), ("zstd", "epoch")],
 )
-def test_one_day_of_thirty_reads_little_and_misses_nothing(parts, stamp):
-    source = month(STAMPS[stamp], falling=stamp == "epoch")
+def test_one_day_of_thirty_reads_little_and_misses_nothing(parts, timestamp):
+    source = month(TIMESTAMPS[timestamp], falling=timestamp == "epoch")
     Job(indir=source, format="tsv", outdir="out").run(parts=parts, debug=True)
     job = Job(mapper=PickMap("timestamp"))
     for tz in ("UTC", "Pacific/Kiritimati"):
@@ -47,13 +49,13 @@ def test_one_day_of_thirty_reads_little_and_misses_nothing(parts, stamp):
 
 
 @pytest.mark.parametrize(
-    "stamp", ["noon", "2024-03-01T00:99:00Z", "2024-03-01T00:00:0xZ", "2024-03-01T00:00;00Z"]
+    "timestamp", ["noon", "2024-03-01T00:99:00Z", "2024-03-01T00:00:0xZ", "2024-03-01T00:00;00Z"]
 )
-def test_a_stamp_that_cannot_be_read_is_still_counted(stamp, capsys):
-    rows = [("timestamp",), ("2024-03-01T00:00:00Z",), (stamp,)]
+def test_a_timestamp_that_cannot_be_read_is_still_counted(timestamp, capsys):
+    rows = [("timestamp",), ("2024-03-01T00:00:00Z",), (timestamp,)]
     Job(indir=write("in", rows), format="tsv", outdir="out").run(parts="zstd", debug=True)
     assert Job(indir="out").run(since="2025-01-01", debug=True).records == []
-    assert repr(stamp) in capsys.readouterr().err
+    assert repr(timestamp) in capsys.readouterr().err
 
 
 def test_a_range_beyond_the_input_is_warned_of(logs, capsys):

@@ -32,8 +32,8 @@ def most_frequent(group):
 EXACT = {
     "count": (p.Count(), lambda g: str(len(g))),
     "sum": (p.Sum("n"), lambda g: models.total(g, 1)),
-    "min": (p.Min("n"), lambda g: models.spelt(numbers(g)[0])),
-    "max": (p.Max("n"), lambda g: models.spelt(numbers(g)[-1])),
+    "min": (p.Min("n"), lambda g: models.as_text(numbers(g)[0])),
+    "max": (p.Max("n"), lambda g: models.as_text(numbers(g)[-1])),
     "first": (p.First("n"), lambda g: g[0][1]),
     "last": (p.Last("text"), lambda g: g[-1][3]),
     "earliest": (p.First("text", by="m"), lambda g: by_m(g)[0][3]),
@@ -41,12 +41,12 @@ EXACT = {
     "distinct": (p.Distinct("n"), lambda g: str(len({row[1] for row in g}))),
     "median": (
         p.Quantile("n", 0.5),
-        lambda g: models.spelt(numbers(g)[(len(numbers(g)) - 1) // 2]),
+        lambda g: models.as_text(numbers(g)[(len(numbers(g)) - 1) // 2]),
     ),
     "top": (p.Top("text", 2), lambda g: json.dumps(most_frequent(g), ensure_ascii=False)),
     "highest": (
         p.Top("n", 3, by="value"),
-        lambda g: f"[{', '.join(map(models.spelt, numbers(g)[:-4:-1]))}]",
+        lambda g: f"[{', '.join(map(models.as_text, numbers(g)[:-4:-1]))}]",
     ),
 }
 OTHERS = [

@@ -62,12 +62,12 @@ def made_up_request(chance):
 
 
 def line(request):
-    stamp = datetime.fromtimestamp(request["at"], timezone.utc).strftime("%d/%b/%Y:%H:%M:%S %z")
+    timestamp = datetime.fromtimestamp(request["at"], timezone.utc).strftime("%d/%b/%Y:%H:%M:%S %z")
     referer = (
         f"https://{'www.' * (request['at'] % 2)}{request['site']}/" if request["site"] else "-"
     )
     return (
-        f'{request["ip"]} - - [{stamp}] "GET {request["path"]}?v={request["at"] % 3} HTTP/1.1"'
+        f'{request["ip"]} - - [{timestamp}] "GET {request["path"]}?v={request["at"] % 3} HTTP/1.1"'
         f' {request["status"]} {request["size"] or "-"} "{referer}" "{request["agent"]}"'
         f" {request['micros']}\n"
     )

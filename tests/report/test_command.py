@@ -77,16 +77,18 @@ def test_sizes_and_durations_that_are_no_numbers_are_left_out_with_a_warning(com
 
 
 def test_years_go_by_the_month(report):
-    stamps = ["2022-11-30T23:30:00Z", "2024-01-05T00:00:00Z", "soon"]
-    figures = report(json_log(*({"ip": "a", "time": at} for at in stamps)), "--tz", "+05:45")
+    timestamps = ["2022-11-30T23:30:00Z", "2024-01-05T00:00:00Z", "soon"]
+    figures = report(json_log(*({"ip": "a", "time": at} for at in timestamps)), "--tz", "+05:45")
     assert list(figures["months"]) == ["2022-12", "2024-01"]
     assert [point["requests"] for point in figures["series"]] == [1, *[0] * 12, 1]
     assert figures["totals"]["requests"] == 3
 
 
 def test_the_hour_that_comes_twice_is_two_bars(report):
-    stamps = ["2024-10-27T00:30:00Z", "2024-10-27T01:30:00Z"]
-    figures = report(json_log(*({"ip": "a", "time": at} for at in stamps)), "--tz", "Europe/Paris")
+    timestamps = ["2024-10-27T00:30:00Z", "2024-10-27T01:30:00Z"]
+    figures = report(
+        json_log(*({"ip": "a", "time": at} for at in timestamps)), "--tz", "Europe/Paris"
+    )
     assert [(point["period"][11:], point["visitors"]) for point in figures["series"]] == [
         ("02:00+02:00", 1),
         ("02:00+01:00", 1),
