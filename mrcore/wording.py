@@ -89,16 +89,13 @@ def _without_format_flags(line: str, command: Command) -> str:
     """Replace flags of `mr import`, such as --timezone, by the options that they stand for."""
     if "--" not in line or "mr import" in line:
         return line
-    replaced = []
-    for name in sorted(command.format_options):
+    for name in command.format_options:
         flag = "--" + name.replace("_", "-")
         if flag not in command.flags:
-            line, count = re.subn(rf"(?<!\S){flag}(?![\w-])", name, line)
-            if count:
-                replaced.append(name)
-    if not replaced:
-        return line
-    return f"{line.removesuffix('.')}. Give it as in {format_option(None, **{replaced[0]: ...})}."
+            # Before a quoted value, the flag is not advice: it names what the user gave.
+            line = re.sub(rf"""(?<!\S){flag}(?= ['"])""", name, line)
+            line = re.sub(rf"(?<!\S){flag}(?![\w-])", format_option(None, **{name: ...}), line)
+    return line
 
 
 def _literal(value: object) -> str:

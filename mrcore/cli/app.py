@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from mrcore.cli.conventions import conventional
+from mrcore.cli.conventions import conventional, write_commands
 from mrcore.cli.terminal import Console
 from mrcore.errors import CheckFailed, MRError, UsageError, unknown
 from mrcore.registry.loading import COMMAND, COMPONENTS
@@ -56,6 +56,9 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, arguments = super().resolve_command(ctx, args)
         return name, command and conventional(command), arguments
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_commands(self, ctx, formatter)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -17,6 +17,7 @@ from mrcore.model.importer import SHARED_OPTIONS
 from mrcore.run.settings import GROUPS
 
 _OWN_SECTION = "Options"
+_LONGEST_SUMMARY = 200
 # How click says that a count is not negative, which goes without saying.
 _RANGE = r"  \[x>=[01]\]$|; x>=[01](?=\]$)"
 
@@ -35,6 +36,17 @@ def conventional(command: click.Command) -> click.Command:
     return adapted
 
 
+def _refuse_format_flag(flag: str) -> None:
+    """Say how to write a flag of `mr import`, such as --timezone, in a command with --format."""
+    name = flag.removeprefix("--").replace("-", "_")
+    if name in SHARED_OPTIONS and wording.has_option("--format"):
+        raise UsageError(
+            f"{name} is an option of the log's format. Write"
+            f" {wording.format_option('auto', **{name: '...'})}, with the format's name in place"
+            " of auto if you know it."
+        )
+
+
 class _Command(click.Command):
     """The methods that make a command follow the conventions."""
 
@@ -46,7 +58,11 @@ class _Command(click.Command):
             command = wording.Command(parent, self.name or "", flags, SHARED_OPTIONS)
             # Until the root closes, since errors are printed after this context has closed.
             ctx.find_root().with_resource(wording.worded_for(command))
-            self._refuse_two_values(ctx, args)
+            try:
+                self._refuse_two_values(ctx, args)
+            except click.NoSuchOption as error:
+                _refuse_format_flag(error.option_name)
+                raise
         return super().parse_args(ctx, args)
 
     def _refuse_two_values(self, ctx: click.Context, args: list[str]) -> None:
@@ -96,4 +112,17 @@ class _Group(_Command, click.Group):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         super().format_options(ctx, formatter)
-        self.format_commands(ctx, formatter)
+        write_commands(self, ctx, formatter)
+
+
+def write_commands(group: click.Group, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    """List a group's commands, each with its whole first sentence. Click would cut that short."""
+    commands = ((name, group.get_command(ctx, name)) for name in group.list_commands(ctx))
+    rows = [
+        (name, command.get_short_help_str(_LONGEST_SUMMARY))
+        for name, command in commands
+        if command and not command.hidden
+    ]
+    if rows:
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)

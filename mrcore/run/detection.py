@@ -203,7 +203,7 @@ def _refusal(errors: dict[str, MRError], can_skip: bool) -> MRError:
     first, *others = errors
     message = str(errors[first])
     if others:
-        message += f"\nNor does any format read {list_files(others)}."
+        message += f"\nNo format was detected for {list_files(others)} either."
     if can_skip and has_option("--skip-unknown"):
         message += "\nThe other files have a format: --skip-unknown reads only those."
     return MRError(message)

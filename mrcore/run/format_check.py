@@ -11,6 +11,7 @@ from mrcore.streaming.parsing import Text
 from mrcore.streaming.plan import Layout, Step
 from mrcore.streaming.reader import RecordReader
 from mrcore.streaming.tally import PARSED, UNPARSABLE, Tally
+from mrcore.wording import has_option
 
 # Smaller input is read to its end, which is soon.
 _SMALLEST_SAMPLED = 1 << 20
@@ -69,4 +70,6 @@ def _refusal(lead: str, layout: Layout, tally: Tally, source: int) -> WrongForma
     assert layout.format is not None
     samples = [s for s in tally.samples if (s.kind, s.source) == (UNPARSABLE, source)]
     message = f"{lead} {layout.format.name}. The first is\n{samples[0].describe()}"
+    if has_option("--max-bad"):
+        message += "\nIf the format is right, and such lines are to be left out, use --max-bad N."
     return WrongFormat(message, [sample.text for sample in samples])

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import os
 import shutil
 import tempfile
 import time
@@ -27,6 +28,8 @@ from mrcore.streaming.tally import Tally
 
 # A result reads output up to this size at once, so that a later run cannot change its records.
 _LARGEST_KEPT_OUTPUT = 8 << 20
+# The suffixes of single files, each with the form of `--as` that writes such a file.
+_FILE_SUFFIXES = {"csv": "csv", "json": "jsonl", "jsonl": "jsonl", "parquet": "parquet"}
 
 
 def launch(
@@ -97,7 +100,19 @@ def prepare(
     remote = any(scheme_of(path) not in (None, "file") for path in (*run.paths, run.outdir or ""))
     if settings.properties and not (engine.takes_properties or remote):
         reporter.warn(f"-D has no effect on the engine {engine.name}")
+    if run.outdir and (scheme_of(run.outdir) or engine.scheme) == "file":
+        _check_output_name(run.outdir, settings.parts or job.parts, reporter)
     return run, engine
+
+
+def _check_output_name(outdir: str, parts: str | None, reporter: Reporter) -> None:
+    """Warn of a new local output whose name suggests that one file was wanted."""
+    suffix = os.path.splitext(outdir)[1][1:].lower()
+    if suffix in _FILE_SUFFIXES and suffix != parts and not os.path.exists(outdir):
+        reporter.warn(
+            f"{outdir} will be a dataset, which is a directory, and not one file. To export it,"
+            f" run `mr show {outdir} --as {_FILE_SUFFIXES[suffix]} > FILE`"
+        )
 
 
 def make_engine(name: str, settings: Settings, registry: Registry) -> Engine:

@@ -1,13 +1,18 @@
 """Gather the tasks' rejects, with their places in a split turned into line numbers in the file."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable
-from itertools import chain
+from itertools import chain, islice
 
+from mrcore.errors import printable
 from mrcore.model import wire
 from mrcore.storage.manifest import REJECTED, part_name
 from mrcore.storage.splits import Split
 from mrcore.streaming.tally import Reject, show_reject_line
+
+_SHOWN_AT_A_TERMINAL = 5
+_LONGEST_AT_A_TERMINAL = 500
 
 
 class Rejects:
@@ -63,8 +68,18 @@ class Rejects:
         return b"\t".join((stage, label, b"%d" % number, rest))
 
     def show(self, say: Callable[[str], None]) -> None:
-        """Print the rejects. This is for a run that has succeeded, and has no output directory."""
-        if os.path.exists(self._path):
-            with open(self._path, "rb") as kept:
+        """Print the rejects. This is for a run that has succeeded, and has no output directory.
+
+        A terminal gets only the first few, cut short, so that the answer stays in view.
+        """
+        if not os.path.exists(self._path):
+            return
+        with open(self._path, "rb") as kept:
+            if not sys.stderr.isatty():
                 for line in kept:
                     say(show_reject_line(line))
+                return
+            for line in islice(kept, _SHOWN_AT_A_TERMINAL):
+                say(printable(show_reject_line(line), _LONGEST_AT_A_TERMINAL))
+            if more := sum(1 for _ in kept):
+                say(f"and {more:,} more. To get every rejected line, add 2> FILE")

@@ -1,8 +1,9 @@
 """`mr summarize`: group and aggregate in one line, by way of an ordinary job."""
 
+import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ from mrcore.cli import (
 )
 from mrcore.cli.commanding import reporter
 from mrcore.cli.flags import option_in
+from mrcore.model.expressions.comparisons import QUOTED
 from mrcore.run.settings import INPUT
 from mrcore.run.stats import recording
 
@@ -33,6 +35,13 @@ if TYPE_CHECKING:
 
 _NAMED = r"(?s)([^=(]+?)\s*=(.*)"
 _SPEC = r"(?s)\s*([\w.:-]+)\s*(\(.*)?"
+_SQL_AGGREGATES = {
+    "avg": "Mean",
+    "average": "Mean",
+    "median": "Quantile(FIELD, 0.5)",
+    "percentile": "Quantile",
+    "count_distinct": "Distinct",
+}
 
 
 @click.command()
@@ -233,7 +242,8 @@ def _paths_and_columns(
     for text in arguments:
         match = re.fullmatch(_NAMED, text)
         spec = match[2] if match else text
-        column: Aggregator | Formula | None = _formula(text, [*keys, *columns])
+        with _explaining_names(spec):
+            column: Aggregator | Formula | None = _formula(text, [*keys, *columns])
         if column is None and _is_path(text, spec, has_input, elsewhere):
             if has_input:
                 raise UsageError(
@@ -242,13 +252,31 @@ def _paths_and_columns(
             paths.append(text)
             continue
         if column is None:
-            column = component(spec, "aggregator")
+            with _explaining_names(spec):
+                column = component(spec, "aggregator")
         name = match[1] if match else type(column).__name__.lower()
         is_key = name in keys and not isinstance(column, Aggregator)
         if is_key or name in (*columns, "key_fields", "self"):
             raise UsageError(f"the name {name!r} is taken; give this one another: NAME={spec}")
         columns[name] = column
     return paths, columns
+
+
+@contextlib.contextmanager
+def _explaining_names(spec: str) -> Iterator[None]:
+    """If a column is refused, and calls an aggregator by its name in SQL, say what to write."""
+    try:
+        yield
+    except UsageError:
+        known = installed("aggregator")
+        ours = {**_SQL_AGGREGATES, **{name.lower(): name for name in known}}
+        for name in re.findall(r"(\w+)\(", re.sub(QUOTED, "", spec)):
+            if name not in known and name.lower() in ours:
+                raise UsageError(
+                    f"unknown aggregator {name!r}. Did you mean {ours[name.lower()]!r}? A field's"
+                    " name goes in quotes, as in 'bytes=Sum(\"result_size\")'."
+                ) from None
+        raise
 
 
 def _formula(text: str, earlier: Sequence[str]) -> "Formula | None":

@@ -37,10 +37,11 @@ _OR_WRAPPER = "_wrapper_or_"
 _EARLIEST, _LATEST = -62_104_060_800, 253_370_764_799
 
 # A command that lacks these flags words them as options of the format.
-_FORMAT_OR_FIELD = "give the format a --time-format, or another --time-field"
+_FORMAT_OR_FIELD = "give its layout with --time-format, or name another field with --time-field"
 _UNREADABLE = f"the time could not be read, and is empty: {_FORMAT_OR_FIELD}"
 _NO_ZONE = (
-    "timestamps name no zone, so they were taken to be in that of --tz: --timezone sets theirs"
+    "timestamps have no zone, so they were read in the zone of --tz, which is UTC by default. "
+    "If the log is in another zone, give --timezone"
 )
 _ABBREVIATED = "the time is empty, since a zone's short name is ambiguous: give --timezone"
 _OTHER_ZONE = "timestamps name another zone than the format's timezone, which was used"

@@ -34,12 +34,12 @@ _HALF_AND_ZONE = (
     r"(?:(?P<offset>(?:UTC|GMT)?[+-][0-9:]{2,5}|Z)(?: [\w+-]{3,5}|\[[\w/+-]{1,40}\])?"
     r"|(?P<zone>[A-Za-z]{1,5}))?"
 )
-_TIME_OF_DAY = rf"(?:(?:[:T ]|, ){_CLOCK}{_HALF_AND_ZONE})?"
+_TIME_OF_DAY = rf"(?:(?:[:T]|,? +){_CLOCK}{_HALF_AND_ZONE})?"
 
 # 2024-03-03T10:15:30.25+01:00, 2024/03/03 10:15, 20240303T101530Z
 _ISO = (
     rf"{_YEAR}(?P<mark>[-/.]|(?=\d{{4}}[Tt _]))(?P<month>\d\d)(?P=mark)(?P<day>\d\d)"
-    rf"(?:[Tt _]{_COMPACT_CLOCK}{_HALF_AND_ZONE})?"
+    rf"(?:(?:[Tt_]| +){_COMPACT_CLOCK}{_HALF_AND_ZONE})?"
 )
 _LAYOUTS = (
     _ISO,

@@ -32,7 +32,19 @@ class _Formats(click.Group):
         except UsageError:
             if ctx.resilient_parsing:
                 return None
+            if _is_log(cmd_name):
+                raise UsageError(
+                    f"{cmd_name} is a path, and a format must come before it. To have the format"
+                    " detected, write `mr import auto PATH`; `mr list-importers` shows the others."
+                ) from None
             raise
+
+
+def _is_log(word: str) -> bool:
+    """Tell whether a word that failed as a format is a path or a URL, and no format file."""
+    if word.lower().endswith((".toml", ")")) or word in installed("importer"):
+        return False
+    return os.path.exists(word) or "/" in word or word == "-"
 
 
 @click.group("import", cls=_Formats, subcommand_metavar="FORMAT [PATH]... [-o DIR]")

@@ -101,8 +101,9 @@ SUMMARIZE = Command("mr", "summarize", frozenset({"--format"}), frozenset({"time
         (
             SUMMARIZE,
             "give --timezone\n  a --timezone",
-            "give timezone. Give it as in --format 'FORMAT(timezone=...)'.\n  a --timezone",
+            "give --format 'FORMAT(timezone=...)'\n  a --timezone",
         ),
+        (SUMMARIZE, "it does not fit --timezone 'UTC'", "it does not fit timezone 'UTC'"),
     ],
 )
 def test_advice_on_a_format_is_worded_for_the_command(command, message, printed):

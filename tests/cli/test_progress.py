@@ -77,3 +77,14 @@ def test_records_on_the_terminal_stay_whole():
 
 def test_quiet_shows_no_progress():
     assert at_terminal(f"mr summarize {SAMPLE_LOG} --quiet -o out") == ("", set())
+
+
+def test_a_terminal_gets_only_the_first_rejects_and_a_file_gets_all():
+    write("log", log_line() * 20 + f"junk {'x' * 5000}\n" * 12)
+    command = "mr summarize log --format apache-combined"
+    left, _ = at_terminal(command)
+    assert left.count("rejected log:") == 5
+    assert "and 7 more" in left
+    assert len(left) < 3000
+    at_terminal(f"{command} 2> said")
+    assert Path("said").read_text().count("x" * 5000) == 12

@@ -56,11 +56,12 @@ _NO_DATE = (
 )
 _NO_YEAR = f"the time is empty, since the timestamp is missing or has no year: give {YEAR_OPTION}"
 _BY_FILE_DATE = (
-    f"timestamps have no year, so it was taken from their file's date: {YEAR_OPTION} sets it"
+    "timestamps have no year, so it was taken from their file's date. "
+    f"If that is wrong, give {YEAR_OPTION}"
 )
 _BY_FILE_DATE_AND_TZ = (
-    "timestamps have no year or zone, so their file's date and --tz gave them: "
-    f"{format_option('syslog', year=..., timezone=...)} set them"
+    "timestamps have no year or zone, so those were taken from their file's date and from --tz. "
+    f"If either is wrong, give {format_option('syslog', year=..., timezone=...)}"
 )
 _YEAR_NOT_KEPT = (
     f"lines of another year get that of {YEAR_OPTION}, since these records have no room for their "
