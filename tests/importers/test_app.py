@@ -27,7 +27,7 @@ LINES = [
     ("2024-03-03 10:15:30 [info     ] ok", "info", "ok"),
     ("2024-03-03 10:15:30.120 41 ERROR nova.api [-] ok", "ERROR", "nova.api [-] ok"),
     ("[2024-03-03 10:15:30 +0000] [41] [INFO] ok", "INFO", "ok"),
-    ("[2024-03-03 10:15:30,120: WARNING/MainProcess] ok", "WARNING", "MainProcess] ok"),
+    ("[2024-03-03 10:15:30,120: WARNING/MainProcess] ok", "WARNING", "ok"),
     ("[2024-03-03T10:15:30.120+0000] {task.py:12} INFO - ok", "INFO", "ok"),
     ("[2024-03-03 10:15:30,120] ERROR in app: ok", "ERROR", "in app: ok"),
     ('[03/Mar/2024 10:15:30] "GET / HTTP/1.1" 200 7', "", '"GET / HTTP/1.1" 200 7'),
@@ -36,7 +36,7 @@ LINES = [
     ("ERROR:root:2024-03-03 10:15:30,120 ok", "ERROR", "ok"),
     ("[WARN] 2024-03-03 10:15:30 ok", "WARN", "ok"),
     ("[INFO]\t2024-03-03T10:15:30.120Z\tab12\tok", "INFO", "ab12\tok"),
-    ("[I 2024-03-03 10:15:30.120 ServerApp] ok", "I", "ServerApp] ok"),
+    ("[I 2024-03-03 10:15:30.120 ServerApp] ok", "I", "ok"),
     ("INFO  [main] 2024-03-03 10:15:30,120 Gossiper.java:7 - ok", "INFO", "Gossiper.java:7 - ok"),
     ("INFO  [2024-03-03 10:15:30,120] shop: ok", "INFO", "shop: ok"),
     ("2024-03-03 10:15:30.120 [http-nio-80-exec-1] DEBUG c.e.Pay - ok", "DEBUG", "c.e.Pay - ok"),
@@ -62,7 +62,7 @@ LINES = [
     ("2024/03/03 10:15:30 retry 3 error count", "", "retry 3 error count"),
     ("2024/03/03 10:15:30.120000 main.go:7: ok", "", "main.go:7: ok"),
     ("2024-03-03T10:15:30.120Z\tinfo\tshop/main.go:7\tok", "info", "shop/main.go:7\tok"),
-    ("[2024-03-03T10:15:30Z WARN  shop::pay] ok", "WARN", "shop::pay] ok"),
+    ("[2024-03-03T10:15:30Z WARN  shop::pay] ok", "WARN", "ok"),
     ("\x1b[2m2024-03-03T10:15:30.120000Z\x1b[0m \x1b[32m INFO\x1b[0m ok", "INFO", "ok"),
     ("[2024-03-03T11:15:30.120000+01:00] app.CRITICAL: ok [] []", "CRITICAL", "ok [] []"),
     ("[2024-03-03 10:15:30] production.ERROR: ok", "ERROR", "ok"),
@@ -85,6 +85,22 @@ LINES = [
 @pytest.mark.parametrize(("line", "level", "message"), LINES)
 def test_a_line_gives_its_time_level_and_message(imported, line, level, message):
     assert imported(App(), [line]).values("_time", "level", "message") == [(TIME, level, message)]
+
+
+@pytest.mark.parametrize(
+    ("line", "context", "message"),
+    [
+        ("[2024-03-03T10:15:30Z INFO  shop::pay] got [1] of 2", "shop::pay", "got [1] of 2"),
+        ("[2024-03-03T10:15:30Z ERROR shop src/main.rs:7] a] b", "shop src/main.rs:7", "a] b"),
+        ("[2024-03-03T10:15:30Z INFO ] a] b", "", "a] b"),
+        ("[2024-03-03 10:15:30 main INFO cart.py:7 ]: ok", "main cart.py:7", "ok"),
+        ("[2024-03-03 10:15:30,120: WARNING/MainProcess] ok", "MainProcess", "ok"),
+        ("[2024-03-03 10:15:30] INFO in (0, 1] or not", "", "in (0, 1] or not"),
+        ("2024-03-03 10:15:30 INFO a] b", "", "a] b"),
+    ],
+)
+def test_the_rest_of_the_opening_bracket_is_context(imported, line, context, message):
+    assert imported(App(), [line]).values("context", "message") == [(context, message)]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from operator import add
 
 from mr_fields import WallClock, iso_seconds, record_time, timestamp_seconds
 from mr_importers.apps.app_line import FIRST_LINE, LEVEL_ON_NEXT_LINE, USUAL_FIRST_LINE
@@ -14,16 +13,16 @@ from mrcore.model.block_parsing import RecordParser
 from mrcore.model.derived import YEAR
 
 _CONTEXT = "_mr_context"
-# The groups of each column. At most one of them takes part in a match.
+# The groups of each column. If several take part in a match, spaces join their texts.
 _GROUPS = {
     "timestamp": ("timestamp",),
     "level": ("early_level", "level"),
     "message": ("message",),
-    _CONTEXT: ("early_context", "context"),
+    _CONTEXT: ("early_context", "context", "late_context"),
     YEAR: ("spark_year",),
 }
 # The groups that the pattern's own conditions refer to.
-_ALWAYS_CAPTURED = ("early_level", "partial")
+_ALWAYS_CAPTURED = ("early_level", "partial", "rest")
 
 _UNREADABLE = (
     "the time is empty, since a timestamp lacks its date or year, or its order is unclear: "
@@ -42,7 +41,8 @@ class App(AlwaysMultiline):
 
     It reads the usual logs of Python, Java, Go, Rust, PHP, Ruby and Node. A line that starts no
     record, as in a stack trace, joins the message before it. What stands between the timestamp and
-    the level, such as a thread or a logger, is the derived field "context".
+    the level, or in one bracket with them, such as a thread or a logger, is the derived field
+    "context".
 
     Example: mr import app --timezone Europe/Paris app.log* -o logs
     """
@@ -74,8 +74,8 @@ class App(AlwaysMultiline):
         match = _first_line().match(line)
         if not match:
             raise Unparsable("the line has no timestamp, and follows no record that it could join")
-        early_level, early_context, timestamp, year, _, context, level, message = match.groups("")
-        record = (timestamp, early_level or level, message, early_context or context, year)
+        _, early_level, early, timestamp, year, _, context, level, late, message = match.groups("")
+        record = (timestamp, early_level or level, message, _joined(early, context, late), year)
         return record[: len(self.names)]
 
     def join_lines(self, record: Sequence[str], further: str) -> Sequence[str]:
@@ -130,11 +130,14 @@ class App(AlwaysMultiline):
         return record_time(needs, _spark_seconds, self.timezone, unreadable=_UNREADABLE)
 
 
-def _merged(first: list[str], second: list[str] | None = None) -> list[str]:
-    """Make one column of two, of which at most one has a text in each row."""
-    if second is None:
-        return first
-    return list(map(add, first, second)) if any(first) else second
+def _merged(*columns: list[str]) -> list[str]:
+    """Make one column of several, of which most are usually empty."""
+    filled = [column for column in columns if any(column)] or [columns[0]]
+    return filled[0] if len(filled) == 1 else list(map(_joined, *filled))
+
+
+def _joined(*texts: str) -> str:
+    return " ".join(filter(None, texts))
 
 
 def _seconds(timestamp: str) -> int:

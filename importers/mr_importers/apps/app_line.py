@@ -91,7 +91,12 @@ _SEPARATOR = (
     rf"(?: -- [\w.:]{{0,60}}?:(?= )| {{0,8}}[|:]| {{1,8}}-{{1,3}}(?= )|)[ \t]*"
 )
 
+# A bracket that opens the line may close only after a context: `[TIMESTAMP INFO  shop::pay] ok`.
+_OPENING = r"(?:(?=\[[^\[\]\n]{1,300}\](?P<rest>:? .*))|)"
+_CLOSING = r"(?(rest)(?:(?P<late_context>[^\[\]\n]{0,200}[^\s\[\]]) *\](?=(?P=rest)$):? +|))"
+
 FIRST_LINE = (
+    rf"{_OPENING}"
     # Before the timestamp: a level and perhaps a thread, or the prefix of Ruby, Redis or NestJS.
     rf"{_COLOUR}(?:|\[?(?P<early_level>{_UPPER}|(?:{_LOWER})(?=[\]:])|(?<=\[)[DIWEC]){_GAP}"
     rf"(?:(?P<early_context>{_BRACKETED}|[A-Za-z_][\w.-]{{0,100}}){_GAP}|)"
@@ -103,7 +108,7 @@ FIRST_LINE = (
     # Or no level follows.
     rf"|(?(partial)(?(early_level)|(?!)))\]?{_COLOUR}"
     rf"(?::| -{{1,3}}| \||)(?: +|(?<=\])|$|(?(early_level)\t?|(?!))))"
-    r"(?P<message>.*)"
+    rf"{_CLOSING}(?P<message>.*)"
 )
 
 # The commonest first lines, which this reads as `FIRST_LINE` does, in a third of the time.
