@@ -143,6 +143,8 @@ class Mapper(Component):
 
     # If set, `begin` and `end` run for each input file, as on Hadoop, where a task reads just one.
     restarts_per_file: bool = False
+    # If that is set too, they also run for an input file that is empty.
+    runs_on_empty_files: bool = False
 
     def process(self, input: Record, output: Record) -> Emitted:
         """Return one record, None, or a list or generator of records."""

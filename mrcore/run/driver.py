@@ -21,7 +21,7 @@ from mrcore.run.rejects import Rejects
 from mrcore.storage.listing import read_manifest, read_records
 from mrcore.storage.local_files import LocalStore
 from mrcore.storage.manifest import STAGES, Manifest, Part
-from mrcore.storage.splits import Split
+from mrcore.storage.splits import MaybeEmpty, Split
 from mrcore.storage.stores import StoredFile, Transaction
 from mrcore.storage.writing import PartWriter, split_of_part, store_plain_part
 from mrcore.streaming.plan import Step
@@ -212,6 +212,10 @@ class Driver:
             format_check.check_sample(
                 first, [s for s in run.splits if s.file.path not in ruled_out]
             )
+        pruned = [
+            MaybeEmpty.of(each) if first.mappers[each.source].mapper.runs_on_empty_files else each
+            for each in pruned
+        ]
         with self.engine.started(run, self.transaction), run.reporter.working(), self._keeping():
             self._work, self._staged = self.engine.task_directories(self.transaction)
             yield pruned

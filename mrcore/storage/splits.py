@@ -22,6 +22,8 @@ from mrcore.streaming.task import Task
 
 # How much of a file is looked at before the job, where the store cannot seek.
 HEAD_SIZE = 1 << 20
+# An empty file that is compressed has a header, with its name.
+_LARGEST_EMPTY = 512
 
 
 @attrs.define(slots=False, eq=False)
@@ -184,6 +186,27 @@ class Split(Readable):
                 yield text._replace(blocks=_until_damage(text.blocks, whole))
                 if not whole:
                     return
+
+
+class MaybeEmpty(Split):
+    """A split that gives a batch even if it has no records, so that its mapper begins and ends."""
+
+    @classmethod
+    def of(cls, split: Split) -> Split:
+        """Return the split as one of these, if its file may be empty."""
+        is_tiny_packed = split.size < _LARGEST_EMPTY and split.file.path.endswith(PACKED_SUFFIXES)
+        if split.size and not is_tiny_packed:
+            return split
+        return cls(**attrs.asdict(split, recurse=False))
+
+    @property
+    def size(self) -> int:
+        return max(1, super().size)  # Engines give no task to a split of no size.
+
+    def batches(self, layout: Layout, wanted: Sequence[int], task: Task) -> Iterator[Batch]:
+        batches = Split(**attrs.asdict(self, recurse=False)).batches(layout, wanted, task)
+        yield next(batches, Batch(self.label, 1, {position: [] for position in wanted}))
+        yield from batches
 
 
 def _until_damage(blocks: Iterable[bytes], whole: bool) -> Iterator[bytes]:

@@ -99,6 +99,7 @@ class StepMapper(_StepComponent, Mapper):
     """Reads a step's lines, and sends those that a subclass makes of them on their way."""
 
     restarts_per_file = True
+    runs_on_empty_files = True
     # The next three are set for a step that has a reducer or a combiner.
     shuffles = False
     sorts_values = False
@@ -123,6 +124,10 @@ class StepMapper(_StepComponent, Mapper):
         self._position, self._input_uri = position, input_uri
         self._surroundings = Surroundings(self.setup, self, self._input_uri)
         return self._surroundings
+
+    def _initialize(self, position: str, input_uri: str = "") -> None:
+        """Start, and run what comes before the first record."""
+        self._start(position, input_uri)
 
     def _line(self, input: Record) -> str | None:
         if self._reads_text:
@@ -177,7 +182,8 @@ class StepMapper(_StepComponent, Mapper):
 
     def end(self) -> Iterator[Row]:
         if self._surroundings is None:
-            return
+            self._initialize("")  # The file is empty.
+        assert self._surroundings
         with self._surroundings:
             yield from self._finish()
             yield from self._flush()
@@ -203,10 +209,13 @@ class SortingMapper(StepMapper):
 class CommandMapper(StepMapper):
     """Runs `mapper_cmd` on each file's lines."""
 
+    def _initialize(self, position: str, input_uri: str = "") -> None:
+        self._start(position, input_uri)
+        self._program = self._command("mapper")
+
     def process(self, input: Record, output: Record) -> Emitted:
         if self._surroundings is None:
-            self._start(input[POSITION])
-            self._program = self._command("mapper")
+            self._initialize(input[POSITION])
         assert self._program
         line = self._line(input)
         if line is not None:
@@ -240,6 +249,8 @@ class PythonMapper(StepMapper):
     def process_batch(self, columns: dict[str, list[str]]) -> list[Row]:
         """Map a batch. If a line fails, `process` gets the batch, and must repeat no call."""
         self._mapped = 0
+        if not columns[POSITION]:
+            return []
         try:
             if self._surroundings is None:
                 self._initialize(columns[POSITION][0])

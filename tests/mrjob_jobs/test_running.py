@@ -1,5 +1,6 @@
 """What mrjob's jobs gain here, and what is refused. None of this needs the real mrjob."""
 
+import gzip
 import json
 import subprocess
 import sys
@@ -28,6 +29,29 @@ def mapper(self, _, line):
 def reducer(self, key, values):
     yield key, sum(values)
 """
+
+
+PER_FILE = """
+def mapper_init(self):
+    self.lines = 0
+def mapper(self, _, line):
+    self.lines += 1
+def mapper_final(self):
+    yield jobconf_from_env("mapreduce.map.input.file").split("/")[-1], self.lines
+"""
+
+
+@pytest.mark.parametrize("more", ["", "def mapper_pre_filter(self):\n    return 'cat'"])
+def test_init_and_final_run_for_an_empty_file(more):
+    path = job(PER_FILE + more, "from mrjob.compat import jobconf_from_env")
+    write("in/a", b"")
+    assert mr("run", path, "-i", "in").stdout == '"a"\t0\n'
+    write("in/b", b"x\ny\n")
+    write("in/c.gz", gzip.compress(b""))
+    write("in/d.gz", gzip.compress(b"z\n"))
+    done = mr("run", path, "-i", "in")
+    assert done.stdout == '"a"\t0\n"b"\t2\n"c.gz"\t0\n"d.gz"\t1\n'
+    assert "3 records in" in done.stderr
 
 
 def test_a_bad_line_is_named_with_the_jobs_own_traceback_and_emits_nothing():
