@@ -51,19 +51,25 @@ def _absent(
         used = {}
     keys = [*used.values(), *(check.key for check in bound.checks)]
     format = source.layout.format
-    any_will_do = format is not None and format.build().reads_any_key
+    reads_any_key = format is not None and format.build().reads_any_key
     # A key that no file was seen to have gets a warning of its own.
-    unseen = set(source.layout.columns).difference(*source.files) if any_will_do else set()
+    unseen = set(source.layout.columns).difference(*source.files) if reads_any_key else set()
     for names, files in source.files.items():
-        present = set(names)
         for key in keys:
-            origins = set(_origins(key, bound))
-            # Structured logs may each have a field under a different key.
-            if any_will_do and isinstance(key, str) and "(" not in key and origins & present:
-                continue
-            for field in dict.fromkeys(_origins(key, bound)):
-                if field not in present and field not in unseen and not field.startswith(HIDDEN):
+            for field in dict.fromkeys(_lacking(key, bound, set(names))):
+                if field not in unseen and not field.startswith(HIDDEN):
                     yield field, files
+
+
+def _lacking(key: Key | Argument, bound: BoundMapper, present: set[str]) -> Iterator[str]:
+    """Yield the fields for want of which a field is empty in a file that has those `present`."""
+    if isinstance(key, str) and "(" in key and key in bound.derivations:
+        # It is the job's own, and uses each of its needs.
+        for need in bound.derivations[key].needs:
+            yield from _lacking(need, bound, present)
+    elif present.isdisjoint(_origins(key, bound)):
+        # Any one will do, since each file may have the field under a different name.
+        yield from _origins(key, bound)
 
 
 def _origins(key: Key | Argument, bound: BoundMapper) -> Iterator[str]:

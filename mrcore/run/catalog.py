@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from mrcore.model.derived import FILE, FRACTION, HIDDEN, ORIGINAL, TIME, Derived, Option
+from mrcore.model.derived import FILE, FRACTION, ORIGINAL, TIME, Derived, Option
 from mrcore.model.importer import Format
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Reporter
@@ -54,8 +54,8 @@ class Catalog:
 
     A field's key is its name only if the input alone decides its value. Pruning relies on that.
 
-    Where records bring their own keys, one file may have `msg` and another `message`, or a column
-    may be for a key that never comes. A field is then the first of its sources that has a value.
+    One file or record may have `msg` and another `message`, also in a dataset, or a column may be
+    for a key that never comes. A field is then the first of its sources that has a value.
     """
 
     def __init__(
@@ -231,6 +231,9 @@ class Catalog:
         if name in path or (stored is not None and not unparsed and name not in self._sparse):
             return stored
         key = f"{name} (with {scope} job fields)" if scope else name
+        # A field that fills in for another sees only the stored values of that one.
+        if filled := [each for each in path if each in self._sparse]:
+            key = f"{key} (for {', '.join(filled)})"
         if key in into:
             return key
         resolve_need = partial(self._input_need, scope=scope, path=(*path, name))
@@ -273,13 +276,7 @@ class Catalog:
 
     @cached_property
     def _sparse(self) -> frozenset[str]:
-        """The keys that were not seen in every file, or that some records name differently."""
-        layout = self.source.layout
-        if not (layout.format and self.reads_any_key):
-            return frozenset()
-        keys = frozenset(name for name in self._stored if not name.startswith(HIDDEN))
-        renamed = getattr(layout.format.build(layout.columns), "keys_with_synonyms", ())
-        return (keys - keys.intersection(*self.source.files)).union(renamed)
+        return frozenset(self.source.sparse_fields())
 
     @cached_property
     def _format(self) -> Format | None:

@@ -248,11 +248,15 @@ class Run:
 
     def bind_again(self, stages: Sequence[Stage]) -> Plan:
         """Plan other stages on the same splits."""
-        return self._plan(stages, self._bound[1])
+        return self._plan(stages, self.sources)
 
     @property
     def plan(self) -> Plan:
         return self._bound[0]
+
+    @property
+    def sources(self) -> list[Source]:
+        return self._bound[1]
 
     @property
     def splits(self) -> list[Split]:

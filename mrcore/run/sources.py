@@ -52,6 +52,16 @@ class Source(NamedTuple):
     # A field that only they have is then empty.
     union_by_name: bool = False
 
+    def sparse_fields(self) -> list[str]:
+        """Return the stored fields that some files lack, or that some records name differently."""
+        layout = self.layout
+        if not layout.format:
+            return list((self.importer or {}).get("sparse") or ())
+        keys = [name for name in layout.columns if not name.startswith(HIDDEN)]
+        everywhere = set(keys).intersection(*self.files)
+        renamed = getattr(layout.format.build(layout.columns), "keys_with_synonyms", ())
+        return [name for name in keys if name not in everywhere or name in renamed]
+
 
 def resolve_sources(
     inputs: Sequence[Listed],

@@ -23,6 +23,8 @@ PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _NEWEST_VERSION = 3
 # With this key in `part_options`, an encoding says that older readers would misread its parts.
 _NEEDS_VERSION = "needs_version"
+# The second 0.1.0 finds a time in a field of one of these names, and can then prune the dataset.
+_TIMES_OF_0_1 = re.compile("_?time|@?timestamp|dt_tm|ts|epoch(_[mu]s)?", re.IGNORECASE)
 
 _PART = re.compile(rf"part-([0-9]{{5,}})(?:{'|'.join(map(re.escape, PACKED_SUFFIXES))})?")
 
@@ -85,9 +87,10 @@ class Manifest(NamedTuple):
         """Return the oldest format version whose readers read the dataset rightly."""
         if isinstance(self.partition, list) or self.whole_lines:
             return 3
+        can_be_changed = self.importer or any(map(_TIMES_OF_0_1.fullmatch, self.columns))
         for part in self.parts or ():
-            # An older release would append, and write a manifest that lacks the flag.
-            if part.escaped and self.importer:
+            # An older release would append or prune, and write a manifest that lacks the flag.
+            if part.escaped and can_be_changed:
                 return 3
             # Older readers would compare such a key with its escaped form, and prune the part.
             if part.needs_version or (part.escaped and wire.count_separators("".join(part.keys))):
@@ -134,6 +137,7 @@ class Manifest(NamedTuple):
                 raise ValueError("it must name at least one field")
             if (importer := document.get("importer")) is not None:
                 _check(importer, name=str, distribution=str | None, options=dict | None)
+                _check(importer, sparse=list | None)
             _check(document, part_format=str | None, parts=list | None)
             _check(document, commit=str | None, ledger=str | None)
             _check(document, part_options=dict | None, partition=dict | list | None)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mr_fields.escapes import unescape
-    from mr_fields.log_keys import vendor_fields
+    from mr_fields.log_keys import fields_with_synonyms, vendor_fields
     from mr_fields.time_field import record_time
     from mr_fields.time_format import TimeFormat
     from mr_fields.timestamps import (
@@ -31,6 +31,7 @@ __all__ = [
     "WallClock",
     "clock_seconds",
     "epoch_seconds",
+    "fields_with_synonyms",
     "iso_seconds",
     "month_number",
     "record_time",
@@ -41,6 +42,7 @@ __all__ = [
 
 _MODULES = dict.fromkeys(__all__, "timestamps") | {
     "TimeFormat": "time_format",
+    "fields_with_synonyms": "log_keys",
     "record_time": "time_field",
     "unescape": "escapes",
     "vendor_fields": "log_keys",

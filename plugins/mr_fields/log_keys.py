@@ -151,6 +151,14 @@ def vendor_fields(stored: Sequence[str]) -> list[Derived]:
     return found
 
 
+def fields_with_synonyms(stored: Sequence[str]) -> list[str]:
+    """Return the stored fields of a time, a level or a message that other stored keys hold too."""
+    found = [field for field in ("timestamp", *_OF_ANY_INPUT) if keys_of(field, stored)]
+    if "level" in stored or any(key.name != "severity" for key in keys_of("level", stored)):
+        found.append("severity")
+    return [field for field in dict.fromkeys(found) if field in stored]
+
+
 def _has_plain_time(stored: Sequence[str], keys: Sequence[Key]) -> bool:
     """Tell whether the rules for any input's time suffice. They also join a date and a time."""
     if "timestamp" in stored:

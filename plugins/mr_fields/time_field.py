@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
@@ -140,6 +141,46 @@ def find_time(stored: Sequence[str], importer: Importer | None) -> Derived | Non
     return _noting_the_year(time) if FILE_DATE in time.needs else time
 
 
+def other_timestamps(stored: Sequence[str], importer: Importer | None) -> list[Derived]:
+    """Return what fills in for the field of the timestamp, in files that have another instead."""
+    names = [name for usual in _USUAL_NAMES for name in stored if name.lower() == usual]
+    if importer is None or importer.time_field or len(names) < 2:
+        return []
+    first = _in_any_case(names[0].lower(), stored)
+    if first.lower() in ("time", *_EPOCH_DECIMALS):
+        return []  # These have rules of their own for reading.
+    names.remove(first)
+    date = _in_any_case("date", stored)
+    needs = (*names, date) if date and _in_any_case("time", names) else tuple(names)
+    kinds = ["" if importer.time_format else name.lower() for name in names]
+    return [Derived(first, needs, partial(_first_timestamp, kinds))]
+
+
+def _first_timestamp(names: Sequence[str], *texts: str) -> str:
+    """Return the first of the named fields that has a timestamp. A further text is a date."""
+    date = "".join(texts[len(names) :]).strip()
+    for name, text in zip(names, texts, strict=False):
+        if not text:
+            continue
+        if name in _EPOCH_DECIMALS:
+            return _count_as_timestamp(_EPOCH_DECIMALS[name], text)
+        if name == "time" and date and re.match(r" *[0-9]{1,2}:", text):
+            return f"{date} {text.strip()}"
+        # A small number is how long something took.
+        if name != "time" or not re.fullmatch(r" *[0-9]{0,8}(\.[0-9]*)? *", text):
+            return text
+    return ""
+
+
+def _count_as_timestamp(decimals: int, count: str) -> str:
+    """Return a count since the epoch in a form that needs no field's name to tell its unit."""
+    try:
+        moment = datetime(1970, 1, 1) + timedelta(seconds=_count_seconds(decimals, count))
+        return f"{moment.isoformat()}.{_count_fraction(decimals, count) or 0}Z"
+    except (ValueError, OverflowError):
+        return count
+
+
 def wrapper_fallbacks(time: Derived) -> list[Derived]:
     """Return the fields that a `_time` needs to fall back on the timestamp of a line's wrapper."""
     return [
@@ -211,7 +252,7 @@ def _usual_fields(stored: Sequence[str], own: Sequence[str]) -> list[list[str]]:
     # A field `time` may be a whole timestamp, a time of day, or how long something took.
     date = _in_any_case("date", names)
     choices = [[date, found[0]]] if date else []
-    return [*choices, *([name] for name in found[:2])]
+    return [*choices, *([name] for name in found)]
 
 
 def _reader(fields: Sequence[str], options: Importer, stored: Sequence[str]) -> _Reader:

@@ -6,7 +6,7 @@ from mrcore import Derived, Importer, hookimpl
 @hookimpl
 def mr_fields(stored: tuple[str, ...], importer: Importer | None) -> list[Derived]:
     from mr_fields.calendar_fields import CALENDAR_FIELDS
-    from mr_fields.time_field import find_time, fraction_of, wrapper_fallbacks
+    from mr_fields.time_field import find_time, fraction_of, other_timestamps, wrapper_fallbacks
     from mrcore.model.derived import TIME
 
     found = find_time(stored, importer)
@@ -15,4 +15,4 @@ def mr_fields(stored: tuple[str, ...], importer: Importer | None) -> list[Derive
     # The first `_time` whose needs are met is used, so the fractions come in the same order.
     fractions = map(fraction_of, [*own, *general])
     fallbacks = wrapper_fallbacks(found) if found else []
-    return [*general, *fractions, *fallbacks, *CALENDAR_FIELDS]
+    return [*general, *fractions, *fallbacks, *other_timestamps(stored, importer), *CALENDAR_FIELDS]

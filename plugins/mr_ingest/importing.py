@@ -154,6 +154,8 @@ def manifest_of(run: Run, announces: bool) -> Manifest:
     schema = to_schema(layout.format, run.registry)
     if schema["options"].get(AFTER) == 0:
         del schema["options"][AFTER]
+    if sparse := run.sources[0].sparse_fields():
+        schema["sparse"] = sparse
     manifest = Manifest(step.emits, schema)
     if layout.names:
         # It refuses a wrong --time-field, before any work.

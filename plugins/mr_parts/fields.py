@@ -31,7 +31,7 @@ class FieldReader:
         settings = run.settings._replace(tz=tz or run.settings.tz)
 
         def catalog(source: Source, first: bool) -> Catalog:
-            return Catalog(source, False, run.registry, settings)
+            return Catalog(source, False, run.registry, settings, named=lambda: [field])
 
         try:
             plan = bind_job([Stage(PickFields([field]))], [source], 1, catalog)

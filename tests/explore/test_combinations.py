@@ -136,3 +136,57 @@ def test_prune_keeps_a_period_until_it_is_over(ask, every, days, inside, after):
     ask("summarize", log, "--every", *every, "-o", "table", "--partition-by", "period")
     assert "removed 0 of" in ask("prune", "table", "--before", inside).stderr
     assert "removed 1 of" in ask("prune", "table", "--before", after).stderr
+
+
+RENAMED = [
+    {"ts": "2024-03-04T00:00:01Z", "lvl": "info", "msg": "one 1"},
+    {"timestamp": "2024-03-05T00:00:02Z", "level": "error", "message": "two 2"},
+    {"time": "2024-03-06T00:00:03Z", "severity": "notice", "MESSAGE": "three 3"},
+]
+STORAGE = [[], ["--parts", "parquet", "--partition-by", "level"], ["--partition-by", "day"]]
+
+
+@pytest.mark.parametrize("storage", STORAGE)
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+def test_a_field_under_several_names_is_one_field_raw_and_imported(ask, table, format, storage):
+    if format == "jsonl":
+        json_lines("logs/a", *RENAMED)
+    else:
+        for number, record in enumerate(RENAMED):
+            write(f"logs/{number}", f"{','.join(record)}\n{','.join(record.values())}\n")
+    ask("import", format, "logs", "-o", "data", *storage)
+    expected = {
+        "day": ["2024-03-04", "2024-03-05", "2024-03-06"],
+        "level": ["info", "error", "notice"],
+        "severity": ["info", "err", "notice"],
+        "message": ["one 1", "two 2", "three 3"],
+        "pattern": ["one *", "two *", "three *"],
+    }
+    for input in (["logs", "--format", format], ["data"]):
+        for fields in (list(expected), list(expected)[::-1]):
+            rows = table(
+                "show", *input, "--fields", ",".join(fields), "--sort", "day", "--as", "tsv"
+            )
+            assert dict(zip(fields, map(list, zip(*rows, strict=True)), strict=True)) == expected
+        for only_first in (["--where", "level=info"], ["--until", "2024-03-05T00:00"]):
+            assert table("summarize", *input, "--by", "message", *only_first) == [["one 1", "1"]]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("ts", "2024-03-04T00:00:02.5Z"),
+        ("Timestamp", "2024-03-04T00:00:02.5Z"),
+        ("epoch_ms", "1709510402500"),
+        ("time,ts", "250,1709510402.5"),
+        ("date,time", "2024-03-04,00:00:02.5"),
+    ],
+)
+def test_tables_with_different_time_columns_make_one_timeline(ask, header, cells):
+    write("a.csv", "timestamp,n\n2024-03-04T00:00:02.1Z,1\n2024-03-04T00:00:02.9Z,3\n")
+    write("b.csv", f"{header},n\n{cells},2\n")
+    done = ask("show", "a.csv", "b.csv", "--sort", "instant", "--fields", "n", "--as", "tsv")
+    assert done.stdout == "1\n2\n3\n"
+    done = ask("summarize", "a.csv", "b.csv", "--every", "1m")
+    assert done.stdout == "2024-03-04T00:00+00:00\t3\n"
+    assert "is empty" not in done.stderr

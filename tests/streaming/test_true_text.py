@@ -170,6 +170,16 @@ def test_a_part_changes_only_if_it_would_be_ambiguous(texts, lines, version, esc
         assert exported("show", directory) == texts
 
 
+@pytest.mark.parametrize("field", ["ts", "Time", "@timestamp", "epoch_ms"])
+@pytest.mark.parametrize("encoding", ["tsv", "gzip"])
+def test_escaped_output_that_an_older_release_could_prune_is_version_3(field, encoding):
+    for text in ("a b", "a\nb"):
+        Path("a.jsonl").write_text(json.dumps({field: "1709510401", "text": text}) + "\n")
+        copying = ("--map", "CopyMap(2)", "--format", "jsonl", "--parts", encoding)
+        mr("run", *copying, "-i", "a.jsonl", "-o", "copy")
+        assert (manifest("copy")["version"] == 3) == ("\n" in text)
+
+
 @pytest.mark.parametrize(
     ("condition", "met"),
     [

@@ -15,11 +15,6 @@ from mrcore import Derived, Importer, Unparsable, WrongFormat, format_option
 
 SAMPLE_RECORDS = 1000
 _FIELDS = format_option(fields=...)
-_SYNONYMS = {
-    "timestamp": {"@timestamp", "ts", "time"},
-    "level": {"lvl", "levelname", "log.level"},
-    "message": {"msg"},
-}
 _MOST_FIELDS = 1000
 _LONGEST_PREFIX = 200
 _MOST_KEYS_NOTED = 20
@@ -52,8 +47,9 @@ class Objects(Importer):
     @property
     def keys_with_synonyms(self) -> list[str]:
         """The stored fields that other records have under another key, as `message` and `msg`."""
-        pairs = _SYNONYMS.items()
-        return [name for name, others in pairs if name in self._known and others & self._known]
+        from mr_fields import fields_with_synonyms
+
+        return fields_with_synonyms(self.names) if self.reads_any_key else []
 
     def field_names(self, lines: Iterator[str]) -> Sequence[str]:
         return self.fields or _keys(self._sample(lines))
