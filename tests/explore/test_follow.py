@@ -171,6 +171,20 @@ def test_no_record_at_all_can_fail(scripted):
     assert printed == ["@1", "0"]
 
 
+def test_each_path_must_have_a_record(scripted, tmp_path):
+    question = ["--fail-if-empty", "--where", "status=200", "--skip-unknown"]
+    append(tmp_path / "b.log", line(status=404), line(status=404))
+    append(tmp_path / "a.log.1", line(), line())
+    append(tmp_path / "notes.txt", "Nothing to see\nhere\n")
+    _, said = scripted([(1,)], "summarize", tmp_path / "a.log.1", *question, status=3)
+    assert f"no record of {tmp_path / 'a.log'} met" in said
+    for other in ("b.log", "absent.log", "b.*"):
+        _, said = scripted([(1, line())], "summarize", tmp_path / other, *question, status=3)
+        assert f"no record of {tmp_path / other} met" in said
+    for other in ("*.log", "a.log.1", "notes.txt"):
+        scripted([(1,), (2,)], "summarize", tmp_path / other, *question)
+
+
 def test_show_prints_each_record_at_once_under_one_header(scripted):
     steps = [(0,), (1, line("/a")), (2, line("/b")[:30]), (3, line("/b")[30:], "junk\n")]
     steps += [(4, line("/c"), line("/d")), (5, line("/e"))]

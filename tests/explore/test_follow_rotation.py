@@ -197,6 +197,35 @@ def test_lines_that_are_all_alike_count_once(follow, tmp_path, glob):
         assert len(server.reader.finish()) == len(server.expected), f"seed {seed}"
 
 
+@pytest.mark.parametrize("glob", ["", "*"])
+@pytest.mark.parametrize("style", ["rename", "copytruncate"])
+def test_quick_rotations_of_files_that_start_alike(follow, tmp_path, style, glob):
+    """Each file starts with the same 5 KB, and several may come between two polls."""
+    for seed in range(SEEDS):
+        chance = random.Random(seed)
+        (tmp_path / str(seed)).mkdir()
+        server = Server(tmp_path / str(seed) / "app.log", "web", chance)
+        reader = follow([f"{server.log}{glob}"], "path")
+        reader.poll()
+        for file in range(12):
+            append(server.log, web(*["start"] * 70))
+            for _ in range(chance.choice([1, 2])):
+                server.write()
+                if chance.random() < 0.3:
+                    reader.poll()
+            server.shift()
+            if style == "rename":
+                server.log.rename(server.rotated(1))
+            else:
+                shutil.copy(server.log, server.rotated(1))
+            os.utime(server.rotated(1), (file, file))
+            server.log.write_bytes(b"")
+            if chance.random() < 0.5:
+                server.compress()
+        expected = Counter([*server.expected, *["/start"] * 70 * 12])
+        assert Counter(reader.finish()) == expected, f"seed {seed}"
+
+
 def web(*numbers):
     return "".join(map(WEB.format, numbers))
 

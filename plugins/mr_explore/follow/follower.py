@@ -14,9 +14,10 @@ from mrcore.cli.commanding import reporter
 from mrcore.reporter import Level
 from mrcore.run.formats import suggesting_others
 from mrcore.seams import Batch, Layout, Step, Task, refuse_wrong_format
+from mrcore.storage.local_files import local_path
 from mrcore.storage.signatures import archive_of, compression_of, is_table
 from mrcore.streaming.reading import Readable
-from mrcore.streaming.tally import UNPARSABLE
+from mrcore.streaming.tally import KEPT, UNPARSABLE
 
 _MOST_BYTES_PER_POLL = 2 << 20
 # A new log's format is taken to be unknown when this much of it has not shown one.
@@ -82,6 +83,12 @@ class Follower:
         self._warned: set[str] = set()
         self._warnings_due: float | None = None
         self._is_first_poll = True
+        # The paths that led to a log which is read, is skipped, or had a record that was kept.
+        self._paths: Sequence[str] = settings["indir"]
+        self._read_inputs: set[str] = set()
+        self._skipped_inputs: set[str] = set()
+        self._kept_inputs: set[str] = set()
+        self._inputs_by_rank: dict[int, set[str]] = {}
 
     @property
     def step(self) -> Step:
@@ -101,8 +108,10 @@ class Follower:
 
     def poll(self, now: float, is_last: bool = False) -> list[Parsed]:
         """Return the records that have come. With `is_last`, each log ends where it is now."""
+        self._note_kept_records()
         with suggesting_others(self.binder.registry):
             self.watcher.poll(now)
+            self._inputs_by_rank = {log.rank: log.inputs for log in self.watcher.logs}
             self._bind_new(now, is_last)
             self._is_first_poll = False
             self.bytes_read = 0
@@ -129,6 +138,20 @@ class Follower:
     def result(self, seconds: float) -> Result:
         """Return the totals and warnings so far."""
         return Result(self.binder.plan, self.task.tally, seconds, None)
+
+    def empty_paths(self) -> list[str]:
+        """Return the paths of which no record has met the conditions, for --fail-if-empty."""
+        if len(self._paths) == 1:
+            return [] if self.task.tally.total(KEPT) else list(self._paths)
+        self._note_kept_records()
+        excused = self._kept_inputs | (self._skipped_inputs - self._read_inputs)
+        return [path for path in self._paths if local_path(path) not in excused]
+
+    def _note_kept_records(self) -> None:
+        """Take over what map tasks found in the logs of the latest poll."""
+        for rank, inputs in self._inputs_by_rank.items():
+            if self.task.tally.findings.pop((KEPT, rank), False):
+                self._kept_inputs |= inputs
 
     def _show_new_warnings(self) -> None:
         """Say now what a batch run says at its end, since that may be days away."""
@@ -231,10 +254,12 @@ class Follower:
         for log, source in sources.items():
             if source is None:
                 self._feeds[log] = None
+                self._skipped_inputs |= log.inputs
             else:
                 self._open(log, source)
 
     def _open(self, log: Log, source: int) -> None:
+        self._read_inputs |= log.inputs
         self._feeds[log] = open_feed(log, self.step.mappers[source], source, self.task)
 
 

@@ -6,6 +6,7 @@ import select
 import time
 from collections import deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mrcore import MRError, printable
 from mrcore.seams import Damaged, compression_of
@@ -16,8 +17,24 @@ CHUNK_SIZE = 256 << 10
 # A log is known by this many bytes at its start, and a place in it by as many before that place.
 FINGERPRINT_SIZE = 4096
 
+# Files that start alike are compared further on, but compressed ones only within this many bytes.
+_MOST_UNPACKED_TO_COMPARE = 4 << 20
 _GATHER_SECONDS = 0.1
 _MOST_SAMPLED_FROM_PIPE = 1 << 20
+
+
+class Window(NamedTuple):
+    """The last bytes of some content before the offset `end`."""
+
+    end: int
+    data: bytes
+
+    def agrees_with(self, other: "Window") -> bool:
+        """Return whether the two have the same bytes wherever they overlap."""
+        if self.end > other.end:
+            return other.agrees_with(self)
+        shared = other.data[: max(0, len(other.data) - (other.end - self.end))]
+        return self.data.endswith(shared) or shared.endswith(self.data)
 
 
 class OpenFile:
@@ -34,6 +51,10 @@ class OpenFile:
         self.is_packed = False
         # The start of its content, decompressed.
         self.head = b""
+        # The paths and globs of the command that led to it.
+        self.inputs: set[str] = set()
+        # What `window` has found in a compressed file that has not changed since.
+        self._windows: dict[int, Window] = {}
 
     @property
     def is_deleted(self) -> bool:
@@ -47,6 +68,7 @@ class OpenFile:
             self.active_at = now
         elif self.is_packed:
             return
+        self._windows.clear()
         head = self.read_at(0, FINGERPRINT_SIZE)
         self.is_packed = compression_of(head) is not None
         if self.is_packed:
@@ -69,6 +91,23 @@ class OpenFile:
             if len(chunk) > offset:
                 yield chunk[offset:]
             offset = max(0, offset - len(chunk))
+
+    def window(self, end: int) -> Window:
+        """Return the bytes before an offset, or the last ones if the content is shorter."""
+        if not self.is_packed:
+            end = min(end, self.status.st_size)
+            size = min(end, FINGERPRINT_SIZE)
+            return Window(end, self.read_at(end - size, size))
+        if end not in self._windows:
+            offset, last = 0, b""
+            with contextlib.suppress(Damaged):  # It may not be complete yet.
+                for chunk in self._unpacked(CHUNK_SIZE, careful=True):
+                    last = (last + chunk[: end - offset])[-FINGERPRINT_SIZE:]
+                    offset = min(end, offset + len(chunk))
+                    if offset == end:
+                        break
+            self._windows[end] = Window(offset, last)
+        return self._windows[end]
 
     def offset_of_last(self, lines: int) -> int:
         """Return where the last so many whole lines start."""
@@ -124,6 +163,8 @@ class Log:
         self.modified: float | None = None
         # Whether nothing will be added to it.
         self.has_ended = False
+        # The paths and globs of the command that led to it.
+        self.inputs: set[str] = set()
 
     def read(self) -> bytes:
         """Return the next bytes without waiting for them. They may end within a line."""
@@ -143,6 +184,7 @@ class FileLog(Log):
     def __init__(self, file: OpenFile, rank: int) -> None:
         super().__init__(file.path, rank)
         self.file = file
+        self.inputs = file.inputs
         self.head = file.head
         self.modified = file.status.st_mtime
         # Whether the file has stopped holding this log.
@@ -172,13 +214,25 @@ class FileLog(Log):
         else:
             self.is_truncated = True
 
-    def starts_with(self, other: OpenFile) -> bool:
-        """Return whether the last bytes of a plain file are in this log too, in the same place."""
-        size = min(other.status.st_size, FINGERPRINT_SIZE)
-        offset = other.status.st_size - size
-        if other.read_at(offset, size) == self.file.read_at(offset, size):
-            return True
-        # If the log was truncated a moment ago, its bytes are no longer there to compare.
+    def goes_on_like(self, other: OpenFile) -> bool:
+        """Return whether a file that starts as this log does is also alike as far as both go."""
+        if self.is_truncated:
+            return other.window(self._offset).agrees_with(Window(self._offset, self._last_read))
+        is_packed = self.file.is_packed or other.is_packed
+        theirs = other.window(_MOST_UNPACKED_TO_COMPARE if is_packed else other.status.st_size)
+        ours = self.file.window(theirs.end)
+        if ours.end < theirs.end and other.path != self.name:
+            is_alike = False  # Only a file that replaces the log can be the longer.
+        else:
+            is_alike = ours == (theirs if ours.end == theirs.end else other.window(ours.end))
+        return is_alike or self._was_just_truncated()
+
+    def is_covered_by(self, copy: OpenFile) -> bool:
+        """Return whether a copy goes as far as the bytes that were read last."""
+        return copy.window(self._offset).end > self._offset - FINGERPRINT_SIZE
+
+    def _was_just_truncated(self) -> bool:
+        """Return whether its bytes have gone since `refresh`, and so cannot be compared."""
         return not self.file.is_packed and self._read_plain(FINGERPRINT_SIZE) is None
 
     def move_to(self, copy: OpenFile) -> None:
@@ -255,6 +309,7 @@ class PipeLog(Log):
         super().__init__("stdin" if path == "-" else path, rank)
         self._descriptor = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         self._unread = b""
+        self.inputs = {path}
 
     def wait_for_input(self) -> None:
         select.select([self._descriptor], [], [])

@@ -1,7 +1,8 @@
 """Find the files behind the followed paths, and tell a new log from one that was rotated.
 
 A renamed file is known by its inode. A copy, which `copytruncate` and compression make, is known by
-its first bytes: it is left unread while the original holds the log, and then takes its place.
+its first and last bytes: it is left unread while the original holds the log, and then takes its
+place.
 """
 
 import contextlib
@@ -101,7 +102,7 @@ class Watcher:
         for pattern in self._patterns:
             if not any(_files_matching(pattern)):
                 self._warn(f"there is no input {printable(pattern)} yet; waiting for it")
-        named = {path for path, is_named in self._listing() if is_named}
+        named = {path for path, _, is_named in self._listing() if is_named}
         self._open_new(now)
         logs = []
         for file in list(self._waiting.values()):
@@ -117,23 +118,23 @@ class Watcher:
         self._pipes.clear()
         self._has_started = True
 
-    def _listing(self) -> Iterator[tuple[str, bool]]:
-        """Yield the files that the paths name, with True, and then their rotated names."""
+    def _listing(self) -> Iterator[tuple[str, str, bool]]:
+        """Yield each file with its pattern: those that are named, with True, then rotated ones."""
         for pattern in self._patterns:
             for path in _files_matching(pattern):
-                yield path, True
+                yield path, pattern, True
         for pattern in self._patterns:
             stem = glob.escape(pattern) if os.path.lexists(pattern) else pattern
             for path in sorted(glob.glob(f"{stem}[.-][0-9]*", recursive=True)):
                 if _ROTATED_SUFFIX.search(path) and not is_hidden_match(path, pattern):
-                    yield path, False
+                    yield path, pattern, False
 
     def _open_new(self, now: float) -> dict[str, _Inode]:
         """Add the listed files that are not open to those that wait. Return each path's inode."""
         inodes = {}
         logs = self._file_logs()
         known = {log.file.inode: log.file for log in logs if not log.is_truncated} | self._waiting
-        for path, is_named in self._listing():
+        for path, pattern, is_named in self._listing():
             try:
                 status = os.stat(path)
                 inode = inodes[path] = status.st_dev, status.st_ino
@@ -145,6 +146,8 @@ class Watcher:
                         file.close()
                     else:
                         known[file.inode] = self._waiting[file.inode] = file
+                if inode in known and (is_named or not known[inode].inputs):
+                    known[inode].inputs.add(pattern)
             except FileNotFoundError:
                 continue
             except OSError as error:
@@ -171,7 +174,8 @@ class Watcher:
         if not (is_over or log.is_truncated):
             # A deleted file may get a late write that its compressed copy lacks.
             copies = [file for file in copies if file.path == log.name]
-        best = max(copies, key=lambda file: _likeness(file, log), default=None)
+        others = [other for other in self._file_logs() if not other.is_truncated]
+        best = max(copies, key=lambda file: _likeness(file, log, others), default=None)
         # A shorter copy has nothing to add, and may be that of another log, still being written.
         if best and (is_over or best.head.startswith(log.head)):
             log.move_to(self._waiting.pop(best.inode))
@@ -196,8 +200,11 @@ class Watcher:
 
 def _is_copy(file: OpenFile, log: FileLog) -> bool:
     """Return whether a file holds the same log, or the start of it."""
-    if not file.head:
-        return False
+    return bool(file.head) and _starts_as_a_copy(file, log) and log.goes_on_like(file)
+
+
+def _starts_as_a_copy(file: OpenFile, log: FileLog) -> bool:
+    """Return whether a file's name and first bytes are those that a copy of the log would have."""
     if log.is_truncated:
         could_be = file.is_packed or _is_rotated_name(file.path, log.name)
         return could_be and (log.head.startswith(file.head) or file.head.startswith(log.head))
@@ -210,14 +217,17 @@ def _is_copy(file: OpenFile, log: FileLog) -> bool:
     if file.path == log.name:
         # A program such as rsync replaces a file by a longer one.
         return log.file.is_deleted and len(log.head) == FINGERPRINT_SIZE
-    return _is_rotated_name(file.path, log.name) and log.starts_with(file)
+    return _is_rotated_name(file.path, log.name)
 
 
-def _likeness(copy: OpenFile, log: FileLog) -> tuple[bool, int, float]:
+def _likeness(copy: OpenFile, log: FileLog, others: Sequence[FileLog]) -> tuple[int, ...]:
     """Return a key by which to choose among copies, for logs that start with the same lines."""
     # A file is truncated after a plain copy was made, and deleted after a compressed one was.
     is_usual = copy.is_packed != log.is_truncated
-    return is_usual, -abs(len(copy.head) - len(log.head)), copy.status.st_mtime
+    is_free = is_usual or not any(_is_copy(copy, other) for other in others if other is not log)
+    gap = abs(len(copy.head) - len(log.head))
+    # Of several rotations between two polls, the first was this log's.
+    return is_free, log.is_covered_by(copy), is_usual, -gap, -copy.status.st_mtime_ns
 
 
 def _is_rotated_name(path: str, original: str) -> bool:

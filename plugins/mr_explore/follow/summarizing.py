@@ -23,10 +23,11 @@ from mrcore.cli import report
 from mrcore.cli.commanding import reporter
 from mrcore.errors import CheckFailed
 from mrcore.model.periods import Periods
+from mrcore.run.detection import list_files
 from mrcore.seams import Task
 from mrcore.streaming.map_task import run_map
 from mrcore.streaming.reader import RecordReader
-from mrcore.streaming.tally import BAD, KEPT, READ, UNPARSABLE
+from mrcore.streaming.tally import BAD, READ, UNPARSABLE
 
 # How long the lines of one record may be apart, and how long a period waits for stragglers.
 _HOLD_SECONDS = 3
@@ -46,8 +47,8 @@ def follow_summary(answer: Answer, settings: Mapping[str, Any], tail: int | None
     summary.end()
     report(follower.result(time.monotonic() - started))
     answer.check()
-    if settings.get("fail_if_empty") and not follower.task.tally.total(KEPT):
-        raise CheckFailed("--fail-if-empty: no record came that met the conditions")
+    if settings.get("fail_if_empty") and (paths := follower.empty_paths()):
+        raise CheckFailed(f"--fail-if-empty: no record of {list_files(paths)} met the conditions")
 
 
 def make_summary(answer: Answer, settings: Mapping[str, Any], tail: int | None) -> "Summary":
