@@ -59,8 +59,9 @@ class Answer:
         self.reverse = reverse
         self.output = output
         self.chart = chart
-        self._having = RowFilter("--having", question.having, names)
-        self._alarms = [RowFilter("--fail-if", [text], names) for text in fail_if]
+        keys = len(question.keys)
+        self._having = RowFilter("--having", question.having, names, keys)
+        self._alarms = [RowFilter("--fail-if", [text], names, keys) for text in fail_if]
         # What a span such as 2h counts back from.
         self._started = time.time()
         # How many rows met --fail-if, and the first few of them.

@@ -122,7 +122,8 @@ class Question(NamedTuple):
             return AggregateReduce(len(keys), **self.aggregators)
         having = None
         if self.filters_in_job:
-            having = RowFilter("--having", self.having, unique_names([*keys, *self.columns]))
+            names = unique_names([*keys, *self.columns])
+            having = RowFilter("--having", self.having, names, len(keys))
         return _Columns(keys, self.columns, self.aggregators, having)
 
     def _derived(self) -> list[Derived]:

@@ -14,17 +14,21 @@ from mrcore.model.conditions import (
     resolve,
     simple_parts,
 )
+from mrcore.model.expressions.comparisons import is_comparable
+from mrcore.model.expressions.evaluation import Expression, Node
 
 
 class RowFilter:
-    """Tells whether a row meets all of some conditions on its columns."""
+    """Tells whether a row meets all of some conditions on its columns, of which `keys` are keys."""
 
-    def __init__(self, option: str, texts: Sequence[str], names: Sequence[str]) -> None:
+    def __init__(self, option: str, texts: Sequence[str], names: Sequence[str], keys: int) -> None:
         self.option = option
         self.texts = tuple(texts)
         self.names = tuple(names)
+        self.keys = keys
         try:
-            self._conditions = resolve(map(self._parse, texts), Names(names))
+            conditions = resolve(map(self._parse, texts), Names(names))
+            self._conditions = list(map(self._by_value, conditions))
             self._positions = [
                 list(map(Names(names).position, each.fields)) for each in self._conditions
             ]
@@ -33,7 +37,7 @@ class RowFilter:
             raise UsageError(f"{option}: {reason}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RowFilter, (self.option, self.texts, self.names)
+        return RowFilter, (self.option, self.texts, self.names, self.keys)
 
     def __str__(self) -> str:
         return " and ".join(self.texts)
@@ -57,6 +61,17 @@ class RowFilter:
     def _tests(self) -> list[Callable[..., bool]]:
         return [condition.test() for condition in self._conditions]
 
+    def _by_value(self, condition: Condition) -> Condition:
+        """Make `=` and `!=` compare a computed column with a number or another such, not a text."""
+        if isinstance(condition, Compound):
+            text, tree = condition.expression.text, condition.expression.tree
+        else:
+            text = str(condition)
+            column = Node("field", condition.field, (), 0, len(condition.field))
+            tree = Node("test", condition[1:], (column,), 0, len(text))
+        changed = _comparing_values(tree, self.names[self.keys :])
+        return condition if changed == tree else Compound.of(Expression(text, changed, True))
+
     def _parse(self, text: str) -> Condition:
         try:
             return conditions_of(text)[0]
@@ -65,3 +80,20 @@ class RowFilter:
             from mrcore.model.expressions.parser import parse_condition
 
             return Compound.of(parse_condition(text, self.names))
+
+
+def _comparing_values(node: Node, columns: Sequence[str]) -> Node:
+    """Return a tree whose tests of these columns for equality are comparisons of two values."""
+    if node.kind != "test":
+        return node._replace(children=tuple(_comparing_values(c, columns) for c in node.children))
+    (operator, operand), (left,) = node.value, node.children
+    is_computed = left.kind != "field" or left.value in columns
+    if operator not in ("=", "!=") or not is_computed:
+        return node
+    if operand in columns:
+        right = Node("field", operand, (), node.start, node.end)
+    elif is_comparable(operand, "0"):
+        right = Node("constant", operand, (), node.start, node.end)
+    else:
+        return node
+    return Node("compare", operator, (left, right), node.start, node.end)

@@ -31,6 +31,35 @@ def test_having_comes_before_top_which_ranks_by_the_first_column(table, logs):
     assert table(*asked, "--having", "half<100") == [["304", "57.5"], ["302", "6.5"]]
 
 
+@pytest.mark.parametrize(
+    ("condition", "keys"),
+    [
+        ("total=mean", "1.0 total"),
+        ("total!=mean", "1 none"),
+        ("total==mean and total>2", "total"),
+        ("total/2=mean", "1"),
+        ("mean=1.50 or mean=1e0", "1 1.0"),
+        ("mean!=1.0", "1 none total"),
+        ("k=1.0", "1.0"),
+        ("k=total", "total"),
+    ],
+)
+def test_computed_columns_are_equal_by_value(ask, table, condition, keys):
+    source = write("in.csv", "k,n\n1,1\n1,2\n1.0,1\ntotal,5\nnone,\n")
+    asked = [
+        "summarize",
+        source,
+        "--format",
+        "csv",
+        "--by",
+        "k",
+        'total=Sum("n")',
+        'mean=Mean("n")',
+    ]
+    assert sorted(row[0] for row in table(*asked, "--having", condition)) == keys.split()
+    ask(*asked, "--fail-if", condition, status=3)
+
+
 def test_a_question_with_no_keys_has_its_row_unless_having_removes_it(table, logs):
     asked = ["summarize", logs, "n=Count()", "more=n+1", 'mean=Sum("result_size")/n']
     assert table(*asked, "--where", "status=1") == [["0", "1", ""]]
