@@ -46,6 +46,7 @@ _KEYS: Mapping[str, Mapping[str, Sequence[Key | str]]] = {
         "severity": [
             Key("level_name", severities.of_level),
             Key("levelno", severities.of_python_number),
+            Key("level", severities.of_python_number, beside="asctime"),
         ],
         "message": ["message", "msg", "@m", "@mt", "fields.message", Key("event", beside="level")],
         "host": ["hostname"],

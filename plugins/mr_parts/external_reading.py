@@ -157,11 +157,10 @@ def describe(splits: Sequence[Split], format_name: str) -> list[Split]:
     if not types:
         raise MRError(f"{printable(splits[0].label)} is a table with no columns")
     time_column = _time_column({name: kinds[0] for name, kinds in types.items()})
-    # A dataset names its time column as an option of its importer: here, that of any plain table.
-    importer = {"name": "csv", "options": {"time_field": time_column}} if time_column else None
+    sparse = [name for name, kinds in types.items() if len(kinds) < len(footers)]
     manifest = Manifest(
         (*types, *keys),
-        importer,
+        _importer(time_column, sparse),
         part_format=format_name,
         partition=[{"field": key, "options": []} for key in keys] or None,
         types=_declared_types(types),
@@ -177,6 +176,17 @@ def describe(splits: Sequence[Split], format_name: str) -> list[Split]:
         part = Part(split.label, footer.rows, split.file.size, whole, spans or None, key)
         described.append(attrs.evolve(split, manifest=manifest, part=part, records=footer.rows))
     return described
+
+
+def _importer(time_column: str | None, sparse: list[str]) -> dict[str, Any] | None:
+    """Return the importer of any plain table, which names its time and the columns that vary."""
+    # Files that lack a column of a usual name may have their time under another.
+    if time_column and time_column in sparse and time_column.lower() in _TIME_NAMES:
+        time_column = None
+    if not (time_column or sparse):
+        return None
+    options = {"time_field": time_column} if time_column else {}
+    return {"name": "csv", "options": options, "sparse": sparse}
 
 
 def _flat_types(fields: Any, prefix: str = "") -> dict[str, Any]:

@@ -39,6 +39,8 @@ def test_severity(key, level, severity):
 
 
 def test_the_first_key_with_a_value_gives_the_message():
+    assert field("severity", {"level": "40", "asctime": "x"}) == "err"
+    assert field("severity", {"level": "WARN", "asctime": "x"}) == "warning"
     assert field("message", {"msg": "", "textPayload": "b"}) == "b"
     assert field("message", {"msg": "a", "textPayload": "b"}) == "a"
 

@@ -109,3 +109,13 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, write):
     done = CliRunner().invoke(cli, ["summarize", "t"], catch_exceptions=False)
     assert (done.exit_code, done.stdout) == (1, "")
     assert "file t: " in done.stderr
+
+
+@pytest.mark.parametrize("other", ["timestamp", "time"])
+def test_files_may_name_the_time_and_the_message_differently(other):
+    pa.parquet.write_table(pa.table({"ts": [START], "msg": ["a"]}), "a.parquet")
+    later = START + timedelta(days=1)
+    pa.parquet.write_table(pa.table({other: [later], "message": ["b"]}), "b.parquet")
+    asked = ["*.parquet", "--by", "day", "--by", "message"]
+    assert summarize(*asked) == "2024-03-01\ta\t1\n2024-03-02\tb\t1\n"
+    assert summarize(*asked, "--until", "2024-03-01T12:00") == "2024-03-01\ta\t1\n"
