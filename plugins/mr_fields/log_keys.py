@@ -157,6 +157,8 @@ def fields_with_synonyms(stored: Sequence[str]) -> list[str]:
     found = [field for field in ("timestamp", *_OF_ANY_INPUT) if keys_of(field, stored)]
     if "level" in stored or any(key.name != "severity" for key in keys_of("level", stored)):
         found.append("severity")
+    if not {"epoch", "epoch_ms", "epoch_us"}.isdisjoint(stored):
+        found += ["timestamp", "@timestamp", "ts"]
     return [field for field in dict.fromkeys(found) if field in stored]
 
 

@@ -190,3 +190,9 @@ def test_tables_with_different_time_columns_make_one_timeline(ask, header, cells
     done = ask("summarize", "a.csv", "b.csv", "--every", "1m")
     assert done.stdout == "2024-03-04T00:00+00:00\t3\n"
     assert "is empty" not in done.stderr
+
+
+@pytest.mark.parametrize("key", ["timestamp", "@timestamp", "ts", "time"])
+def test_records_may_have_a_timestamp_or_a_count_since_the_epoch(table, key):
+    log = json_lines("a.log", {key: "2024-03-04T00:00:01Z"}, {"epoch_ms": 1709596801000})
+    assert table("summarize", log, "--by", "day") == [["2024-03-04", "1"], ["2024-03-05", "1"]]
