@@ -14,6 +14,7 @@ from mrcore.model import wire
 from mrcore.storage.scratch import scratch_directory
 
 _LINE_OVERHEAD = 70
+_SEARCH_BUFFER = 64 << 10
 _LARGEST_RUN = 48 << 20
 _LARGEST_CHUNK = 128 << 10
 _MOST_RUNS_MERGED = 512
@@ -95,42 +96,53 @@ class Spiller:
         return partitions
 
 
-def _line_from(file: IO[bytes], run: SortedRun, offset: int) -> tuple[int, bytes | None]:
-    """Return where the first line at or after `offset` starts, and that line."""
+def _line_start(file: IO[bytes], run: SortedRun, offset: int) -> int:
+    """Move to the first line that starts at or after `offset`, and return where that is."""
     file.seek(max(offset - 1, run.start))
     if offset > run.start:
-        file.readline()
-    start = file.tell()
-    return start, file.readline()[:-1] if start < run.end else None
+        # The line of an aggregator's state may be megabytes long, and is not worth holding.
+        while file.readline(_SEARCH_BUFFER)[-1:] not in (b"\n", b""):
+            pass
+    return file.tell()
 
 
 def key_ranges(runs: Sequence[SortedRun], key_fields: int, wanted: int) -> list[bytes]:
     """Choose lines that cut the runs into ranges of about equal size, between groups."""
     step = max(1, sum(run.end - run.start for run in runs) // (wanted * 100))
-    samples, offset = [], step // 2
+    samples: list[bytes] = []
+    offset = step // 2
     for run in runs:
-        with open(run.path, "rb") as file:
+        with open(run.path, "rb", _SEARCH_BUFFER) as file:
+            start, key = -1, b""
             while offset < run.end - run.start:
-                if line := _line_from(file, run, run.start + offset)[1]:
-                    cells = line.split(b"\t", key_fields)
-                    samples.append(line[: -len(cells[-1]) or None] if cells[key_fields:] else line)
+                if run.start + offset > start:
+                    start = _line_start(file, run, run.start + offset)
+                    key = _key_of(file.readline()[:-1], key_fields) if start < run.end else b""
+                if key:
+                    samples.append(key)
                 offset += step
         offset -= run.end - run.start
     samples.sort()
     return sorted({samples[len(samples) * i // wanted] for i in range(1, wanted) if samples})
 
 
+def _key_of(line: bytes, key_fields: int) -> bytes:
+    cells = line.split(b"\t", key_fields)
+    return line[: -len(cells[-1]) or None] if cells[key_fields:] else line
+
+
 def narrowed(run: SortedRun, low: bytes | None, high: bytes | None) -> SortedRun:
     """Return the part of a run from `low` up to, and without, `high`."""
-    with open(run.path, "rb") as file:
+    with open(run.path, "rb", _SEARCH_BUFFER) as file:
 
         def first_from(bound: bytes) -> int:
             def reached(offset: int) -> bool:
-                line = _line_from(file, run, offset)[1]
-                return line is None or line >= bound
+                if _line_start(file, run, offset) >= run.end:
+                    return True
+                return file.readline(len(bound) + 1).removesuffix(b"\n") >= bound
 
             offset = run.start + bisect_right(range(run.start, run.end), False, key=reached)
-            return _line_from(file, run, offset)[0]
+            return _line_start(file, run, offset)
 
         start = run.start if low is None else first_from(low)
         end = run.end if high is None else first_from(high)
