@@ -1,6 +1,6 @@
 """Build a pandas DataFrame from columns of text. Each distinct text is converted once."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from itertools import groupby
@@ -65,20 +65,15 @@ class FrameBuilder:
         return pandas.DataFrame(dict(zip(self.names, series, strict=True)), copy=False)
 
 
-def _encoded(chunks: Sequence[tuple[Any, Callable[[Any], str]]]) -> tuple[list[str], Any]:
-    """Return the distinct texts of pyarrow arrays, and for each row the index of its own."""
+def _encoded(chunks: Sequence[Any]) -> tuple[list[str], Any]:
+    """Return the distinct texts of arrays of UTF-8, and for each row the index of its own."""
     import pyarrow
 
-    whole = pyarrow.chunked_array([array for array, _ in chunks])
-    is_text = whole.type == pyarrow.string() and not whole.null_count
-    if is_text:
-        whole = whole.cast(pyarrow.large_string())  # A file may have over 2 GB of them.
-    encoded = whole.dictionary_encode(null_encoding="encode").combine_chunks()
-    if is_text:
-        texts = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
-    else:
-        texts = list(map(chunks[0][1], encoded.dictionary.to_pylist()))
-    return texts, encoded.indices.to_numpy()
+    # A file may have over 2 GB of them.
+    whole = pyarrow.chunked_array(chunks).cast(pyarrow.large_binary())
+    encoded = whole.dictionary_encode().combine_chunks()
+    texts = encoded.dictionary.view(pyarrow.large_string()).to_numpy(zero_copy_only=False)
+    return texts.tolist(), encoded.indices.to_numpy()
 
 
 class _Column:

@@ -6,7 +6,7 @@ of any Hive directories.
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, time
 from decimal import Decimal
@@ -258,11 +258,11 @@ class _Rows(Batch):
             for position, texts in self._texts.items()
         }
 
-    def arrays(self) -> list[tuple[Any, Callable[[Any], str]]] | None:
-        """Return each column with the function that gives a value's text, for a fast path."""
+    def arrays(self) -> list[Any] | None:
+        """Return each column as an array of its texts in valid UTF-8, if they can be had so."""
         if any(isinstance(texts, list) for texts in self._texts.values()):
             return None
-        return [(texts, str) for texts in self._texts.values()]
+        return [texts.view(pa.binary()) for texts in self._texts.values()]
 
 
 def read(split: Split, wanted: Sequence[int], task: Task) -> Iterator[Batch]:

@@ -2,12 +2,13 @@
 
 import contextlib
 from array import array
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
+import pyarrow._compute as kernels
 import pyarrow.parquet
 
 from mr_parts.parquet_columns import ColumnFormat, formats_of, key_positions
@@ -17,6 +18,8 @@ from mrcore.model import true_text
 from mrcore.seams import Batch, Split
 
 _ROWS_PER_BATCH = 8192
+_ENCODE_NULLS = kernels.DictionaryEncodeOptions("encode")
+_TO_TEXT = kernels.CastOptions(pa.string())
 
 
 class _Rows(Batch):
@@ -47,7 +50,8 @@ class _Rows(Batch):
         else:
             if indexes is not None:
                 buffers = [None, pa.py_buffer(array("i", indexes))]
-                column = column.take(pa.Array.from_buffers(pa.int32(), len(indexes), buffers))
+                rows = pa.Array.from_buffers(pa.int32(), len(indexes), buffers)
+                column = _call("array_take", column, rows)
             texts = _texts(column, self._formats[position])
         return list(map(true_text.mark, texts)) if self.is_escaped else texts
 
@@ -61,11 +65,9 @@ class _Rows(Batch):
         arrays = self.arrays()
         if not arrays or list(self._stored) != list(range(width)) or not len(self._exact):
             return None
-        import pyarrow.compute as pc
-
         tab, line_end, nothing = _binary(["\t", "\n", ""])
-        lines = pc.binary_join_element_wise(*(_as_bytes(*each) for each in arrays), tab)
-        _, offsets, data = pc.binary_join_element_wise(lines, nothing, line_end).buffers()
+        lines = _call("binary_join_element_wise", *arrays, tab)
+        _, offsets, data = _call("binary_join_element_wise", lines, nothing, line_end).buffers()
         size = memoryview(offsets).cast("B")[: 4 * (len(lines) + 1)].cast("i")[-1]
         return data[:size].to_pybytes(), len(lines)
 
@@ -78,27 +80,35 @@ class _Rows(Batch):
     def _has_patches(self) -> bool:
         return bool(self._exact.null_count < len(self._exact))
 
-    def arrays(self) -> list[tuple[Any, Callable[[Any], str]]] | None:
-        """Return each column with the function that gives its values' texts, for a shortcut.
-
-        Return None if some text is not to be had in that way.
-        """
-        if self._has_patches() or self.is_escaped:
+    def arrays(self) -> list[Any] | None:
+        """Return each column as an array of its texts in valid UTF-8, if they can be had so."""
+        keys = [column for column in self._stored.values() if isinstance(column, str)]
+        if self._has_patches() or self.is_escaped or not "".join(keys).isprintable():
             return None
         return [
-            (pa.nulls(len(self._exact), pa.int8()), partial(_constant, column))
+            pa.repeat(_binary([column])[0], len(self._exact))
             if isinstance(column, str)
-            else (column, self._formats[position].text)
+            else _as_bytes(column, self._formats[position])
             for position, column in self._stored.items()
         ]
 
 
-def _as_bytes(column: Any, text_of: Callable[[Any], str]) -> Any:
+def _call(kernel: str, *arguments: Any, options: Any = None) -> Any:
+    """Call a kernel without `pyarrow.compute`, which takes as long to import as a small task."""
+    return kernels.call_function(kernel, list(arguments), options)
+
+
+def _as_bytes(column: Any, format: ColumnFormat) -> Any:
     """Return an array of the bytes of a column's texts. Each distinct value is written once."""
     if column.type == pa.string() and not column.null_count:
         return column.view(pa.binary())
-    encoded = column.dictionary_encode(null_encoding="encode")
-    return _binary(list(map(text_of, values_of(encoded.dictionary)))).take(encoded.indices)
+    encoded = _call("dictionary_encode", column, options=_ENCODE_NULLS)
+    if format.type == "int":
+        digits = _call("cast", encoded.dictionary, options=_TO_TEXT).view(pa.binary())
+        texts = _call("coalesce", digits, _binary([format.missing])[0])
+    else:
+        texts = _binary(list(map(format.text, values_of(encoded.dictionary))))
+    return _call("array_take", texts, encoded.indices)
 
 
 def _binary(texts: Sequence[str]) -> Any:
@@ -107,10 +117,6 @@ def _binary(texts: Sequence[str]) -> Any:
     offsets = array("i", accumulate(map(len, cells), initial=0))
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
     return pa.Array.from_buffers(pa.binary(), len(cells), buffers)
-
-
-def _constant(text: str, value: object) -> str:
-    return text
 
 
 def read(
@@ -164,7 +170,7 @@ def _opened(split: Split) -> Iterator[Any]:
 
 def _texts(column: Any, format: ColumnFormat) -> list[str]:
     """Return a column's texts. Each distinct value becomes a text once."""
-    encoded = column.dictionary_encode(null_encoding="encode")
+    encoded = _call("dictionary_encode", column, options=_ENCODE_NULLS)
     values = values_of(encoded.dictionary)
     texts = values if format.type == "text" else list(map(format.text, values))
     indices = encoded.indices

@@ -1,10 +1,8 @@
-"""Parts such as Parquet, whose batches may have `arrays()`: columns, each with its formatter."""
+"""Parts such as Parquet, whose batches may have `arrays()`: their columns, as bytes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from mr_arrow.vectors import Array, Columns, call, column_of, kernels, pa, take
-from mrcore import encode
+from mr_arrow.vectors import Columns
 from mrcore.seams import Batch, Layout, Split, Task
 
 
@@ -14,13 +12,4 @@ def read(
     for split in splits:
         for batch in split.batches(layout, wanted, task):
             arrays = batch.arrays() if hasattr(batch, "arrays") else None
-            yield [_texts(*each) for each in arrays] if arrays else batch
-
-
-def _texts(values: Array, write: Callable[[Any], str]) -> Array:
-    """Return a column as the bytes of its texts, writing each distinct value once."""
-    if values.type == pa.string() and not values.null_count:
-        return values.view(pa.binary())
-    encoded = call("dictionary_encode", values, options=kernels.DictionaryEncodeOptions("encode"))
-    texts = [encode(write(value)) for value in encoded.dictionary.to_pylist()]
-    return take(column_of(texts), encoded.indices)
+            yield arrays or batch
