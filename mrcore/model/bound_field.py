@@ -35,8 +35,6 @@ class BoundField:
     def values(self, *columns: Sequence[str]) -> list[Any]:
         """Compute the field for many records, given a column for each field that it needs."""
         field = self.field
-        if field.alias:
-            return list(columns[0])
         if field.vector:
             values = list(field.vector(*self._arguments(columns)))
             if len(values) != len(columns[0]):

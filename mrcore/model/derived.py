@@ -108,6 +108,16 @@ class Derived(_Definition):
         return self
 
 
+def coalesce(*texts: str) -> str:
+    """Return the first text that is not empty. As a field's function, it has fast paths."""
+    return next(filter(None, texts), "")
+
+
+def is_coalesced(field: Derived) -> bool:
+    """Tell whether a field is the first of its needs that is not empty, as an alias is too."""
+    return field.alias or field.function is coalesce
+
+
 class Noted(NamedTuple):
     """A derived value that the user should be warned of. Each note is shown once, with a count."""
 

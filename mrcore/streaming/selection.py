@@ -9,7 +9,7 @@ from mrcore.errors import MRError, headline, user_traceback
 from mrcore.model import true_text, wire
 from mrcore.model.bound_field import BoundField
 from mrcore.model.conditions import Compound, loose_forms, loosely
-from mrcore.model.derived import FILE, ORIGINAL, TIME, Noted
+from mrcore.model.derived import FILE, ORIGINAL, TIME, Noted, coalesce, is_coalesced
 from mrcore.model.expressions.comparisons import ORDERINGS, is_comparable, is_time
 from mrcore.model.records import MISSING
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
@@ -179,6 +179,8 @@ class Selector:
             for need in self.bound.derivations[name].needs
             if not isinstance(need, Argument)
         ]
+        if columns and is_coalesced(self.fields[name].field):
+            return list(columns[0] if all(columns[0]) else map(coalesce, *columns))
         inputs: Sequence[Any]
         if len(columns) == 1:
             inputs = columns[0]

@@ -1,9 +1,8 @@
 """Count equal records within a task's memory, and hand them on as `Counted` batches."""
 
-import operator
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, repeat
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from mrcore import decode
@@ -16,55 +15,53 @@ _FIELD_COST = 120
 _BYTE_COST = 6
 
 
+def size_of(records: int, length: int, keys: Sequence[int | str], step: Step) -> int:
+    """Estimate the memory that distinct records of so many bytes in all will take to map."""
+    fields = len(keys) + len(step.mappers[0].derivations) + len(step.mapped)
+    return (_RECORD_COST + _FIELD_COST * fields) * records + _BYTE_COST * length
+
+
+def counted(keys: Sequence[int | str], values: str, times: list[int]) -> Counted:
+    """Make a batch of records whose values are all joined by TAB."""
+    cells = values.split("\t")
+    return Counted({key: cells[i :: len(keys)] for i, key in enumerate(keys)}, times)
+
+
 class RecordCounter:
     """Counts records by their TAB-separated values, in the order in which they first came.
 
-    The values are all texts, or all bytes. A method that adds records returns the batch of those so
-    far, if they have filled the task's memory.
+    The values are all texts, or all bytes.
     """
 
     def __init__(self, keys: Sequence[int | str], step: Step, task: Task) -> None:
-        fields = len(keys) + len(step.mappers[0].derivations) + len(step.mapped)
-        self.keys = keys
-        self.room = task.memory
-        self.cost = _RECORD_COST + _FIELD_COST * fields
+        self._keys = keys
+        self._step = step
+        self._room = task.memory
         self._counts: Counter[Any] = Counter()
         self._size = 0
 
     def add(self, columns: Sequence[Sequence[Any]]) -> Iterator[Counted]:
-        """Add the records in these columns."""
+        """Add the records in these columns. Yield all so far if they fill the task's memory."""
         before = len(self._counts)
         if len(columns) == 1:
             self._counts.update(columns[0])
         else:
             self._counts.update(map(_tab_for(columns[0][0]).join, zip(*columns, strict=True)))
-        return self._flush_if_full(before)
-
-    def add_counted(self, records: Sequence[bytes], times: Iterable[int]) -> Iterator[Counted]:
-        """Add distinct records, each so many `times`."""
-        before = len(self._counts)
-        totals = map(operator.add, times, map(self._counts.get, records, repeat(0)))
-        dict.update(self._counts, zip(records, totals, strict=True))
-        return self._flush_if_full(before)
-
-    def _flush_if_full(self, before: int) -> Iterator[Counted]:
         fresh = len(self._counts) - before
         length = sum(map(len, islice(reversed(self._counts), fresh)))
-        self._size += self.cost * fresh + _BYTE_COST * length
-        return self.close() if self._size > self.room else iter(())
+        self._size += size_of(fresh, length, self._keys, self._step)
+        if self._size > self._room:
+            yield from self.close()
 
     def close(self) -> Iterator[Counted]:
         """Yield the records that have been counted, and start again."""
         if not self._counts:
             return
         joined = _tab_for(next(iter(self._counts))).join(self._counts)
-        cells = (joined if isinstance(joined, str) else decode(joined)).split("\t")
         times = list(self._counts.values())
-        del joined
         self._counts = Counter()
         self._size = 0
-        width = len(self.keys)
-        yield Counted({key: cells[i::width] for i, key in enumerate(self.keys)}, times)
+        yield counted(self._keys, joined if isinstance(joined, str) else decode(joined), times)
 
 
 def _tab_for(value: str | bytes) -> Any:

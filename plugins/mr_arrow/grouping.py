@@ -1,8 +1,8 @@
 """Gather columns, parse their timestamps, and count their equal records, all with pyarrow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from mr_arrow.counting import RecordCounter
+from mr_arrow.counting import counted, size_of
 from mr_arrow.times import SessionThinner, TimeRounder, TimestampReader, parses_every_time
 from mr_arrow.vectors import (
     Array,
@@ -10,9 +10,13 @@ from mr_arrow.vectors import (
     as_digits,
     call,
     column_of,
+    concatenated,
     joined,
     keep,
     kernels,
+    number,
+    numbers_in,
+    one_value,
     pa,
     take,
 )
@@ -24,6 +28,7 @@ from mrcore.streaming.selection import Selector
 # What a record takes while pyarrow hashes or sorts it, beyond its bytes.
 _ARROW_COST = 48
 _MOST_LENGTHS = 32
+_EMPTY = one_value(b"")[0]
 
 
 class Grouper:
@@ -45,15 +50,19 @@ class Grouper:
         self._room = task.memory // 4
         self._pieces: list[Columns] = []
         self._size = 0
-        self._as_stored = RecordCounter(self._wanted, step, task)
-        position = self.timestamps.position if self.timestamps else None
-        others = [key for key in self._wanted if key != position]
+        self._as_stored = ArrayCounter(self._wanted, step, task)
+        timed = [self.timestamps.position, *self.timestamps.fallbacks] if self.timestamps else []
+        # The places among the wanted columns of the timestamp and its fallbacks, and of the others.
+        self._timed = list(map(self._wanted.index, timed))
+        self._others = [place for place in range(len(self._wanted)) if place not in self._timed]
         time = self.sessions.field if self.sessions else TIME
-        self._with_time = RecordCounter([*others, time], step, task)
+        self._with_time = ArrayCounter([*(self._wanted[i] for i in self._others), time], step, task)
 
     def add(self, columns: Columns) -> Iterator[Counted]:
         """Add the records in these columns, which are arrays or lists."""
         columns = [each if isinstance(each, pa.Array) else column_of(each) for each in columns]
+        if self._timed[1:]:
+            _coalesce(columns, self._timed)
         self._pieces.append(columns if self.timestamps else [joined(columns)])
         self._size += sum(each.buffers()[2].size for each in columns)
         self._size += _ARROW_COST * len(columns[0])
@@ -73,11 +82,11 @@ class Grouper:
         if not pieces:
             return
         if not self.timestamps:
-            yield from _count(pa.chunked_array(pieces.pop()), self._as_stored)
+            yield from self._as_stored.add(*pieces.pop())
             return
         columns = list(map(pa.concat_arrays, pieces))
         del pieces
-        place = self._wanted.index(self.timestamps.position)
+        place = self._timed[0]
         if self.timestamps.companion is None:
             for alike in _by_length(columns, place):
                 yield from self._count_with_times(alike, place)
@@ -94,7 +103,7 @@ class Grouper:
         is_read, seconds, notes = self.timestamps.read(columns[place], *companion)
         if is_read.false_count:
             unread = call("invert", is_read)
-            yield from _count(joined([keep(column, unread) for column in columns]), self._as_stored)
+            yield from self._as_stored.add(joined([keep(column, unread) for column in columns]))
             columns = [keep(column, is_read) for column in columns]
         if not len(seconds):
             return
@@ -107,14 +116,14 @@ class Grouper:
                 kinds = joined([self.rounder.rounded(seconds), as_digits(notes)])
                 firsts = call("index_in", kinds, options=kernels.SetLookupOptions(kinds))
                 columns[place] = take(columns[place], firsts)
-            yield from _count(joined(columns), self._as_stored)
+            yield from self._as_stored.add(joined(columns))
             return
-        others = columns[:place] + columns[place + 1 :]
+        others = [columns[place] for place in self._others]
         if self.sessions:
-            yield from _add(*self.sessions.thinned(others, seconds), self._with_time)
+            yield from self._with_time.batches(*self.sessions.thinned(others, seconds))
         else:
             times = self.rounder.rounded(seconds) if self.rounder else as_digits(seconds)
-            yield from _count(joined([*others, times]), self._with_time)
+            yield from self._with_time.add(joined([*others, times]))
 
 
 def _by_length(columns: Columns, place: int) -> Iterator[Columns]:
@@ -129,15 +138,54 @@ def _by_length(columns: Columns, place: int) -> Iterator[Columns]:
         yield [keep(column, has_length) for column in columns]
 
 
-def _count(records: Array, into: RecordCounter) -> Iterator[Counted]:
-    counts = call("value_counts", records)
-    return _add(counts.field(0), counts.field(1), into)
+def _coalesce(columns: Columns, places: Sequence[int]) -> None:
+    """Put in the first of these columns the first value that is not empty, and empty the others."""
+    first, *fallbacks = places
+    for place in fallbacks:
+        is_empty = call("equal", columns[first], _EMPTY)
+        columns[first] = call("if_else", is_empty, columns[place], columns[first])
+        columns[place] = pa.repeat(_EMPTY, len(is_empty))
 
 
-def _add(records: Array, times: Array, into: RecordCounter) -> Iterator[Counted]:
-    """Add counted records a slice at a time, so that `into` can keep within its room."""
-    step = max(1, into.room // 16 // into.cost)
-    for start in range(0, len(records), step):
-        yield from into.add_counted(
-            records.slice(start, step).to_pylist(), times.slice(start, step).to_pylist()
-        )
+class ArrayCounter:
+    """Does as `RecordCounter` for arrays of records, which become texts only once it is full."""
+
+    def __init__(self, keys: Sequence[int | str], step: Step, task: Task) -> None:
+        self._keys = keys
+        self._step = step
+        self._room = task.memory
+        self._records: Array = None
+        self._times: Array = None
+
+    def add(self, *arrays: Array) -> Iterator[Counted]:
+        """Add records whose values are joined by TAB. Yield all so far if they fill the memory."""
+        earlier = [] if self._records is None else [self._records]
+        counts = call("value_counts", pa.chunked_array([*earlier, *arrays]))
+        records, times = counts.field(0), counts.field(1)
+        if earlier:
+            # Values come in the order in which they were first met, so the earlier ones lead.
+            known = len(self._records)
+            sums = call("add", times.slice(0, known), call("subtract", self._times, number(1)))
+            times = pa.concat_arrays([sums, times.slice(known)])
+        self._records, self._times = records, times
+        # Beyond this, to hash them again with each array costs more than the repeats save.
+        if self._size_of(records) > self._room:
+            yield from self.close()
+
+    def close(self) -> Iterator[Counted]:
+        """Yield the records that have been counted, and start again."""
+        records, times = self._records, self._times
+        self._records = self._times = None
+        if records is not None:
+            yield from self.batches(records, times)
+
+    def batches(self, records: Array, times: Array) -> Iterator[Counted]:
+        """Yield records that occur so many `times`, in batches that fit the task's memory."""
+        pieces = -(-self._size_of(records) // self._room)
+        step = max(1, -(-len(records) // max(1, pieces)))
+        for start in range(0, len(records), step):
+            values = concatenated(records.slice(start, step), b"\t")
+            yield counted(self._keys, decode(values), numbers_in(times.slice(start, step)))
+
+    def _size_of(self, records: Array) -> int:
+        return size_of(len(records), records.nbytes, self._keys, self._step)

@@ -4,8 +4,9 @@ Nearly every record of a log has its own timestamp, so no two would be equal. On
 reduced to what it asks of them, such as the day, most records are.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from mr_arrow.vectors import (
@@ -27,11 +28,12 @@ from mr_arrow.vectors import (
 from mrcore import decode
 from mrcore.model.bound_field import BoundField
 from mrcore.model.capabilities import capability
-from mrcore.model.derived import FILE_DATE, TIME, YEAR
+from mrcore.model.derived import FILE_DATE, TIME, YEAR, is_coalesced
 from mrcore.model.periods import window_size
 from mrcore.model.timestamps import Clock, HourStart, TimestampParser, find_clock, seconds_into_hour
 from mrcore.seams import Argument, BoundMapper, Step, Task
 from mrcore.streaming.codegen import copied_fields
+from mrcore.streaming.plan import Key
 
 Fields = Mapping[str, BoundField]
 
@@ -56,9 +58,14 @@ class TimestampReader:
     """Parses a column of timestamps: the core's parser gets each hour, and pyarrow the rest."""
 
     def __init__(
-        self, position: int, parser: TimestampParser, task: Task, companion: int | None = None
+        self,
+        positions: Sequence[int],
+        parser: TimestampParser,
+        task: Task,
+        companion: int | None = None,
     ) -> None:
-        self.position = position
+        # The timestamp is at `position` or, where that is empty, at one of the `fallbacks`.
+        self.position, *self.fallbacks = positions
         # The position of a hidden field that completes the timestamp, such as syslog's year.
         self.companion = companion
         self._parser = parser
@@ -68,22 +75,18 @@ class TimestampReader:
 
     @classmethod
     def of(cls, bound: BoundMapper, fields: Fields, task: Task) -> "TimestampReader | None":
-        """Return a reader if the time comes from one stored field, which nothing else reads."""
+        """Return a reader if the time comes from stored fields that nothing else reads."""
         parser = fields[TIME].parser if TIME in fields else None
-        if parser is None:
+        needs = _fields_needed(bound, TIME) if parser else []
+        if parser is None or len(needs) not in (1, 2):
             return None
-        needs = [need for need in bound.derivations[TIME].needs if not isinstance(need, Argument)]
-        stored = [need for need in needs if isinstance(need, int)]
-        if stored != needs or len(stored) not in (1, 2):
+        positions = _sources(bound, fields, needs[0], TIME)
+        companions = [need for need in needs[1:] if isinstance(need, int)]
+        if not positions or companions != needs[1:]:
             return None
-        position, *companions = stored
         if companions and bound.layout.columns[companions[0]] not in _FEW_VALUES:
             return None
-        if position in bound.keys or _is_tested(bound, position):
-            return None
-        if _dependents(bound, position) != [TIME]:
-            return None
-        return cls(position, parser, task, *companions)
+        return cls(positions, parser, task, *companions)
 
     def read(self, timestamps: Array, *companion: str) -> Times:
         """Parse the timestamps that have their clock where the first ones do.
@@ -269,6 +272,25 @@ def parses_every_time(bound: BoundMapper) -> bool:
     if not any(check.filters for check in bound.checks):
         return True
     return any(_is_tested(bound, key) for key in (TIME, *_dependents(bound, TIME)))
+
+
+def _sources(bound: BoundMapper, fields: Fields, key: Key, reader: str) -> list[int]:
+    """List the stored fields of which the first that is not empty gives a field's text.
+
+    Return none if it is computed in another way, or if anything but `reader` uses it or them.
+    """
+    if key in bound.keys or _is_tested(bound, key) or _dependents(bound, key) != [reader]:
+        return []
+    if isinstance(key, int):
+        return [key]
+    if key not in fields or not is_coalesced(fields[key].field):
+        return []
+    found = [_sources(bound, fields, need, key) for need in _fields_needed(bound, key)]
+    return list(dict.fromkeys(chain.from_iterable(found))) if all(found) else []
+
+
+def _fields_needed(bound: BoundMapper, name: str) -> list[Key]:
+    return [need for need in bound.derivations[name].needs if not isinstance(need, Argument)]
 
 
 def _dependents(bound: BoundMapper, key: int | str) -> list[str]:

@@ -94,6 +94,19 @@ def joined(columns: Columns) -> Array:
     return call("binary_join_element_wise", *columns, _TAB) if columns[1:] else columns[0]
 
 
+def concatenated(values: Array, separator: bytes) -> bytes:
+    """Return all the values as one, with a separator between them."""
+    one_list = pa.ListArray.from_arrays(numbers([0, len(values)], "i"), values)
+    whole: bytes = call("binary_join", one_list, one_value(separator)[0])[0].as_py()
+    return whole
+
+
+def numbers_in(values: Array) -> list[int]:
+    """Return the items of an array of int64 with no nulls, much faster than `to_pylist`."""
+    items = memoryview(values.buffers()[1]).cast("B")[8 * values.offset :][: 8 * len(values)]
+    return items.cast("q").tolist()
+
+
 def as_digits(values: Array) -> Array:
     """Return integers as the bytes of their texts."""
     return cast(values, pa.string()).view(pa.binary())

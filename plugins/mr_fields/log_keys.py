@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mr_fields import severities
 from mr_fields.durations import in_seconds, total
 from mrcore import Derived
+from mrcore.model.derived import coalesce
 
 
 class Key(NamedTuple):
@@ -193,7 +194,9 @@ def from_keys(field: str, keys: Sequence[Key], help: str = "", requires: str = "
     """Make a field of the first of the keys for which a record has a value."""
     needs = tuple(key.name for key in keys)
     is_alias = len(keys) == 1 and keys[0].convert is None
-    function = partial(_first_value, [key.convert or str for key in keys])
+    function: Callable[..., object] = coalesce
+    if any(key.convert for key in keys):
+        function = partial(_first_value, [key.convert or str for key in keys])
     return Derived(field, needs, function, help=help, requires=requires, alias=is_alias)
 
 

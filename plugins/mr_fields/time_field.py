@@ -16,7 +16,7 @@ from mr_fields.timestamps import (
     timestamp_seconds,
 )
 from mrcore import TZ, Derived, Importer, Noted, UsageError, time_zone
-from mrcore.model.derived import FILE_DATE, FRACTION, TIME, WRAPPER_TIME
+from mrcore.model.derived import FILE_DATE, FRACTION, TIME, WRAPPER_TIME, coalesce
 from mrcore.model.timestamps import TimestampParser
 
 # In the order of preference.
@@ -184,14 +184,10 @@ def _count_as_timestamp(decimals: int, count: str) -> str:
 def wrapper_fallbacks(time: Derived) -> list[Derived]:
     """Return the fields that a `_time` needs to fall back on the timestamp of a line's wrapper."""
     return [
-        Derived(need, (need.removeprefix(_OR_WRAPPER), WRAPPER_TIME), _either)
+        Derived(need, (need.removeprefix(_OR_WRAPPER), WRAPPER_TIME), coalesce)
         for need in _fields_of(time)
         if need.startswith(_OR_WRAPPER)
     ]
-
-
-def _either(own: str, wrappers: str) -> str:
-    return own or wrappers
 
 
 def _or_the_wrappers(choices: list[list[str]]) -> list[list[str]]:
