@@ -178,6 +178,14 @@ def count_lines(block: bytes) -> int:
     return len(block) - len(block.replace(b"\n", b""))
 
 
+def declined_lines(column: Sequence[str | None]) -> list[int]:
+    """Return the indexes of the lines that a block parser's first column leaves to `parse`."""
+    # To test texts for truth is several times as fast as to compare them with None.
+    if all(column) or None not in column:
+        return []
+    return [index for index, value in enumerate(column) if value is None]
+
+
 def lines_with(block: bytes, characters: bytes) -> Iterator[int]:
     """Yield the index of each line that has one of these bytes, once for each that it has."""
     for character in characters:

@@ -5,6 +5,7 @@ lines at once. `parse` takes one line, and gets the lines that a block parser de
 for records that span lines, and a record parser is its block parser.
 """
 
+import io
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ from mrcore.model.block_parsing import (
     PatternParser,
     RecordParser,
     count_lines,
+    declined_lines,
     lines_with,
 )
 from mrcore.model.derived import FILE_DATE, WRAPPER_TIME
@@ -86,7 +88,7 @@ class Parser:
         # If the wrapper's time follows the importer's fields: that of each line that `read` holds.
         self._has_wrapper_time = WRAPPER_TIME in layout.columns
         self._wrapper_times: deque[tuple[int, str]] = deque()
-        self._pattern_parsers: dict[tuple[int, ...], BlockParser | None] = {}
+        self._block_parsers: dict[tuple[int, ...], BlockParser | None] = {}
         self._unbatched: list[_Record] = []
 
     @cached_property
@@ -156,22 +158,22 @@ class Parser:
         blocks = iter(blocks)
         # Where a block parser declines most lines, trying it only adds to the time.
         blocks_to_skip = backoff = 0
-        # A pattern takes the same lines whichever fields it captures, and has no state.
-        is_pattern = type(block_parser) is PatternParser and wants_own
+        can_parse_twice = wants_own and self._is_stateless(block_parser, wanted)
         was_regular = False
         for block in blocks:
             columns = None
             if blocks_to_skip:
                 blocks_to_skip -= 1
             elif block_parser and block.endswith(b"\n") and not true_text.has_marks(block):
-                if is_pattern and was_regular and self.task.filter_columns:
+                if can_parse_twice and was_regular and self.task.filter_columns:
                     batch = self._filter_batch(block)
                     if batch:
                         yield batch
                         continue
                 columns = self._parse_block(block_parser, block, len(own))
-                was_regular = columns is not None and None not in columns[0]
-                if columns is None or 2 * columns[0].count(None) > len(columns[0]):
+                declined = len(declined_lines(columns[0])) if columns else 0
+                was_regular = columns is not None and not declined
+                if columns is None or 2 * declined > len(columns[0]):
                     blocks_to_skip, backoff = backoff, min(2 * backoff + 1, _MOST_BLOCKS_SKIPPED)
                 else:
                     backoff = 0
@@ -182,31 +184,50 @@ class Parser:
             else:
                 yield from self._from_lines(block)
 
-    def _filter_batch(self, block: bytes) -> "_PatternBatch | None":
+    def _is_stateless(self, parser: BlockParser | None, wanted: Sequence[int]) -> bool:
+        """Tell whether the wanted fields of a line are the same whatever lines came before it."""
+        if self._has_wrapper_time and wanted[-1] == self._width - 1:
+            return False  # A wrapper may work out the year as it goes.
+        return self.importer.splittable or type(parser) is PatternParser
+
+    def _filter_batch(self, block: bytes) -> "_PartlyParsedBatch | None":
         """Parse only the columns that a filter needs. Return None if some line is declined."""
         tested = self.task.filter_columns
-        parser = self._pattern_parser(tested) if tested[-1] < self._width else None
+        parser = self._block_parser(tested) if tested[-1] < self._width else None
         columns = self._parse_block(parser, block, len(tested)) if parser else None
-        if columns is None or None in columns[0]:
+        if columns is None or declined_lines(columns[0]):
             return None
         by_position = dict(zip(tested, columns, strict=True))
-        batch = _PatternBatch(self.text, self.line, block, by_position, self._pattern_parser)
+        batch = _PartlyParsedBatch(self.text, self.line, block, by_position, self._parse_again)
         self.line += len(columns[0])
         self.task.tally.counts[PARSED, self.source] += len(columns[0])
         return batch
 
-    def _pattern_parser(self, wanted: tuple[int, ...]) -> BlockParser | None:
-        if wanted not in self._pattern_parsers:
-            self._pattern_parsers[wanted] = block_parser_of(self.importer, list(wanted))
-        return self._pattern_parsers[wanted]
+    def _parse_again(
+        self, lines: list[bytes], numbers: Sequence[int], wanted: Sequence[int]
+    ) -> list[list[str]]:
+        """Return further columns of lines that are known to be records."""
+        parser, block = self._block_parser(wanted), b"\n".join([*lines, b""])
+        columns = self._parse_block(parser, block, len(wanted)) if parser and lines else None
+        columns = columns or [[None] * len(lines) for _ in wanted]
+        for index in declined_lines(columns[0]):
+            line = wire.decode(lines[index])
+            if not self._fill_in(columns, wanted, index, line, numbers[index]):
+                owner = type(self.importer).__name__
+                reason = f"the block parser of {owner} took a line that parse() does not"
+                raise self.text.failure(numbers[index], reason, line)
+        return columns
 
-    def _block_parser(self, wanted: list[int]) -> BlockParser | None:
-        """Return the importer's block parser, behind that of any wrapper."""
-        if not self._unwrapper:
-            return block_parser_of(self.importer, wanted)
-        with_time = self._has_wrapper_time and wanted[-1] == self._width - 1
-        inner = block_parser_of(self.importer, wanted[:-1] if with_time else wanted)
-        return self._unwrapper.block_parser(inner, with_time)
+    def _block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
+        """Return the importer's block parser for these positions, behind that of any wrapper."""
+        key = tuple(wanted)
+        if key not in self._block_parsers:
+            with_time = self._has_wrapper_time and key[-1] == self._width - 1
+            parser = block_parser_of(self.importer, list(key[:-1] if with_time else key))
+            if self._unwrapper:
+                parser = self._unwrapper.block_parser(parser, with_time)
+            self._block_parsers[key] = parser
+        return self._block_parsers[key]
 
     def _parse_block(self, parser: BlockParser, block: bytes, width: int) -> list[list[Any]] | None:
         """Call a block parser, and mark as declined the lines that it must not decide."""
@@ -249,17 +270,10 @@ class Parser:
         first, size = self.line, len(columns[0])
         lines = cache(lambda: wire.split_lines(block))
         is_record = [True] * size
-        if None in columns[0]:
-            for index in [index for index, value in enumerate(columns[0]) if value is None]:
-                row = self._parse_line(lines()[index], first + index)
-                if not row:
-                    is_record[index] = False
-                    continue
-                if len(row) != self._width:
-                    raise self._wrong_width(row, first + index, lines()[index])
-                row = self.task.escaped(row, true_text.mark)
-                for column, position in zip(columns, wanted, strict=False):
-                    column[index] = row[position]
+        declined = declined_lines(columns[0])
+        for index in declined:
+            is_record[index] = self._fill_in(columns, wanted, index, lines()[index], first + index)
+        if declined:
             columns = [list(compress(column, is_record)) for column in columns]
         self.line += size
         records = len(columns[0])
@@ -272,6 +286,20 @@ class Parser:
             return first + kept()[index], lines()[kept()[index]]
 
         yield self._column_batch(columns, wanted, origin)
+
+    def _fill_in(
+        self, columns: list[list[Any]], wanted: Sequence[int], index: int, line: str, number: int
+    ) -> bool:
+        """Parse a declined line into its place in the columns. Return False if it is no record."""
+        row = self._parse_line(line, number)
+        if not row:
+            return False
+        if len(row) != self._width:
+            raise self._wrong_width(row, number, line)
+        row = self.task.escaped(row, true_text.mark)
+        for column, position in zip(columns, wanted, strict=False):
+            column[index] = row[position]
+        return True
 
     def _column_batch(
         self, columns: list[list[str]], wanted: Sequence[int], origin: Origin
@@ -589,8 +617,8 @@ class _ColumnBatch(Batch):
         return self._origin(index)
 
 
-class _PatternBatch(Batch):
-    """Lines that all match a pattern. Any columns but those given are parsed when asked for."""
+class _PartlyParsedBatch(Batch):
+    """Lines that are all records. Any columns but those given are parsed when asked for."""
 
     def __init__(
         self,
@@ -598,34 +626,37 @@ class _PatternBatch(Batch):
         first: int,
         block: bytes,
         columns: dict[int, list[str]],
-        parser_of: Callable[[tuple[int, ...]], Any],
+        parse: Callable[[list[bytes], Sequence[int], Sequence[int]], list[list[str]]],
     ) -> None:
         super().__init__(text.file, first, columns)
         self.offset = text.offset
         self._unparsed = block
-        self._parser_of = parser_of
+        self._parse = parse
 
     @cached_property
     def _lines(self) -> list[bytes]:
-        return self._unparsed.split(b"\n")
+        return io.BytesIO(self._unparsed).readlines()
 
     def origin(self, index: int) -> tuple[int, str]:
-        return self.first + index, wire.decode(self._lines[index])
+        return self.first + index, wire.decode(self._lines[index][:-1])
 
     def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
         if not self._columns.keys() >= set(wanted):
-            parsed = self._parser_of(tuple(wanted))(self._unparsed)
-            self._columns.update(zip(wanted, parsed, strict=True))
+            self._columns.update(self._parsed(wanted, range(len(self._lines))))
         return super().cut(wanted)
 
     def can_cut_rows(self, wanted: Sequence[int]) -> bool:
         return True
 
     def cut_rows(self, wanted: Sequence[int], indexes: Sequence[int]) -> dict[Key, list[str]]:
-        if not indexes:
-            return {position: [] for position in wanted}
-        block = b"".join([self._lines[index] + b"\n" for index in indexes])
-        return dict(zip(wanted, self._parser_of(tuple(wanted))(block), strict=True))
+        return dict(self._parsed(wanted, indexes))
+
+    def _parsed(
+        self, wanted: Sequence[int], indexes: Sequence[int]
+    ) -> Iterator[tuple[int, list[str]]]:
+        lines = [self._lines[index][:-1] for index in indexes]
+        numbers = [self.first + index for index in indexes]
+        return zip(wanted, self._parse(lines, numbers, wanted), strict=True)
 
 
 class _WholeBatch(ParsedBatch):

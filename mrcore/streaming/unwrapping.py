@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mrcore.model import true_text, wire
-from mrcore.model.block_parsing import BlockParser, count_lines, lines_with
+from mrcore.model.block_parsing import BlockParser, count_lines, declined_lines, lines_with
 from mrcore.model.capabilities import capability
 from mrcore.model.importer import Importer, block_parser_of, reads_by_line
 
@@ -49,7 +49,7 @@ class Unwrapper:
             if found is None:
                 return None
             by_position = dict(zip(sorted(positions), found, strict=True))
-            declined = _declined(found[0])
+            declined = declined_lines(found[0])
             lines = self._texts(by_position[self._payload], declined, "unwrapped")
             within = wire.encode("\n".join([*lines, ""]))
             is_plain = count_lines(within) == len(lines) and not true_text.has_marks(within)
@@ -84,9 +84,3 @@ class Unwrapper:
             return column
         convert: Callable[[str], str] = getattr(self.wrapper, method)
         return list(map(convert, column))
-
-
-def _declined(column: Sequence[str | None]) -> list[int]:
-    if None not in column:
-        return []
-    return [index for index, value in enumerate(column) if value is None]

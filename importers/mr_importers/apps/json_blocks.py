@@ -2,7 +2,9 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from itertools import compress, count
 from operator import attrgetter
 from typing import Any
 
@@ -15,6 +17,9 @@ _NULL = msgspec.Raw(b"null")
 _NULL_LINE = re.compile(rb"^null$", re.MULTILINE)
 _decode_text = msgspec.json.Decoder(str).decode
 
+# The keys that lead to each field, by its position.
+_Paths = dict[int, list[str]]
+
 
 class JsonBlockParser:
     """Reads the lines that `parse` would read with no note, and declines the others.
@@ -26,69 +31,114 @@ class JsonBlockParser:
         paths = [name.split(".") for name in names]
         if keys == "chosen" and any(len(path) > 1 for path in paths):
             raise ValueError("a chosen name with dots may be a key, a path or an index")
-        attributes = dict.fromkeys(wanted, "")
-        line_type = _struct(dict(enumerate(paths)), keys, attributes, "")
-        self._decode = msgspec.json.Decoder(line_type).decode
-        self._getters = [attrgetter(attributes[position]) for position in wanted]
+        self._paths = dict(enumerate(paths))
+        self._keys = keys
+        self._wanted = wanted
+        self._as_written = _Decoder(self._paths, keys, wanted, ())
+        # Decodes the columns that have held only strings so far, which is quicker than to cut them.
+        self._typed: _Decoder | None = None
 
     def __call__(self, block: bytes) -> Sequence[Sequence[str | None]] | None:
         lines = io.BytesIO(block).readlines()
-        if self._is_ordinary(block, lines):
-            try:
-                return self._columns(list(map(self._decode, lines)))
-            except (ValueError, msgspec.DecodeError):
-                pass
-        records = list(map(self._attempt, lines))
-        accepted = [record for record in records if record is not None]
-        if not accepted:
-            return None
-        columns = map(iter, self._columns(accepted))
-        return [[None if r is None else next(column) for r in records] for column in columns]
-
-    def _is_ordinary(self, block: bytes, lines: list[bytes]) -> bool:
-        """Tell whether the lines may be decoded with no look at each."""
-        if b"\\" in block and ODD_ESCAPE.search(block):
-            return False
-        if max(map(len, lines)) <= SHALLOW:
-            return True
-        return not any(map(is_too_large, lines))
-
-    def _columns(self, records: list[Any]) -> list[list[str]]:
-        return [decode(_texts(b"\n".join(map(get, records)))).split("\n") for get in self._getters]
-
-    def _attempt(self, line: bytes) -> Any:
-        """Return one line's record, or None to decline it."""
-        if is_too_large(line) or ODD_ESCAPE.search(line):
-            return None
+        declined = _odd_lines(block, lines)
         try:
-            record = self._decode(line)
-            for get in self._getters:
-                _texts(bytes(get(record)))
+            columns = self._columns(_without(lines, declined))
         except (ValueError, msgspec.DecodeError):
-            return None
-        return record
+            declined.update(
+                index
+                for index, line in enumerate(lines)
+                if index not in declined and not self._can_read(line)
+            )
+            columns = self._columns(_without(lines, declined))
+        if not declined:
+            return columns
+        indexes = range(len(lines))
+        return [[None if i in declined else next(it) for i in indexes] for it in map(iter, columns)]
+
+    def _columns(self, lines: list[bytes]) -> list[list[str]]:
+        """Return the columns of all the lines, or raise an error if one must be declined."""
+        if self._typed:
+            with suppress(msgspec.ValidationError):
+                return self._typed.columns(list(map(self._typed.decode, lines)))
+        records = list(map(self._as_written.decode, lines))
+        strings = [
+            position
+            for position in (self._typed.strings if self._typed else self._wanted)
+            if all(_is_string(self._as_written.getters[position](each)) for each in records)
+        ]
+        self._typed = _Decoder(self._paths, self._keys, self._wanted, strings)
+        return self._as_written.columns(records)
+
+    def _can_read(self, line: bytes) -> bool:
+        try:
+            self._as_written.columns([self._as_written.decode(line)])
+        except (ValueError, msgspec.DecodeError):
+            return False
+        return True
 
 
-def _struct(paths: dict[int, list[str]], keys: Keys, attributes: dict[int, str], at: str) -> Any:
+def _odd_lines(block: bytes, lines: list[bytes]) -> set[int]:
+    """Return the indexes of the lines that must be declined without being decoded."""
+    odd: set[int] = set()
+    if b"\\" in block and ODD_ESCAPE.search(block):
+        odd.update(compress(count(), map(ODD_ESCAPE.search, lines)))
+    if max(map(len, lines)) > SHALLOW:
+        odd.update(compress(count(), map(is_too_large, lines)))
+    return odd
+
+
+def _without(lines: list[bytes], indexes: set[int]) -> list[bytes]:
+    return [line for i, line in enumerate(lines) if i not in indexes] if indexes else lines
+
+
+class _Decoder:
+    """Decodes lines. The wanted values stay as they were written, but for those of `strings`."""
+
+    def __init__(
+        self, paths: _Paths, keys: Keys, wanted: Sequence[int], strings: Collection[int]
+    ) -> None:
+        attributes = dict.fromkeys(wanted, "")
+        self.strings = strings
+        self.decode = msgspec.json.Decoder(_struct(paths, keys, attributes, strings, "")).decode
+        self.getters = {position: attrgetter(name) for position, name in attributes.items()}
+
+    def columns(self, records: list[Any]) -> list[list[str]]:
+        return [
+            list(map(get, records))
+            if position in self.strings
+            else decode(_texts(b"\n".join(map(get, records)))).split("\n")
+            for position, get in self.getters.items()
+        ]
+
+
+def _is_string(value: msgspec.Raw) -> bool:
+    """Tell whether a value is a string, or is absent."""
+    return value is _NULL or bytes(value).startswith(b'"')
+
+
+def _struct(
+    paths: _Paths, keys: Keys, attributes: dict[int, str], strings: Collection[int], at: str
+) -> Any:
     """Return the type of the objects that `parse` reads with no note.
 
-    Each of the `attributes` is set to where the value of that column is found, as it was written.
+    Each of the `attributes` is set to where the value of that column is found.
     """
     chosen = keys == "chosen"
-    members: dict[str, dict[int, list[str]]] = {}
+    members: dict[str, _Paths] = {}
     for position, (key, *rest) in paths.items():
         members.setdefault(key, {})[position] = rest
     fields: list[Any] = []
     for number, below in enumerate(members.values()):
         name, position = f"f{number}", min(below)
         if all(below.values()):
-            kind = _struct(below, keys, attributes, f"{at}{name}.")
+            kind = _struct(below, keys, attributes, strings, f"{at}{name}.")
             fields.append((name, kind, msgspec.field(default_factory=kind)))
         elif len(below) > 1:
             raise ValueError("a field lies within another")
         elif position in attributes:
             attributes[position] = at + name
-            fields.append((name, msgspec.Raw) if chosen else (name, msgspec.Raw, _NULL))
+            kind, default = (str, "") if position in strings else (msgspec.Raw, _NULL)
+            fields.append((name, kind) if chosen else (name, kind, default))
         else:
             fields.append((name, Any) if chosen else (name, Any, None))
     if keys == "some" and list(members) == ["0"]:

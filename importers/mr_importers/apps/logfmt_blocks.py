@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 from itertools import islice
+from typing import Any
 
 from mrcore import decode
-from mrcore.model.block_parsing import BlockParser, LinePattern
+from mrcore.model.block_parsing import BlockParser, LinePattern, declined_lines
 
 _VALUE = r'"[^"]*"|[^ "]*'
 # A run that only a space ends is the quickest to match.
@@ -32,23 +33,25 @@ class LogfmtBlockParser:
 
     def __call__(self, block: bytes) -> Sequence[Sequence[str | None]] | None:
         columns = self._columns(block)
-        if columns is not None and None not in columns[0]:
+        declined = declined_lines(columns[0]) if columns else None
+        if declined == []:
             return columns
         lines = decode(block).split("\n")[:-1]
-        if columns is not None:
-            lines = [line for line, value in zip(lines, columns[0], strict=True) if value is None]
+        if declined:
+            lines = [lines[index] for index in declined]
         return self._columns(block) if self._learn(lines) else columns
 
-    def _columns(self, block: bytes) -> list[Sequence[str | None]] | None:
+    def _columns(self, block: bytes) -> list[list[str | None]] | None:
         found = self._parser(block) if self._parser else None
         if found is None:
             return None
         by_key = dict(zip(self._captured, found, strict=False))
         size = len(found[0])
-        columns = [_unquoted(by_key[key]) if key in by_key else [""] * size for key in self._wanted]
-        if None in found[0]:
-            pairs = zip(found[0], columns[0], strict=True)
-            columns[0] = [None if mark is None else value for mark, value in pairs]
+        columns: list[list[Any]] = [
+            _unquoted(by_key[key]) if key in by_key else [""] * size for key in self._wanted
+        ]
+        for index in declined_lines(found[0]):
+            columns[0][index] = None
         return columns
 
     def _learn(self, lines: list[str]) -> bool:
@@ -90,7 +93,7 @@ class LogfmtBlockParser:
         self._parser = pattern.block_parser(range(len(self._captured) or 1))
 
 
-def _unquoted(values: Sequence[str | None]) -> Sequence[str | None]:
+def _unquoted(values: Sequence[str | None]) -> list[str | None]:
     if '"' not in "".join(filter(None, values)):
-        return values
+        return list(values)
     return [value and value.strip('"') for value in values]
