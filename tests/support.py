@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from mrcore import Job, encode
+from mrcore.registry.loading import Registry
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -95,3 +96,14 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return outcome
+
+
+def importer_classes():
+    """The built-in importers that are classes, and not format files, sorted by name."""
+    entries = Registry(print).entries("importer")
+    return [entry.component for entry in entries if not entry.is_format_file]
+
+
+def web_formats():
+    """The built-in importers of web servers, proxies and load balancers."""
+    return [each for each in importer_classes() if each.__module__.startswith("mr_importers.web.")]

@@ -11,6 +11,7 @@ from mrcore.model.exporter import Exporter
 from mrcore.model.importer import Importer
 
 if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
     from os import PathLike
 
     import click
@@ -37,7 +38,7 @@ def mr_aggregators() -> Iterable[type[Aggregator]] | None:
 
 
 @_hookspec
-def mr_importers() -> "Iterable[type[Importer] | PathLike[str]] | None":
+def mr_importers() -> "Iterable[type[Importer] | PathLike[str] | EntryPoint] | None":
     """Return importer classes, which go by their `name`, and the paths of format files."""
 
 

@@ -131,6 +131,7 @@ class Registry:
         self.say = say
         self._plugins: list[Plugin] = []
         self._entries: dict[str, list[Entry]] = {}
+        self._entries_named: dict[tuple[str, str], list[Entry]] = {}
         self.failures: dict[Plugin, str] = {}
         self.own_packages = built_in_packages()
 
@@ -185,14 +186,28 @@ class Registry:
     def entries(self, kind: str) -> list[Entry]:
         """Return all the components of a kind, sorted by name."""
         if kind not in self._entries:
-            self._entries[kind] = [self.find(name, kind) for own, name in _IN_CORE if own == kind]
-            for plugin in self.plugins:
-                if plugin not in self.failures:
-                    with self.isolated(plugin):
-                        self._entries[kind] += list(self._announced(plugin, kind))
+            self._entries[kind] = self._collect(kind, None)
             if kind == "importer" and os.environ.get(OWN_FORMATS.distribution):
                 self._add_own_formats()
         return sorted(self._entries[kind], key=lambda entry: entry.name)
+
+    def named(self, kind: str, name: str) -> list[Entry]:
+        """Return the components of a kind that have a name, without loading all the others."""
+        if kind == "importer" and os.environ.get(OWN_FORMATS.distribution):
+            self.entries(kind)
+        if kind not in self._entries and (kind, name) not in self._entries_named:
+            self._entries_named[kind, name] = self._collect(kind, name)
+        entries = self._entries.get(kind) or self._entries_named.get((kind, name), [])
+        return [entry for entry in entries if entry.name == name]
+
+    def _collect(self, kind: str, wanted: str | None) -> list[Entry]:
+        """Ask every working plugin for its components of a kind."""
+        entries = [self.find(name, kind) for own, name in _IN_CORE if own == kind]
+        for plugin in self.plugins:
+            if plugin not in self.failures:
+                with self.isolated(plugin):
+                    entries += list(self._announced(plugin, kind, wanted))
+        return entries
 
     def _add_own_formats(self) -> None:
         """List the files of `MR_FORMATS`, and warn of any that detection could not try."""
@@ -224,12 +239,21 @@ class Registry:
         component = format_class(path, installed, is_own=plugin == OWN_FORMATS)
         return Entry("importer", component.name, component, plugin)
 
-    def _announced(self, plugin: Plugin, kind: str) -> Iterator[Entry]:
-        """Call one plugin's hook for a kind, and check what it returns."""
+    def _announced(self, plugin: Plugin, kind: str, wanted: str | None) -> Iterator[Entry]:
+        """Call one plugin's hook for a kind, and check what it returns.
+
+        Entry points among that are loaded only if they have the `wanted` name, or that is None.
+        """
+        from importlib.metadata import EntryPoint
+
         others = self._manager.get_plugins() - {self._manager.get_plugin(plugin.name)}
         arguments = {"stored": (), "importer": None} if kind == FIELD else {}
         for announced in self._manager.subset_hook_caller(f"mr_{kind}s", others)(**arguments):
             for component in dict.fromkeys(announced):
+                if isinstance(component, EntryPoint):
+                    if wanted not in (None, component.name):
+                        continue
+                    component = component.load()
                 if kind == "importer" and isinstance(component, os.PathLike):
                     yield self._format_file(component, plugin)
                     continue
@@ -246,7 +270,9 @@ class Registry:
             return found
         if "importer" in kinds and name.lower().endswith(".toml"):
             return self._format_file(os.path.expanduser(name), OWN_FORMATS)
-        entries = [entry for kind in kinds for entry in self.entries(kind)]
+        entries = [entry for kind in kinds for entry in self.named(kind, name.rpartition(":")[2])]
+        # The others are needed only to suggest one.
+        entries = entries or [entry for kind in kinds for entry in self.entries(kind)]
         # The user's own file keeps its name, even if a later release has such a format.
         own = [entry for entry in entries if entry.plugin == OWN_FORMATS and entry.name == name]
         what = kinds[0].replace("_", " ") if len(kinds) == 1 else "component"

@@ -34,15 +34,20 @@ def resolve(declared: object, encoding: str | None, registry: Registry) -> Forma
     name = format.unwraps
     if not name:
         return format
-    wrappers = [entry.name for entry in registry.entries("importer") if entry.component.payload]
-    if name.rpartition(":")[2] not in wrappers:
+    named = registry.named("importer", name.rpartition(":")[2])
+    if not any(entry.component.payload for entry in named):
+        wrappers = [entry.name for entry in registry.entries("importer") if entry.component.payload]
         raise UsageError(unknown("wrapper", name, wrappers))
     return format._replace(wrapper=resolve(name, None, registry))
 
 
 def to_schema(format: Format, registry: Registry) -> dict[str, Any]:
     """Return a format as a dataset's manifest stores it."""
-    entry = next(e for e in registry.entries("importer") if e.component is format.importer)
+    entry = next(
+        entry
+        for entry in registry.named("importer", format.importer.name)
+        if entry.component is format.importer
+    )
     # An option that is not in use is left out, so that an earlier release can make the importer.
     options = {k: v for k, v in format.options.items() if v != "" or k not in SHARED_OPTIONS}
     stored = {"name": entry.name, "distribution": entry.plugin.distribution, "options": options}

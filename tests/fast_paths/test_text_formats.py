@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mr_arrow.shortcut import ArrowShortcut
-from mr_importers import ApacheError, Csv, Envoy, NginxError, Regex, Syslog, Text, Tsv, hooks
+from mr_importers import ApacheError, Csv, Envoy, NginxError, Regex, Syslog, Text, Tsv
 from mr_importers.apps.app import App
 from mr_importers.system.mysql_slow import MysqlSlow
 from mr_importers.system.postgres import Postgres
@@ -228,11 +228,9 @@ def test_an_open_quote_is_named_by_its_line_after_blocks_of_rows():
 def test_every_built_in_format_has_a_block_parser_or_a_reason():
     options = {"regex": {"pattern": "(?P<a>.)"}, "apache": {"log_format": "%h %u"}}
     lacking = set()
-    for kind in [*hooks.mr_importers(), *(path.stem for path in hooks.format_files())]:
-        if isinstance(kind, str):
-            name, format = kind, resolve(kind, None, REGISTRY)
-        else:
-            name, format = kind.name, Format.of(kind(**options.get(kind.name, {})))
+    for entry in REGISTRY.entries("importer"):
+        name = entry.name
+        format = Format.of(entry.component(**options.get(name, {})))
         names = format.build().field_names(iter(LOGS["postgres"][1] if name == "postgres" else ()))
         importer = format.build(tuple(names) or ("a", "b"))
         if not (block_parser_of(importer, [0]) or record_parser_of(importer, [0])):

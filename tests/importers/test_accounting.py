@@ -8,8 +8,8 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 import mr_importers as formats
-from mr_importers import web
 from mrcore import WrongFormat
+from support import web_formats
 
 DATA = Path(__file__).parent / "data"
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60)
@@ -75,7 +75,7 @@ def damaged(draw, good):
 
 
 def test_every_web_format_has_a_sample():
-    assert {type(importer) for importer, _, _ in SAMPLES} >= set(web.formats())
+    assert {type(importer) for importer, _, _ in SAMPLES} >= set(web_formats())
 
 
 @pytest.mark.parametrize(("importer", "header", "good"), SAMPLES, ids=[s[0].name for s in SAMPLES])
@@ -107,7 +107,7 @@ def test_the_quick_pattern_agrees_with_the_scan(importer, header, good, draws):
         assert importer.template.scan(line) == (list(match.groups()), "")
 
 
-WEB_SAMPLES = [sample for sample in SAMPLES if type(sample[0]) in web.formats()]
+WEB_SAMPLES = [sample for sample in SAMPLES if type(sample[0]) in web_formats()]
 
 
 @pytest.mark.parametrize(("importer", "header", "good"), WEB_SAMPLES, ids=range(len(WEB_SAMPLES)))

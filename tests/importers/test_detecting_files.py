@@ -12,8 +12,8 @@ import pytest
 
 from mr_importers import Auto
 from mr_importers.detection.trial import Search
-from mr_importers.hooks import mr_importers
 from mrcore import MRError, open_dataset
+from support import importer_classes
 
 COMMON = '192.0.2.1 - - [03/Mar/2024:10:00:00 +0000] "GET /a HTTP/1.1" 200 10'
 WEB = f'{COMMON} "-" "probe/1"\n'
@@ -206,7 +206,7 @@ def test_a_file_like_an_earlier_one_costs_no_search(monkeypatch):
     monkeypatch.setattr(Search, "fitting", lambda *call: searched.append(1) or fitting(*call))
     kinds = [WEB, APP, TABLE]
     samples = [(f"{n}", kinds[n % 3].splitlines()) for n in range(300)]
-    found = Auto().detect_formats(samples, mr_importers())
+    found = Auto().detect_formats(samples, importer_classes())
     assert [found[file].name for file in ("297", "298", "299")] == [
         "apache-combined",
         "jsonl",

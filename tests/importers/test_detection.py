@@ -4,12 +4,12 @@ from pathlib import Path
 import attrs
 import pytest
 
-from mr_importers import Auto
-from mr_importers.hooks import mr_importers
+from mr_importers import Auto, hooks
 from mrcore import Importer, MRError, Unparsable
+from support import importer_classes
 
 HERE = Path(__file__).parent
-INSTALLED = sorted(mr_importers(), key=lambda importer: importer.name)
+INSTALLED = importer_classes()
 COMMON = '192.0.2.1 - - [03/Mar/2024:10:00:00 +0000] "GET /a HTTP/1.1" 200 10'
 COMBINED = f'{COMMON} "-" "probe/1"'
 OBJECT = '{"level": "info", "items": [{"id": 1}]}'
@@ -169,3 +169,9 @@ def test_a_third_partys_importers():
     assert guess([OBJECT] * 2, installed=installed) == "jsonl"
     with pytest.raises(MRError, match=r"differently:\n  arrows, .*\n  backwards, "):
         choose(["a -> b"], installed=[*installed, Backwards])
+
+
+def test_each_built_in_format_is_announced_under_its_own_name():
+    points = [each for each in hooks.mr_importers() if not isinstance(each, Path)]
+    assert [point.load().name for point in points] == [point.name for point in points]
+    assert len(points) == len(INSTALLED)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from mr_importers import web
 from mrcore import MISSING, open_dataset
+from support import web_formats
 
 PAGE = Path(__file__).parents[2] / "docs/reference/web-formats.md"
 FILES = {
@@ -35,7 +35,7 @@ def table():
 
 
 def test_the_table_has_every_format_that_needs_no_option():
-    assert {"apache", *table()} == {format.name for format in web.formats()}
+    assert {"apache", *table()} == {format.name for format in web_formats()}
 
 
 @pytest.mark.parametrize("format", table())
