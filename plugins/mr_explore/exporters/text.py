@@ -5,16 +5,18 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import chain, compress, count, islice, repeat
+from operator import contains
 from typing import Any, BinaryIO
 
 from mr_explore.exporters.nesting import Rows, flattened
 from mr_explore.rows import as_number
-from mrcore import Column, Exporter, encode, escape, format_number
+from mrcore import Column, Exporter, decode, encode, escape, format_number
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
-_MAY_BE_FORMULA = rf"\t(?!-[\t\n])([^\S\t\n]*[{re.escape(''.join(_FORMULA_STARTS))}][^\t\n]*)"
+_MAY_BE_FORMULA = rf"(?!-[\t\n])([^\S\t\n]*[{re.escape(''.join(_FORMULA_STARTS))}][^\t\n]*)"
 _LINES_PER_WRITE = 500
+_COMMA, _QUOTE = b',"'
 
 
 class _Lines(Exporter):
@@ -72,14 +74,23 @@ class Csv(_Lines):
             yield line.getvalue()[:-2] + "\n"
 
     def convert_lines(self, columns: Sequence[Column], lines: str) -> str:
-        # With a TAB before every cell, the search for formulas need only look at those.
-        cells = "\t" + lines.replace("\0", "\\x00").replace("\n", "\n\t")
-        cells = re.sub(_MAY_BE_FORMULA, lambda cell: "\t" + _inert(cell[1]), cells)
-        quoted = [
-            '"' + line.replace("\t", '"\t"') + '"' if ";" in line or not line else _quoted(line)
-            for line in cells[1:].replace('"', '""').split("\n\t")[:-1]
-        ]
-        return "\n".join([*quoted, ""]).replace("\t", ",")
+        text = "\n" + lines.replace("\0", "\\x00")
+        # A pattern that starts with one plain character is searched for much faster.
+        for separator in "\t\n":
+            text = re.sub(separator + _MAY_BE_FORMULA, lambda m: m[0][0] + _inert(m[1]), text)
+        block = encode(text[1:]).replace(b'"', b'""')
+        rows = io.BytesIO(block).readlines()
+        wholly = _rows_with(b";", block, rows)
+        if len(wholly) == len(rows):
+            return decode(_all_quoted(block))
+        if len(columns) == 1:
+            wholly.update(number for number, row in enumerate(rows) if row == b"\n")
+        for number in _rows_with(b',"', block, rows) - wholly:
+            rows[number] = _some_quoted(rows[number])
+        quoted = _all_quoted(b"".join(map(rows.__getitem__, wholly)))
+        for number, row in zip(wholly, io.BytesIO(quoted), strict=True):
+            rows[number] = row
+        return decode(b"".join(rows).replace(b"\t", b","))
 
 
 class JsonLines(_Lines):
@@ -120,11 +131,23 @@ def _text(value: str | bool | int | float | Decimal | None) -> str:
     return "" if value is None else format_number(value)
 
 
-def _quoted(line: str) -> str:
+def _rows_with(characters: bytes, block: bytes, rows: Sequence[bytes]) -> set[int]:
+    """Return the numbers of a block's rows that have one of the characters."""
+    numbers: set[int] = set()
+    for character in filter(block.__contains__, characters):
+        numbers.update(compress(count(), map(contains, rows, repeat(character))))
+    return numbers
+
+
+def _all_quoted(block: bytes) -> bytes:
+    """Turn lines of TSV into CSV with quotes around every cell."""
+    return (b'"' + block.replace(b"\t", b'","').replace(b"\n", b'"\n"'))[:-1]
+
+
+def _some_quoted(row: bytes) -> bytes:
     """Return a line of TSV with quotes around each cell that has a comma or a quote."""
-    if "," not in line and '"' not in line:
-        return line
-    return "\t".join([f'"{c}"' if "," in c or '"' in c else c for c in line.split("\t")])
+    cells = row[:-1].split(b"\t")
+    return b"\t".join([b'"%s"' % c if _COMMA in c or _QUOTE in c else c for c in cells]) + b"\n"
 
 
 def _inert(cell: str) -> str:
