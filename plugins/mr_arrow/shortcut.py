@@ -44,7 +44,7 @@ class ArrowShortcut(Shortcut):
             from mr_arrow.grouping import Grouper
 
             counter = Grouper(self.step, task)
-        for piece in reader(self.splits, layout, wanted, task, self.threads):
+        for piece in reader(self.splits, layout, wanted, task):
             if isinstance(piece, Batch):
                 yield piece
             else:

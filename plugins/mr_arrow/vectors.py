@@ -125,10 +125,9 @@ class Positions:
 
     def up_to(self, size: int) -> Array:
         """Return the numbers from 1 to `size`."""
-        known = self._all  # Another thread may replace it.
-        if len(known) < size:
-            known = self._all = counting_up(size + size // 8)
-        return known.slice(0, size)
+        if len(self._all) < size:
+            self._all = counting_up(size + size // 8)
+        return self._all.slice(0, size)
 
     def after(self, mask: Array) -> Array:
         """Return the position after each true item."""

@@ -7,7 +7,7 @@ from mrcore.seams import Batch, Layout, Split, Task
 
 
 def read(
-    splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task, threads: int
+    splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task
 ) -> Iterator[Columns | Batch]:
     for split in splits:
         for batch in split.batches(layout, wanted, task):

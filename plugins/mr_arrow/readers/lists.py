@@ -7,7 +7,7 @@ from mrcore.seams import Batch, Layout, Split, Task, TsvBatch
 
 
 def read_parsed(
-    splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task, threads: int
+    splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task
 ) -> Iterator[list[list[str]]]:
     """Read raw logs as any task does, through their importer."""
     for split in splits:
@@ -17,7 +17,7 @@ def read_parsed(
 
 
 def read_first_column(
-    splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task, threads: int
+    splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task
 ) -> Iterator[list[list[bytes]] | Batch]:
     """Read the first field of TSV. Nothing beats cutting each line at its first TAB."""
     for text in (text for split in splits for text in split.texts(layout, task)):

@@ -5,12 +5,11 @@ the header.
 """
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, repeat
-from operator import itemgetter
-from typing import Any
 
+from mr_arrow.vectors import Columns
 from mrcore.model import true_text, wire
 from mrcore.model.importer import table_delimiter_of
 from mrcore.streaming.batches import Batch
@@ -25,7 +24,7 @@ _MOST_BLOCKS_HELD = 16
 
 
 class Table:
-    """The rows of one `Text`. `blocks` has those below the header, from the number `line` on."""
+    """The rows of one `Text`. `line` is the number of the next to be read."""
 
     def __init__(self, text: Text, layout: Layout, source: int, task: Task) -> None:
         assert layout.format is not None
@@ -47,22 +46,23 @@ class Table:
             self._header = wire.encode("\n".join(text.state)) + b"\n"
             self._top = b""
         self._first_row = self.line
-        self.blocks: Iterator[bytes] = filter(None, chain([first], unread))
+        self._blocks: Iterator[bytes] = filter(None, chain([first], unread))
 
-    def read(self, cut: Iterator[tuple[bytes, Any]]) -> Iterator[Batch | tuple[bytes, Any]]:
-        """Take each of `blocks` with its columns, or with None if it is not plain.
+    def read(self, cut: Callable[[bytes], Columns | None]) -> Iterator[Batch | Columns]:
+        """Yield the columns of plain blocks, and the importer's batches of all other rows.
 
-        Yield the pairs whose columns hold, and the importer's batches of all other rows.
+        `cut` returns a block's columns, or None if it is not plain.
         """
         if not self._has_plain_header():
-            yield from self._rest(self.blocks)
+            yield from self._rest(self._blocks)
             return
         held: list[bytes] = []
         with self._placing_errors():
-            for block, columns in cut:
-                if columns and not held:
+            for block in self._blocks:
+                columns = None if held else cut(block)
+                if columns:
                     self._task.tally.counts[PARSED, self._source] += len(columns[0])
-                    yield block, columns
+                    yield columns
                     self.line += len(columns[0])
                     continue
                 held.append(block)
@@ -75,7 +75,7 @@ class Table:
                 elif ends_a_row is None or len(held) > _MOST_BLOCKS_HELD:
                     break
         if held:
-            yield from self._rest(chain(held, map(itemgetter(0), cut)))
+            yield from self._rest(chain(held, self._blocks))
 
     @contextmanager
     def _placing_errors(self) -> Iterator[None]:

@@ -1,8 +1,6 @@
 """CSV: find every delimiter and quote of a block at once, and take the wanted cells."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
 from mr_arrow.readers.table_blocks import Table, can_be_cut
@@ -36,28 +34,12 @@ _LOWEST_SOLID, _ABOVE_SOLID = one_value(b"!")[0], one_value(b"\x7f")[0]
 
 
 def read(
-    splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task, threads: int
+    splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task
 ) -> Iterator[Columns | Batch]:
-    with ThreadPoolExecutor(threads) as pool:
-        for split in splits:
-            for text in split.texts(layout, task):
-                table = Table(text, layout, split.source, task)
-                cutter = _RowCutter(layout.columns, wanted, table.delimiter)
-                for piece in table.read(_ahead(cutter, table.blocks, pool, threads)):
-                    yield piece if isinstance(piece, Batch) else piece[1]
-
-
-def _ahead(
-    cutter: "_RowCutter", blocks: Iterable[bytes], pool: ThreadPoolExecutor, threads: int
-) -> Iterator[tuple[bytes, Columns | None]]:
-    """Yield each block with its columns. Threads cut it, if tasks are fewer than CPUs."""
-    started: deque[tuple[bytes, Future[Columns | None]]] = deque()
-    for block in blocks:
-        started.append((block, pool.submit(cutter.columns, block)))
-        if len(started) > 2 * threads:
-            block, columns = started.popleft()
-            yield block, columns.result()
-    yield from ((block, columns.result()) for block, columns in started)
+    for split in splits:
+        for text in split.texts(layout, task):
+            table = Table(text, layout, split.source, task)
+            yield from table.read(_RowCutter(layout.columns, wanted, table.delimiter).columns)
 
 
 class _RowCutter:
@@ -68,17 +50,18 @@ class _RowCutter:
         self.wanted = wanted
         separator = encode(delimiter)
         self.cutter = Cutter(len(names), sorted({0, *wanted}), separator)
-        self.marks = _QUOTE, _LF, number(separator[0], "B")
+        self.separator = separator
         self.borders = flags(byte in b'"\n' + separator for byte in range(256))
 
-    def _separators(self, data: Array) -> tuple[Array, Array, int] | None:
+    def _separators(self, block: bytes, data: Array) -> tuple[Array, Array, int] | None:
         """Find the separators outside quotes: the place after each, and their characters.
 
         The third item is the number of lines. Return None unless quotes only open and close cells,
         or are doubled within them.
         """
-        found = reduce(_either, (call("equal", data, mark) for mark in self.marks))
-        ends = self.cutter.positions.after(found)
+        # To make all three one character is quicker than to compare each byte with three.
+        alike = block.replace(b'"', b"\n").replace(self.separator, b"\n")
+        ends = self.cutter.positions.after(call("equal", octets(alike), _LF))
         marks = take(data, call("subtract", ends, ONE))
         lines, is_quote = call("equal", marks, _LF).true_count, call("equal", marks, _QUOTE)
         if not is_quote.true_count:
@@ -99,7 +82,7 @@ class _RowCutter:
         if not can_be_cut(block) or block[0] > 127:
             return None
         data = octets(block)
-        found = self._separators(data)
+        found = self._separators(block, data)
         if not found:
             return None
         ends, separators, lines = found

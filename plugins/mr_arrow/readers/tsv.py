@@ -46,16 +46,14 @@ class Cutter:
         return [cut(take(cells, stride), 0, -1) for stride in self._strides(lines)]
 
     def _strides(self, lines: int) -> Columns:
-        strides = self.strides  # Another thread may replace them.
-        if len(strides[0]) < lines:
+        if len(self.strides[0]) < lines:
             ends = call("multiply", self.positions.up_to(2 * lines), number(self.width, "i"))
-            strides = [call("add", ends, number(i - self.width, "i")) for i in self.wanted]
-            self.strides = strides
-        return [stride.slice(0, lines) for stride in strides]
+            self.strides = [call("add", ends, number(i - self.width, "i")) for i in self.wanted]
+        return [stride.slice(0, lines) for stride in self.strides]
 
 
 def read(
-    splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task, threads: int
+    splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task
 ) -> Iterator[Columns | Batch]:
     cutter = Cutter(len(layout.columns), wanted, b"\t")
     skips_blank_lines = len(layout.columns) == 1 and not layout.keeps_blank_lines
