@@ -1,8 +1,10 @@
 """From a batch to a mapper's input: derive fields, apply predicates, and reject bad records."""
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import compress, count, repeat
 from typing import Any
 
 from mrcore.errors import MRError, headline, user_traceback
@@ -37,6 +39,7 @@ _FEW_ENTRIES = 4096
 _FEW = 3
 # Inputs seldom repeat if so many in a row all differ.
 _SAMPLED = 128
+_UNSEEN = object()
 
 
 class FilteredBatch:
@@ -381,11 +384,20 @@ class _Memo:
         try:
             return list(map(self.values.__getitem__, inputs))
         except KeyError:
-            unseen = list(set(inputs).difference(self.values))
-        self.values.update(zip(unseen, self._computed(unseen), strict=True))
+            results = list(map(self.values.get, inputs, repeat(_UNSEEN)))
+        # A lookup in a large table misses the processor's cache, so each input gets just one.
+        missed = list(compress(count(), map(operator.is_, results, repeat(_UNSEEN))))
+        unseen = list(dict.fromkeys(map(inputs.__getitem__, missed)))
+        computed = self._computed(unseen)
+        found = dict(zip(unseen, computed, strict=True))
+        self.values.update(found)
         texts = unseen if isinstance(unseen[0], str) else map("".join, unseen)
         self.size += 2 * sum(map(len, texts)) + _ENTRY_COST * len(unseen)
-        return list(map(self.values.__getitem__, inputs))
+        if len(unseen) == len(inputs):
+            return computed
+        for index in missed:
+            results[index] = found[inputs[index]]
+        return results
 
     def _computed(self, inputs: list[Any]) -> list[Any]:
         """Return the results for these inputs, and keep their notes and errors."""

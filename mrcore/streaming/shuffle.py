@@ -19,7 +19,7 @@ from typing import Any
 
 from mrcore.errors import MRError, headline, printable
 from mrcore.model import wire
-from mrcore.model.numbers import number
+from mrcore.model.numbers import number, quantity
 from mrcore.model.records import MISSING, Record, Schema
 from mrcore.model.wire import Row
 from mrcore.streaming.codegen import record_reader, schema_of
@@ -99,7 +99,7 @@ class Shuffle:
                 if convert is None:
                     continue
                 texts = set(columns[position]).difference(MISSING)
-                if convert is number and wire.encode("".join(texts)).isdigit():
+                if convert in (number, quantity) and wire.encode("".join(texts)).isdigit():
                     continue
                 for text in texts:
                     convert(text)

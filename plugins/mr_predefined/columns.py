@@ -13,12 +13,13 @@ def converted(column: Sequence[str], convert: Callable[[str], Any]) -> Sequence[
     """Return what a field's converter makes of each text, or None where the text is missing."""
     if convert is str:
         return column
-    if convert in (number, quantity) and _are_whole_numbers(column):
-        return list(map(int, column))
-    known = {text: None if text in MISSING else convert(text) for text in set(column)}
+    texts = list(set(column).difference(MISSING))
+    if convert in (number, quantity) and _are_whole_numbers(texts):
+        convert = int
+    known = dict(zip(texts, map(convert, texts), strict=True)) | dict.fromkeys(MISSING)
     return list(map(known.__getitem__, column))
 
 
-def _are_whole_numbers(column: Sequence[str]) -> bool:
-    digits, sizes = "".join(column), set(map(len, column))
-    return digits.isascii() and digits.isdigit() and min(sizes) > 0 and max(sizes) <= _MOST_DIGITS
+def _are_whole_numbers(texts: Sequence[str]) -> bool:
+    digits = "".join(texts)
+    return digits.isascii() and digits.isdigit() and max(map(len, texts)) <= _MOST_DIGITS
