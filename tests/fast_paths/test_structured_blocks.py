@@ -153,3 +153,28 @@ def test_a_cut_leaves_no_long_line_in_two_splits(importer, wrap):
             items = [item for half in halves for item in importer.read(iter(half))]
             assert list(map(repr, items)) == list(map(repr, whole))
     assert cuts > 30
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("format", INNER)
+def test_fields_that_are_parsed_after_a_filter(agree, monkeypatch, format, wrapper):
+    chance, again, parse_again = random.Random(0), [], Parser._parse_again
+    monkeypatch.setattr(Parser, "_parse_again", lambda *all: again.append(1) or parse_again(*all))
+    lines = lines_of(chance, format, wrapper)
+    if format == "jsonl":
+        # A block parser takes these lines for `a`, and declines them for `b`.
+        for _ in range(20):
+            lines.insert(chance.randrange(900), WRAPPERS[wrapper]('{"a": 1, "b": [1, "x"]}'))
+    write("in.log", encode("\n".join(lines) + "\n"))
+    job = Job(mapper=PickMap("b", "a"), indir="in.log", format=f"{format}(unwrap={wrapper!r})")
+    assert agree(job, max_bad=1000, workers=1, where=["a=1"]).outcome["output"]
+    assert again
+
+
+@pytest.mark.parametrize("other", ["7", "1.50", "null", "true", "[1]", '"\\u00e9\\""'])
+def test_a_column_of_strings_that_changes_its_type(agree, by_block, other):
+    lines = [
+        f'{{"a": "x{n}", "b": {other if n % 700 == 699 else chr(34) * 2}}}' for n in range(2000)
+    ]
+    compare(agree, [*lines, '{"a": "y"}'], "jsonl", ["a", "b"])
+    assert sum(by_block) > 1900

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from mr_arrow.times import TimestampReader
 from mr_explore.fields import Extract
 from mr_predefined import AggregateReduce, Count, Distinct, PickMap, SessionReduce
 from mrcore import Job
@@ -149,3 +150,24 @@ def test_values_that_do_not_repeat_skip_the_memo(agree, monkeypatch, odd):
     assert 0 in kept
     monkeypatch.setattr(selection, "_SAMPLED", 10**6)
     assert agree(job, max_bad=1).outcome == without_memo
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+@pytest.mark.parametrize("keys", [["asctime"], ["ts", "asctime"], ["timestamp"]])
+def test_a_timestamp_that_is_the_first_of_several_fields(agree, monkeypatch, keys, wrapped):
+    chance, lines = random.Random(0), []
+    for number in range(1500):
+        moment = datetime(2024, 3, 30) + timedelta(minutes=7 * number)
+        own = chance.choice([f"{moment:%Y-%m-%dT%H:%M:%S}Z"] * 20 + ["", "soon"])
+        line = json.dumps({"ip": f"ip{number % 3}", chance.choice(keys): own})
+        if wrapped:
+            time = f"{moment + timedelta(days=9):%Y-%m-%dT%H:%M:%S}.000000000Z"
+            line = json.dumps({"log": line + "\n", "stream": "stdout", "time": time})
+        lines.append(line + "\n")
+    write("in.log", "".join(lines))
+    calls, read = [], TimestampReader.read
+    monkeypatch.setattr(TimestampReader, "read", lambda *all: calls.append(1) or read(*all))
+    format = 'jsonl(unwrap="docker")' if wrapped else "jsonl"
+    seen = agree(by("day", indir="in.log"), format=format)
+    assert (seen.native, seen.retries) == (1500, 0)
+    assert calls
