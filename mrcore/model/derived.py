@@ -108,6 +108,10 @@ class Derived(_Definition):
         return self
 
 
+class Translated(Derived):
+    """A derived field that has words of its own, which a stored field of its name will not use."""
+
+
 def coalesce(*texts: str) -> str:
     """Return the first text that is not empty. As a field's function, it has fast paths."""
     return next(filter(None, texts), "")

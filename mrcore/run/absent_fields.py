@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from mrcore.model.derived import EXACT_TIME, HIDDEN, TIME, Derived
+from mrcore.model.derived import EXACT_TIME, HIDDEN, TIME, Derived, Translated
 from mrcore.reporter import Reporter
 from mrcore.run.detection import list_files
 from mrcore.run.sources import Source
@@ -35,6 +35,21 @@ def warn(step: Step, sources: Sequence[Source], named: Collection[str], reporter
     clauses = [f"{_joined(fields, ', ')} in {files}" for files, fields in fields_by_files.items()]
     if clauses:
         reporter.warn(f"a field is empty in a file that lacks it: {_joined(clauses, '; ')}")
+    _warn_of_untranslated(step, sources, reporter)
+
+
+def _warn_of_untranslated(step: Step, sources: Sequence[Source], reporter: Reporter) -> None:
+    """Name the files that store a field which the other files derive in words of its own."""
+    derivations = (each for bound in step.mappers for each in bound.derivations.values())
+    fields = (each.offer()[each.position] for each in derivations)
+    for name in dict.fromkeys(field.name for field in fields if isinstance(field, Translated)):
+        groups = (group for source in sources for group in source.files.items())
+        storing = [file for names, files in groups if name in names for file in files]
+        if storing:
+            reporter.warn(
+                f"{name!r} has the log's own words in {list_files(storing)}, and is translated in"
+                " the other files. A condition on it must list both forms."
+            )
 
 
 def _absent(

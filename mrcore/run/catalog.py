@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from mrcore.model.derived import FILE, FRACTION, ORIGINAL, TIME, Derived, Option
+from mrcore.model.derived import FILE, FRACTION, ORIGINAL, TIME, Derived, Option, coalesce
 from mrcore.model.importer import Format
 from mrcore.registry.loading import Registry
 from mrcore.reporter import Reporter
@@ -37,12 +37,8 @@ def _candidates_from(source: FieldSource) -> list[_Candidate]:
     return [_Candidate(field, source, position) for position, field in enumerate(source())]
 
 
-def _first_value(*texts: str) -> str:
-    return next(filter(None, texts), "")
-
-
 def _coalescing_field() -> list[Derived]:
-    return [Derived("", (), _first_value)]
+    return [Derived("", (), coalesce)]
 
 
 class Catalog:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mrcore import Derived, Importer, hookimpl
+from mrcore.model.derived import Translated
 
 _HELP = {
     "level": "The level, as it was logged: ERROR, warn, 50.",
@@ -33,7 +34,13 @@ def mr_fields(stored: Sequence[str], importer: Importer | None) -> list[Derived]
         ("message", [Key("line")] if has_whole_lines else []),
         ("pattern", [Key("message", _pattern)]),
     ]
-    return [from_keys(name, keys, _HELP[name], _REQUIRES[name]) for name, keys in sources if keys]
+    fields = [from_keys(name, keys, _HELP[name], _REQUIRES[name]) for name, keys in sources if keys]
+    return [
+        Translated(*each, help=each.help, requires=each.requires)
+        if each.name == "severity"
+        else each
+        for each in fields
+    ]
 
 
 def _pattern(message: str) -> str:

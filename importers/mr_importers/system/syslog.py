@@ -41,7 +41,7 @@ from mrcore import (
     time_zone,
 )
 from mrcore.model.block_parsing import BlockParser, count_lines
-from mrcore.model.derived import YEAR
+from mrcore.model.derived import YEAR, Translated
 
 _TIMESTAMP = FIELDS.index("timestamp")
 _SAMPLE_LINES = 1000
@@ -141,7 +141,7 @@ class Syslog(Multiline):
     def derived(self) -> Sequence[Derived]:  # type: ignore[override]
         fields = [
             Derived("facility", ("priority",), _facility, help="Who wrote the line: auth, cron."),
-            Derived("severity", ("priority",), _severity, help="From emerg to debug."),
+            Translated("severity", ("priority",), _severity, help="From emerg to debug."),
         ]
         return fields if self.time_field or self.time_format else [*fields, *self._times()]
 
