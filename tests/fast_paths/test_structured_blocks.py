@@ -173,8 +173,7 @@ def test_fields_that_are_parsed_after_a_filter(agree, monkeypatch, format, wrapp
 
 @pytest.mark.parametrize("other", ["7", "1.50", "null", "true", "[1]", '"\\u00e9\\""'])
 def test_a_column_of_strings_that_changes_its_type(agree, by_block, other):
-    lines = [
-        f'{{"a": "x{n}", "b": {other if n % 700 == 699 else chr(34) * 2}}}' for n in range(2000)
-    ]
+    values = [other if n % 700 == 699 else '"text"' for n in range(2000)]
+    lines = [f'{{"a": "x{n}", "b": {value}}}' for n, value in enumerate(values)]
     compare(agree, [*lines, '{"a": "y"}'], "jsonl", ["a", "b"])
     assert sum(by_block) > 1900

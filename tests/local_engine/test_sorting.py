@@ -1,6 +1,7 @@
 import random
 import resource
 from itertools import pairwise
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -18,6 +19,7 @@ LINES = st.lists(
 )
 
 
+@mock.patch.object(sorting, "_SEARCH_BUFFER", 64)
 @settings(max_examples=60)
 @given(LINES, st.sampled_from([100, 3000, 10**6]), st.integers(1, 5), st.integers(1, 3))
 def test_ranges_of_merged_runs_are_the_sorted_lines_with_no_group_cut(lines, memory, ranges, keys):
