@@ -381,18 +381,6 @@ class Format(NamedTuple):
             preset(importer, "derived", [*aliases, *importer.derived])
         return importer
 
-    def record_finder(self, names: tuple[str, ...], modified: float | None) -> Importer | None:
-        """Return an importer whose `record_start` says where a file can be cut, if there is one."""
-        if self.is_binary or self.options["encoding"] != "utf-8":
-            return None
-        importer = self.build(names)
-        if self.wrapper:
-            if not importer.splittable:
-                return None
-            importer = self.wrapper.build()
-        preset(importer, "file_modified", modified)
-        return importer if capability(importer, "record_start", ("read",)) else None
-
     def is_splittable(self, names: tuple[str, ...] | None = None) -> bool:
         """Tell whether a task may start reading in the middle of a file."""
         if self.is_binary:

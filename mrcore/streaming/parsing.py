@@ -38,7 +38,7 @@ from mrcore.streaming.batches import Batch, Columns, Origin, ParsedBatch
 from mrcore.streaming.plan import Key, Layout
 from mrcore.streaming.tally import ESCAPED, PARSED, UNPARSABLE, Reject, TaskFailure
 from mrcore.streaming.task import Task
-from mrcore.streaming.unwrapping import Unwrapper
+from mrcore.streaming.unwrapping import Unwrapped, Unwrapper
 
 _ROWS_PER_BATCH = 500
 _MOST_LINES_PROBED = 1000
@@ -107,7 +107,7 @@ class Parser:
             # Under a limit, no line after the last record may be looked at, or rejected.
             if reads_by_line(importer) and not self.task.limit:
                 yield from self.parse(self.text.blocks, wanted)
-            elif not self.format.wrapper and not self.task.limit:
+            elif not self.task.limit:
                 yield from self._parse_records(wanted)
             else:
                 yield from self._read()
@@ -367,10 +367,13 @@ class Parser:
 
     def _parse_records(self, wanted: Sequence[int] | None) -> Iterator[Batch]:
         """Parse blocks of whole records with the importer's record parser, if it has one."""
-        if not wanted or wanted[-1] >= len(self.layout.columns) or wanted[0] >= self._width:
+        width = self._width - self._has_wrapper_time
+        if not wanted or wanted[-1] >= len(self.layout.columns):
             wanted = range(len(self.layout.columns))
-        own = [position for position in wanted if position < self._width]
-        table_parser = block_parser_of(self.importer, own)
+        if wanted[0] >= width:
+            wanted = [0, *wanted]  # A parser gives at least one column.
+        own = [position for position in wanted if position < width]
+        table_parser = None if self._unwrapper else block_parser_of(self.importer, own)
         if table_parser:
             yield from self._parse_table(table_parser, wanted)
             return
@@ -380,7 +383,7 @@ class Parser:
         held = b""
         if parser:
             for block in blocks:
-                start = self._last_record_start(block)
+                start = self._last_record_start(held, block)
                 if start is None:
                     held += block
                     if len(held) > _LONGEST_RECORD_HELD:
@@ -434,28 +437,40 @@ class Parser:
                 yield from self._from_columns(block, columns, wanted)
         yield from self._batched(filter(None, items))
 
-    def _last_record_start(self, block: bytes) -> int | None:
+    def _last_record_start(self, held: bytes, block: bytes) -> int | None:
         """Return the offset of the last line of a block that starts a record."""
+        unwrapper = self._unwrapper
         end = len(block)
         while end:
             start = block.rfind(b"\n", 0, end - 1) + 1
-            if self.importer.record_start(iter(()), iter([block[start:end]])):
-                return start
+            line = block[start:end]
+            if not unwrapper:
+                if self.importer.record_start(iter(()), iter([line])):
+                    return start
+            elif unwrapper.starts_record(self.importer, line):
+                is_clear = unwrapper.lines_to_finish([held, block[:start]], [line]) == 0
+                return start if is_clear else None
             end = start
         return None
 
     def _from_records(
-        self, block: bytes, parser: RecordParser, wanted: Sequence[int]
+        self, original: bytes, parser: RecordParser, wanted: Sequence[int]
     ) -> Iterator[Batch]:
         """Make batches of a block of whole records. One that the parser declines goes to `read`."""
-        first, size = self.line, count_lines(block)
-        found = None if true_text.has_marks(block) else parser(block)
-        if found is None:
-            yield from self._read([block])
+        first, size = self.line, count_lines(original)
+        with_time = self._has_wrapper_time and self._width - 1 in wanted
+        within: Unwrapped | None = Unwrapped(original, [], ())
+        if self._unwrapper:
+            within = self._unwrapper.unwrap_all(original, with_time)
+        found = parser(within.block) if within and not true_text.has_marks(original) else None
+        if within is None or found is None:
+            yield from self._read([original])
             self.line = first + size
             return
+        block = within.block
         columns, further = found
         lines = cache(lambda: wire.split_lines(block))
+        originals = cache(lambda: wire.split_lines(original))
 
         @cache
         def starts() -> list[int]:
@@ -477,11 +492,14 @@ class Parser:
                 self.task.tally.counters[ESCAPED] += separators
             for column, position in zip(columns, wanted, strict=False):
                 column[index] = true_text.mark(row[position])
+        if with_time:
+            columns.append([within.times[start] for start in starts()[:-1]])
         self.line = first + size
         self.task.tally.counts[PARSED, self.source] += size
 
         def origin(index: int) -> tuple[int, str]:
-            return first + starts()[index], lines()[starts()[index]] + further[index]
+            start, end = starts()[index : index + 2]
+            return first + start, "\n".join(originals()[start:end])
 
         yield self._column_batch(columns, wanted, origin)
 

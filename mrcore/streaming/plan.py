@@ -8,6 +8,7 @@ from mrcore.model.conditions import Condition, asked_values
 from mrcore.model.derived import POSITION as POSITION
 from mrcore.model.derived import Derived
 from mrcore.model.importer import Format
+from mrcore.streaming.unwrapping import RecordFinder, record_finder
 
 # The position of a stored field, or the name of a derived one.
 Key = int | str
@@ -36,6 +37,10 @@ class Layout(NamedTuple):
     def splittable(self) -> bool:
         """Whether a reader can start at any line of a file."""
         return self.format.is_splittable(self.columns) if self.format else self.parts is None
+
+    def record_finder(self, modified: float | None) -> RecordFinder | None:
+        """Return a function that says where a file can be cut, though it is not `splittable`."""
+        return record_finder(self.format, self.columns, modified) if self.format else None
 
     @property
     def stored(self) -> bool:

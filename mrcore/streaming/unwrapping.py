@@ -1,15 +1,35 @@
 """Take a wrapper off the lines of a log: one line at a time, or a block at once."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import islice
+from typing import Any, NamedTuple
 
 from mrcore.model import true_text, wire
 from mrcore.model.block_parsing import BlockParser, count_lines, declined_lines, lines_with
 from mrcore.model.capabilities import capability
-from mrcore.model.importer import Importer, block_parser_of, reads_by_line
+from mrcore.model.importer import Format, Importer, block_parser_of, preset, reads_by_line
 
 # The field in which a wrapper keeps the time of its line.
 _TIMESTAMP = "timestamp"
+# How far a record's start is looked for, from a place to cut a file.
+_MOST_BLOCKS_SEARCHED = 8
+
+# An importer's `record_start`.
+RecordFinder = Callable[[Iterator[bytes], Iterator[bytes]], tuple[int, object] | None]
+
+
+class Unwrapped(NamedTuple):
+    """The lines within a block, with a blank for each one that was declined, and their times."""
+
+    block: bytes
+    declined: list[int]
+    times: Sequence[str]
+
+
+class _NeedsEarlierLines(Exception):
+    """An importer cannot start at a record without the lines before it."""
 
 
 class Unwrapper:
@@ -20,6 +40,7 @@ class Unwrapper:
         names = wrapper.names
         self._payload = names.index(wrapper.payload)
         self._timestamp = names.index(_TIMESTAMP) if _TIMESTAMP in names else None
+        self._parser = cache(self._own_parser)
 
     def line(self, row: Sequence[str]) -> str:
         """Return the line within a record."""
@@ -35,38 +56,87 @@ class Unwrapper:
         while self.wrapper.inside_record and (block := next(rest, None)) is not None:
             yield block
 
-    def block_parser(self, inner: BlockParser | None, with_time: bool) -> BlockParser | None:
-        """Return a parser of wrapped blocks: the `inner` parser's columns, and then the time."""
+    def unwrap(self, block: bytes, with_time: bool = False) -> Unwrapped | None:
+        """Take the wrapper off a block. Return None if that must be done a line at a time."""
         positions = [self._payload]
         if with_time and self._timestamp is not None:
             positions.append(self._timestamp)
-        outer = self._own_parser(sorted(positions))
-        if outer is None or inner is None:
+        outer = self._parser(*sorted(positions))
+        found = outer(block) if outer else None
+        if found is None:
+            return None
+        by_position = dict(zip(sorted(positions), found, strict=True))
+        declined = declined_lines(found[0])
+        lines = self._texts(by_position[self._payload], declined, "unwrapped")
+        within = wire.encode("\n".join([*lines, ""]))
+        if count_lines(within) != len(lines) or true_text.has_marks(within):
+            return None
+        times: Sequence[str] = ()
+        if with_time:
+            timestamps = by_position[positions[-1]] if positions[1:] else [""] * len(lines)
+            times = self._texts(timestamps, declined, "dated")
+        return Unwrapped(within, declined, times)
+
+    def unwrap_all(self, block: bytes, with_time: bool = False) -> Unwrapped | None:
+        """Do as `unwrap` does, but return None if any line is declined."""
+        is_plain = block.endswith(b"\n") and b"\r" not in block
+        found = self.unwrap(block, with_time) if is_plain else None
+        return None if found is None or found.declined else found
+
+    def block_parser(self, inner: BlockParser | None, with_time: bool) -> BlockParser | None:
+        """Return a parser of wrapped blocks: the `inner` parser's columns, and then the time."""
+        if inner is None or self._parser(self._payload) is None:
             return None
 
         def parse(block: bytes) -> list[Any] | None:
-            found = outer(block)
-            if found is None:
-                return None
-            by_position = dict(zip(sorted(positions), found, strict=True))
-            declined = declined_lines(found[0])
-            lines = self._texts(by_position[self._payload], declined, "unwrapped")
-            within = wire.encode("\n".join([*lines, ""]))
-            is_plain = count_lines(within) == len(lines) and not true_text.has_marks(within)
-            parsed = inner(within) if is_plain else None
-            if parsed is None:
+            within = self.unwrap(block, with_time)
+            parsed = inner(within.block) if within else None
+            if within is None or parsed is None:
                 return None
             columns: list[Any] = [list(parsed[0]), *parsed[1:]]
-            for index in (*declined, *lines_with(within, b"\t\r")):
+            for index in (*within.declined, *lines_with(within.block, b"\t\r")):
                 columns[0][index] = None
-            if with_time:
-                timestamps = by_position[positions[-1]] if positions[1:] else [""] * len(lines)
-                columns.append(self._texts(timestamps, declined, "dated"))
-            return columns
+            return [*columns, within.times] if with_time else columns
 
         return parse
 
-    def _own_parser(self, wanted: Sequence[int]) -> BlockParser | None:
+    def starts_record(self, inner: Importer, line: bytes) -> bool:
+        """Tell whether a wrapped line starts a record that the `inner` importer can read alone."""
+        if reads_by_line(self.wrapper) and not self.wrapper.splittable:
+            return False  # It keeps a state, so it must get its lines in order.
+        within = self.unwrap_all(line)
+        if within is None:
+            return False
+        try:
+            return inner.record_start(iter(_refuse, b""), iter([within.block])) == (0, None)
+        except _NeedsEarlierLines:
+            return False
+
+    def lines_to_finish(self, before: Iterable[bytes], after: Iterable[bytes]) -> int | None:
+        """Return how many lines of `after` the wrapper needs to end the lines that it has begun."""
+        if reads_by_line(self.wrapper):
+            return 0
+        found = self.wrapper.record_start(iter(before), iter(after))
+        return found[0] if found else None
+
+    def record_start(
+        self, inner: Importer, before: Iterator[bytes], after: Iterator[bytes]
+    ) -> tuple[int, object] | None:
+        """Find a line at which both the wrapper and the `inner` importer start a record."""
+        lines = io.BytesIO(b"".join(islice(after, _MOST_BLOCKS_SEARCHED))).readlines()
+        passed = 0
+        while passed < len(lines):
+            more = self.lines_to_finish(before, map(lines.__getitem__, range(passed, len(lines))))
+            if more is None:
+                return None
+            passed += more
+            if passed < len(lines) and self.starts_record(inner, lines[passed]):
+                return passed, None
+            before = iter(lines[passed : passed + 1])
+            passed += 1
+        return None
+
+    def _own_parser(self, *wanted: int) -> BlockParser | None:
         if reads_by_line(self.wrapper):
             return block_parser_of(self.wrapper, wanted)
         # A wrapper that joins lines declines each block in which it would.
@@ -84,3 +154,25 @@ class Unwrapper:
             return column
         convert: Callable[[str], str] = getattr(self.wrapper, method)
         return list(map(convert, column))
+
+
+def record_finder(
+    format: Format, names: tuple[str, ...], modified: float | None
+) -> RecordFinder | None:
+    """Return a function that says where a file which is not `splittable` can be cut, if any."""
+    if format.is_binary or format.options["encoding"] != "utf-8":
+        return None
+    importer = format.build(names)
+    wrapper = format.wrapper.build() if format.wrapper else None
+    unsplittable = [each for each in (importer, wrapper) if each and not each.splittable]
+    for each in unsplittable:
+        preset(each, "file_modified", modified)
+        if not capability(each, "record_start", ("read",)):
+            return None
+    if wrapper is None or importer.splittable:
+        return unsplittable[0].record_start if unsplittable else None
+    return partial(Unwrapper(wrapper).record_start, importer)
+
+
+def _refuse() -> bytes:
+    raise _NeedsEarlierLines

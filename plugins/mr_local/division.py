@@ -1,12 +1,11 @@
 """Divide input files among map tasks."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
 import attrs
 
-from mrcore import Importer
 from mrcore.model import wire
 from mrcore.seams import Layout, Split, Step
 
@@ -58,8 +57,8 @@ def _cut(split: Split, layout: Layout, first: int, share: int) -> Iterator[Split
     """Cut a split between records: after about `first` bytes, and then after each `share`."""
     finder = None
     if not layout.splittable:
-        if layout.format and not split.start:
-            finder = layout.format.record_finder(layout.columns, split.file.modified)
+        if not split.start:
+            finder = layout.record_finder(split.file.modified)
         if finder is None:
             yield split
             return
@@ -78,7 +77,7 @@ def _cut(split: Split, layout: Layout, first: int, share: int) -> Iterator[Split
 
 
 def _next_record(
-    split: Split, finder: Importer, start: int, place: int
+    split: Split, finder: Callable[..., tuple[int, object] | None], start: int, place: int
 ) -> tuple[int | None, object]:
     """Return the offset of a record at or after `place`, if any, and the importer's state there."""
     most = None if split.store.name == "file" else _MOST_FETCHED
@@ -87,7 +86,7 @@ def _next_record(
         closing(_blocks(split, place, split.file.size, None)) as after,
     ):
         try:
-            found = finder.record_start(before, after)
+            found = finder(before, after)
         except (_TooFar, wire.LineTooLong):
             found = None
     if found is None:

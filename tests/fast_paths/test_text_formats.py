@@ -1,5 +1,6 @@
 """Block parsers, and files that are cut among tasks, give what `read` gives for the whole file."""
 
+import json
 import random
 from collections import Counter
 from pathlib import Path
@@ -16,6 +17,7 @@ from mr_local.division import Division, _cut, divide
 from mr_local.engine import LocalEngine
 from mr_predefined import AggregateReduce, Count, PickMap
 from mrcore import Job, WrongFormat
+from mrcore.model.derived import WRAPPER_TIME
 from mrcore.model.importer import Format, block_parser_of, record_parser_of
 from mrcore.registry.loading import Registry
 from mrcore.run.formats import resolve
@@ -99,6 +101,30 @@ LOGS = {
     "elb": ("aws-elb", lines_of("data/elb.log")),
     "s3": ("aws-s3", lines_of("data/s3.log")),
 }
+TIME = "2024-03-03T10:00:0{}.100000000Z"
+TRACED = [*programs("python.log", "log4j.log"), "\tat a.b(C.java:1)", "", "10:15:30 WARN a\tb"]
+
+
+def wrapped(wrapper, lines):
+    """Yield the lines as a wrapper logs them. A runtime cuts a few, with another line between."""
+    for number, line in enumerate(lines):
+        time = TIME.format(number % 10)
+        parts = [("stdout", "F", line)]
+        if number % 23 == 22 and wrapper in ("cri", "docker"):
+            parts = [("stdout", "P", line[:30]), ("stderr", "F", line), ("stdout", "F", line[30:])]
+        for stream, tag, text in parts:
+            entry = {"log": text + "\n" * (tag == "F"), "stream": stream, "time": time}
+            yield {
+                "cri": f"{time} {stream} {tag} {text}",
+                "docker": json.dumps(entry),
+                "kubectl": f"[pod/web/shop] {time} {text}",
+                "compose": f"web-1  | {time} {text}",
+                "syslog": f"{time} web1 shop[41]: {text}",
+            }[wrapper]
+
+
+WRAPPERS = ("cri", "docker", "kubectl", "compose", "syslog")
+LOGS |= {f"app-in-{w}": (f"app(unwrap={w!r})", list(wrapped(w, TRACED))) for w in WRAPPERS}
 # Files of these are never cut among tasks.
 WHOLE = {
     "iis": ("w3c", IIS + [line for line in IIS if not line.startswith("#")][-1:] * 30),
@@ -134,7 +160,8 @@ def prepared(name, data):
     importer, lines = ALL[name]
     format = resolve(importer, None, REGISTRY) if isinstance(importer, str) else Format.of(importer)
     sample = lines[:2] if name.startswith(("csv-", "tsv")) or name == "csv" else lines
-    layout = Layout((*format.build().field_names(iter(sample)), *format.file_fields), format=format)
+    added = [WRAPPER_TIME] if format.wrapper else format.file_fields
+    layout = Layout((*format.build().field_names(iter(sample)), *added), format=format)
     Path("log").write_bytes(data)
     file = StoredFile(str(Path("log").resolve()), len(data), modified=1.71e9)
     return Split(LocalStore({}), file), layout
@@ -193,6 +220,7 @@ def test_a_file_that_is_cut_gives_the_same_records(name):
         *((name, LOGS[name][1][0]) for name in ("syslog-years", "rfc5424", "regex", "text")),
         *((name, LOGS[name][1][0]) for name in ("nginx-error", "apache-error")),
         *((name, LOGS[name][1][0]) for name in ("csvlog", "envoy", "istio", "alb", "elb", "s3")),
+        *((f"app-in-{name}", LOGS[f"app-in-{name}"][1][0]) for name in WRAPPERS),
         ("haproxy", LOGS["haproxy"][1][-1]),
         ("flow", LOGS["flow"][1][1]),
     ],
@@ -217,6 +245,15 @@ def test_the_rows_of_a_table_are_parsed_in_blocks(name):
     batches = split.batches(layout, [0], Task({}, None, 64_000, lambda lines: None))
     in_blocks = [batch for batch in batches if isinstance(batch, parsing._ColumnBatch)]
     assert sum(len(batch.cut([0])[0].columns[0]) for batch in in_blocks) > 1500
+
+
+@pytest.mark.parametrize("format", ["csv", "mysql-slow", "syslog(year=2023)"])
+def test_a_wrapped_file_stays_whole_if_its_format_needs_the_earlier_lines(format):
+    lines = list(wrapped("cri", LOGS[format.partition("(")[0].removesuffix("-slow")][1]))
+    format = resolve(format, None, REGISTRY)._replace(wrapper=resolve("cri", None, REGISTRY))
+    split, _ = prepared("text", "\n".join(lines * 20).encode())
+    layout = Layout(("a", "b"), format=format)
+    assert len(list(_cut(split, layout, split.size // 9, split.size // 7))) == 1
 
 
 def test_an_open_quote_is_named_by_its_line_after_blocks_of_rows():
