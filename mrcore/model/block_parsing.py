@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import chain, count
-from typing import Any
+from itertools import chain, compress, count
+from typing import Any, NamedTuple
 
 from mrcore.model import wire
 
@@ -14,6 +14,21 @@ BlockParser = Callable[[bytes], Sequence[Sequence[str | None]] | None]
 # From a block that starts and ends with a record to the wanted columns of the records' first lines,
 # and the further lines of each record, with a LF before each line. It returns None to decline.
 RecordParser = Callable[[bytes], tuple[list[list[str]], list[str]] | None]
+
+
+class Entries(NamedTuple):
+    """The records at the start of a block, each of which takes one or more whole lines."""
+
+    # The lines of each record, without the last LF.
+    texts: Sequence[bytes]
+    # The wanted columns. None in the first leaves a record to `row`, as one with a TAB must be.
+    columns: Sequence[Sequence[str | None]]
+    # Gives all the fields of a record, by its index.
+    row: Callable[[int], Sequence[str]]
+
+
+# From a block that starts with a record to its first records, or to None to decline.
+EntryParser = Callable[[bytes], Entries | None]
 
 _CLASS = r"\[\^?\]?(?:\\.|[^\]\\])*\]"
 _PLAIN_TEXT = r"(?:[\w ,:;/\"'=<>@#%&!~-]|\\[^\w\n])+"
@@ -171,6 +186,22 @@ class PatternParser:
         fullmatch = self._one_line.fullmatch
         matches = [fullmatch(line) if line else None for line in text.split("\n")[:-1]]
         return [[match and (match[group] or "") for match in matches] for group in self._groups]
+
+
+def entries_of(
+    texts: Sequence[bytes], fields: Sequence[Sequence[str]], wanted: Sequence[int]
+) -> Entries:
+    """Make entries, given a column for each of their fields."""
+    columns: list[list[str | None]] = [list(fields[position]) for position in wanted]
+    for values in fields:
+        if _has_separators("".join(values)):
+            for index in compress(count(), map(_has_separators, values)):
+                columns[0][index] = None
+    return Entries(texts, columns, lambda index: [values[index] for values in fields])
+
+
+def _has_separators(text: str) -> bool:
+    return "\t" in text or "\n" in text or "\r" in text
 
 
 def count_lines(block: bytes) -> int:

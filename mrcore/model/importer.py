@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import attrs
 
 from mrcore.errors import MRError, UsageError
-from mrcore.model.block_parsing import BlockParser, LinePattern, RecordParser
+from mrcore.model.block_parsing import BlockParser, EntryParser, LinePattern, RecordParser
 from mrcore.model.capabilities import capability
 from mrcore.model.derived import FILE_DATE, WRAPPER_TIME, Derived
 from mrcore.model.table_parsing import TableParser
@@ -97,7 +97,7 @@ class Importer:
     split_state = None  # type: Any
 
     # These four are internal, for the built-in formats.
-    # For a wrapper whose `read` joins lines: whether it now holds a part, and waits for the rest.
+    # Whether `read` holds some of the lines that it has taken, such as the first part of a line.
     inside_record = False
     # Whether `parse` reads any key that is put among the `names`, as from JSON.
     reads_any_key = False
@@ -245,6 +245,14 @@ class Importer:
         """
         return None
 
+    def entry_parser(self, wanted: Sequence[int]) -> EntryParser | None:
+        """Override to parse many records at once, where `read` does more than to join lines.
+
+        If `read` looks ahead, the parser gets the lines from one `record_start` to another, and
+        takes all or none. Otherwise it gets those after an item, unless `inside_record` is set.
+        """
+        return None
+
     def join_lines(self, record: Sequence[str], further: str) -> Sequence[str]:
         """Return a record with its further lines, each of which has a LF before it."""
         raise NotImplementedError
@@ -284,6 +292,13 @@ def record_parser_of(importer: Importer, wanted: Sequence[int]) -> RecordParser 
     """Return the parser of multi-line records that an importer offers."""
     offer = capability(importer, "record_parser", _READING_METHODS)
     parser: RecordParser | None = offer(wanted) if offer else None
+    return parser
+
+
+def entry_parser_of(importer: Importer, wanted: Sequence[int]) -> EntryParser | None:
+    """Return the parser of entries that an importer offers."""
+    offer = capability(importer, "entry_parser", _READING_METHODS)
+    parser: EntryParser | None = offer(wanted) if offer else None
     return parser
 
 

@@ -2,14 +2,14 @@
 
 There are three ways, which give the same records. A block parser cuts the wanted columns from many
 lines at once. `parse` takes one line, and gets the lines that a block parser declines. `read` is
-for records that span lines, and a record parser is its block parser.
+for records that span lines, and a record parser or an entry parser is its block parser.
 """
 
 import io
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import accumulate, chain, compress, count
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from mrcore.errors import MRError, WrongFormat, printable, user_traceback
 from mrcore.model import true_text, wire
 from mrcore.model.block_parsing import (
     BlockParser,
+    EntryParser,
     PatternParser,
     RecordParser,
     count_lines,
@@ -29,6 +30,7 @@ from mrcore.model.importer import (
     Importer,
     Unparsable,
     block_parser_of,
+    entry_parser_of,
     preset,
     reads_by_line,
     record_parser_of,
@@ -50,6 +52,8 @@ _LONGEST_RECORD_HELD = 1 << 20
 _Line = tuple[int, str, str]
 # A record from `read`, with its first line's number and its text.
 _Record = tuple[int, Sequence[str], str]
+# Parses the start of a block. Returns how many bytes it took, which may be none, and their batches.
+_Take = Callable[[bytes], tuple[int, Iterable[Batch]]]
 
 
 class Text(NamedTuple):
@@ -164,7 +168,7 @@ class Parser:
             columns = None
             if blocks_to_skip:
                 blocks_to_skip -= 1
-            elif block_parser and block.endswith(b"\n") and not true_text.has_marks(block):
+            elif block_parser and _is_plain(block):
                 if can_parse_twice and was_regular and self.task.filter_columns:
                     batch = self._filter_batch(block)
                     if batch:
@@ -255,13 +259,7 @@ class Parser:
             owner = type(self.importer).__name__
             reason = f"the block parser of {owner} did not give {width} columns of {lines} lines"
             raise self.text.failure(self.line, reason)
-        try:
-            text = "\0".join(["\0".join(filter(None, column)) for column in columns])
-        except TypeError:
-            return False  # A value that is not text yet.
-        if "\t" in text or "\n" in text or "\r" in text or true_text.MARK in text:
-            return False
-        return text.isascii() or wire.decode(wire.encode(text)) == text
+        return not _needs_escaping(columns)
 
     def _from_columns(
         self, block: bytes, columns: list[list[Any]], wanted: Sequence[int]
@@ -373,33 +371,51 @@ class Parser:
         if wanted[0] >= width:
             wanted = [0, *wanted]  # A parser gives at least one column.
         own = [position for position in wanted if position < width]
-        table_parser = None if self._unwrapper else block_parser_of(self.importer, own)
-        if table_parser:
-            yield from self._parse_table(table_parser, wanted)
-            return
-        parser = record_parser_of(self.importer, own)
+        importer = self.importer
+        if not self._unwrapper:
+            if table_parser := block_parser_of(importer, own):
+                return self._between_items(partial(self._take_rows, table_parser, wanted))
+            if entry_parser := entry_parser_of(importer, own):
+                take = partial(self._take_entries, entry_parser, wanted)
+                return (self._between_starts if importer.looks_ahead else self._between_items)(take)
+        if record_parser := record_parser_of(importer, own):
+            return self._between_starts(partial(self._take_records, record_parser, wanted))
+        return self._read()
+
+    def _between_starts(self, take: _Take) -> Iterator[Batch]:
+        """Offer blocks of whole records. Each one that is declined gets a `read` of its own."""
         blocks = iter(self.text.blocks)
         # The last record so far, which may go on in the next block.
         held = b""
-        if parser:
-            for block in blocks:
-                start = self._last_record_start(held, block)
-                if start is None:
-                    held += block
-                    if len(held) > _LONGEST_RECORD_HELD:
-                        break
-                    continue
-                whole, held = held + block[:start], block[start:]
-                if whole:
-                    yield from self._from_records(whole, parser, wanted)
+        for block in blocks:
+            start = self._last_record_start(held, block)
+            if start is None:
+                held += block
+                if len(held) > _LONGEST_RECORD_HELD:
+                    break
+                continue
+            whole, held = held + block[:start], block[start:]
+            if whole:
+                end = self.line + count_lines(whole)
+                size, batches = take(whole) if _is_plain(whole) else (0, ())
+                yield from batches if size else self._read([whole])
+                self.line = end
         yield from self._read(chain([held], blocks))
 
-    def _parse_table(self, parser: BlockParser, wanted: Sequence[int]) -> Iterator[Batch]:
-        """Offer the parser each block that starts with a row. One `read` gets all other lines."""
-        blocks = _first_line_apart(self.text.blocks)
+    def _between_items(self, take: _Take) -> Iterator[Batch]:
+        """Offer the lines that follow an item of `read`. One `read` gets all that are not taken."""
+        blocks = filter(None, self.text.blocks)
+        rest = io.BytesIO()
         unread: deque[_Line] = deque()
-        next_line = self.line
+        next_line = last_item = self.line
         passed_over = 0
+
+        def more(read: Callable[[io.BytesIO], bytes]) -> bytes:
+            nonlocal rest
+            if found := read(rest):
+                return found
+            rest = io.BytesIO(next(blocks, b""))
+            return read(rest)
 
         def leave_to_read(block: bytes) -> None:
             nonlocal next_line
@@ -411,8 +427,7 @@ class Parser:
             while unread:
                 yield unread.popleft()
                 if not unread:
-                    # A row goes on in the next block.
-                    leave_to_read(next(blocks, b""))
+                    leave_to_read(more(io.BytesIO.readline))
 
         items = self._items(self.importer, self.format, lines())
 
@@ -420,22 +435,57 @@ class Parser:
             for item in items:
                 if item:
                     yield item
-                if not unread:
+                if not unread and not self.importer.inside_record:
                     return
 
-        for block in blocks:
-            is_plain = block.endswith(b"\n") and not true_text.has_marks(block)
-            columns: Any = parser(block) if is_plain else None
-            if columns is None:
-                leave_to_read(block)
+        # The first line is often a header, so it is offered alone.
+        for block in chain([more(io.BytesIO.readline)], iter(lambda: more(io.BytesIO.read), b"")):
+            size, batches = take(block) if _is_plain(block) else (0, ())
+            yield from batches
+            passed_over += self.line - next_line
+            preset(self.importer, "lines_passed_over", passed_over)
+            next_line = self.line
+            if size < len(block):
+                leave_to_read(block[size:])
                 yield from self._batched(records_left())
-                self.line = next_line
-            else:
-                next_line += len(columns[0])
-                passed_over += len(columns[0])
-                preset(self.importer, "lines_passed_over", passed_over)
-                yield from self._from_columns(block, columns, wanted)
+                last_item, self.line = self.line, next_line
+        self.line = last_item  # An item that takes no line has the number of the one before.
         yield from self._batched(filter(None, items))
+
+    def _take_rows(
+        self, parser: BlockParser, wanted: Sequence[int], block: bytes
+    ) -> tuple[int, Iterable[Batch]]:
+        """Take a block of a table, if it has a row on each line."""
+        columns: Any = parser(block)
+        if columns is None:
+            return 0, ()
+        return len(block), self._from_columns(block, columns, wanted)
+
+    def _take_entries(
+        self, parser: EntryParser, wanted: Sequence[int], block: bytes
+    ) -> tuple[int, Iterable[Batch]]:
+        """Take the records that an entry parser finds at the start of a block."""
+        found = parser(block)
+        if found is None:
+            return 0, ()
+        first, texts = self.line, found.texts
+        columns: list[list[Any]] = list(map(list, found.columns))
+        left = range(len(texts)) if _needs_escaping(columns) else declined_lines(columns[0])
+        for index in left:
+            row = found.row(index)
+            if separators := wire.count_separators("".join(row)):
+                self.task.tally.counters[ESCAPED] += separators
+            for column, position in zip(columns, wanted, strict=False):
+                column[index] = true_text.mark(row[position])
+        size = sum(map(len, texts)) + len(texts)
+        self.line += count_lines(block[:size])
+        self.task.tally.counts[PARSED, self.source] += self.line - first
+        starts = cache(lambda: list(accumulate((t.count(b"\n") + 1 for t in texts), initial=first)))
+
+        def origin(index: int) -> tuple[int, str]:
+            return starts()[index], wire.decode(texts[index])
+
+        return size, [self._column_batch(columns, wanted, origin)]
 
     def _last_record_start(self, held: bytes, block: bytes) -> int | None:
         """Return the offset of the last line of a block that starts a record."""
@@ -453,20 +503,18 @@ class Parser:
             end = start
         return None
 
-    def _from_records(
-        self, original: bytes, parser: RecordParser, wanted: Sequence[int]
-    ) -> Iterator[Batch]:
-        """Make batches of a block of whole records. One that the parser declines goes to `read`."""
+    def _take_records(
+        self, parser: RecordParser, wanted: Sequence[int], original: bytes
+    ) -> tuple[int, Iterable[Batch]]:
+        """Take a block of whole records, whose further lines join their first."""
         first, size = self.line, count_lines(original)
         with_time = self._has_wrapper_time and self._width - 1 in wanted
         within: Unwrapped | None = Unwrapped(original, [], ())
         if self._unwrapper:
             within = self._unwrapper.unwrap_all(original, with_time)
-        found = parser(within.block) if within and not true_text.has_marks(original) else None
+        found = parser(within.block) if within else None
         if within is None or found is None:
-            yield from self._read([original])
-            self.line = first + size
-            return
+            return 0, ()
         block = within.block
         columns, further = found
         lines = cache(lambda: wire.split_lines(block))
@@ -494,14 +542,13 @@ class Parser:
                 column[index] = true_text.mark(row[position])
         if with_time:
             columns.append([within.times[start] for start in starts()[:-1]])
-        self.line = first + size
         self.task.tally.counts[PARSED, self.source] += size
 
         def origin(index: int) -> tuple[int, str]:
             start, end = starts()[index : index + 2]
             return first + start, "\n".join(originals()[start:end])
 
-        yield self._column_batch(columns, wanted, origin)
+        return len(original), [self._column_batch(columns, wanted, origin)]
 
     def _read(self, blocks: Iterable[bytes] | None = None) -> Iterator[Batch]:
         """Make batches of what the importer's `read` yields."""
@@ -616,11 +663,19 @@ class Parser:
         return parsed
 
 
-def _first_line_apart(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Yield the blocks that are not empty, with the first line, often a header, as its own."""
-    blocks = filter(None, blocks)
-    first, line_end, rest = next(blocks, b"").partition(b"\n")
-    yield from filter(None, chain([first + line_end, rest], blocks))
+def _is_plain(block: bytes) -> bool:
+    """Tell whether a block may be offered to a parser."""
+    return block.endswith(b"\n") and not true_text.has_marks(block)
+
+
+def _needs_escaping(columns: list[list[Any]]) -> bool:
+    try:
+        text = "\0".join(["\0".join(filter(None, column)) for column in columns])
+    except TypeError:
+        return True  # A value that is not text yet.
+    if "\t" in text or "\n" in text or "\r" in text or true_text.MARK in text:
+        return True
+    return not text.isascii() and wire.decode(wire.encode(text)) != text
 
 
 class _ColumnBatch(Batch):

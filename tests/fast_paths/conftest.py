@@ -96,7 +96,8 @@ def agree(monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(map_task, "STRATEGIES", [CallPerRecord])
-            patch.setattr(parsing, "block_parser_of", lambda *arguments: None)
+            for kind in ("block", "record", "entry"):
+                patch.setattr(parsing, f"{kind}_parser_of", lambda *arguments: None)
             patch.setattr(BoundField, "values", _one_by_one)
             patch.setattr(collector, "batch_method", lambda *arguments: None)
             reference = _outcome(job, settings)

@@ -4,12 +4,14 @@ import json
 import random
 from collections import Counter
 from pathlib import Path
+from textwrap import indent
 
 import pytest
 
 from mr_arrow.shortcut import ArrowShortcut
 from mr_importers import ApacheError, Csv, Envoy, NginxError, Regex, Syslog, Text, Tsv
 from mr_importers.apps.app import App
+from mr_importers.apps.jsonl import _LateBlockParser
 from mr_importers.system.mysql_slow import MysqlSlow
 from mr_importers.system.postgres import Postgres
 from mr_importers.system.vpc_flow import AwsVpcFlow
@@ -18,7 +20,7 @@ from mr_local.engine import LocalEngine
 from mr_predefined import AggregateReduce, Count, PickMap
 from mrcore import Job, WrongFormat
 from mrcore.model.derived import WRAPPER_TIME
-from mrcore.model.importer import Format, block_parser_of, record_parser_of
+from mrcore.model.importer import Format, block_parser_of, entry_parser_of, record_parser_of
 from mrcore.registry.loading import Registry
 from mrcore.run.formats import resolve
 from mrcore.storage.local_files import LocalStore
@@ -125,21 +127,60 @@ def wrapped(wrapper, lines):
 
 WRAPPERS = ("cri", "docker", "kubectl", "compose", "syslog")
 LOGS |= {f"app-in-{w}": (f"app(unwrap={w!r})", list(wrapped(w, TRACED))) for w in WRAPPERS}
+LOGS |= {name: (name, list(wrapped(name, TRACED))) for name in ("cri", "docker")}
+SLOW_QUERY = [
+    "# Time: 2024-03-03T10:15:30.123456Z",
+    "# User@Host: app[app] @ localhost []  Id:    15",
+    "# Query_time: 0.068000  Lock_time: 0.000100 Rows_sent: 1  Rows_examined: 15",
+    "SET timestamp=1709460930;",
+    "SELECT 1;",
+]
+MARIADB_QUERY = [
+    "# Time: 240303 10:15:30",
+    "# User@Host: app[app] @  [10.0.0.1]",
+    "# Thread_id: 8  Schema:   QC_hit: No",
+    "# Query_time: 0.2  Lock_time: 0.1  Rows_sent: 1  Rows_examined: 0",
+    "# Rows_affected: 0  Bytes_sent: 64",
+    "use `shop`;",
+    "SET timestamp=1709460930;",
+    "SELECT\n\t2;\n",
+]
+QUERIES = [
+    *["\n".join(SLOW_QUERY)] * 3,
+    "\n".join(SLOW_QUERY[1:]),
+    "\n".join([*SLOW_QUERY[:3], "use crm;", *SLOW_QUERY[3:]]),
+    "\n".join(MARIADB_QUERY),
+    "\n".join(MARIADB_QUERY[1:]).replace("Schema: ", "Schema: hr"),
+]
+LOGS["mysql-usual"] = (MysqlSlow(), [*QUERIES * 5, "use hr;", "Tcp port: 1", SLOW_QUERY[0]])
+OBJECTS = [
+    *[{"a": 1, "b": "é {", "c": {"d": 0.5}}, {"a": None, "b": 'x "y"'}, {"c": {}}] * 5,
+    {"a": [{"e": 1}, {"e": 2}], "b": "x\ny"},
+]
+COMPACT = [json.dumps(each, ensure_ascii=False) for each in OBJECTS]
+INDENTED = [json.dumps(each, indent=1) for each in OBJECTS]
+JSON = {
+    "json-array": ("json", ["[", *[f"{text}," for text in COMPACT * 3], '{"a": 1}, {"a": 2},']),
+    "json-series": ("json", [*INDENTED, *COMPACT, *INDENTED, '{"new": 1}', "{} {", "}"]),
+    "json-within": ("json", ['{"items": [', *[indent(f"{text},", "  ") for text in INDENTED * 3]]),
+    "json-chosen": ("json(fields='a,b', array='.')", INDENTED),
+}
 # Files of these are never cut among tasks.
 WHOLE = {
     "iis": ("w3c", IIS + [line for line in IIS if not line.startswith("#")][-1:] * 30),
     "cloudfront": ("w3c", CLOUDFRONT + CLOUDFRONT[2:] * 9),
     "tsv-zeek": (Tsv(), ZEEK),
 }
-ALL = LOGS | WHOLE
+ALL = LOGS | WHOLE | JSON
 NO_BLOCK_PARSER = {
     "auto": "it hands each file to another format",
-    "cri": "it joins partial lines, so it has one only as a wrapper",
-    "docker": "it joins partial lines, so it has one only as a wrapper",
-    "json": "an array's elements are not lines",
-    "mysql-slow": "an entry has its fields on several lines, and inherits its database",
     "otlp": "one line holds many records",
 }
+
+
+@pytest.fixture(autouse=True)
+def json_in_blocks(monkeypatch):
+    monkeypatch.setattr(_LateBlockParser, "bytes_before_loading", 0)
 
 
 def made_up(seed, lines):
@@ -160,6 +201,7 @@ def prepared(name, data):
     importer, lines = ALL[name]
     format = resolve(importer, None, REGISTRY) if isinstance(importer, str) else Format.of(importer)
     sample = lines[:2] if name.startswith(("csv-", "tsv")) or name == "csv" else lines
+    sample = "\n".join(sample).split("\n")
     added = [WRAPPER_TIME] if format.wrapper else format.file_fields
     layout = Layout((*format.build().field_names(iter(sample)), *added), format=format)
     Path("log").write_bytes(data)
@@ -197,6 +239,7 @@ def test_a_block_parser_equals_the_reference(name, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(parsing, "block_parser_of", lambda *arguments: None)
             patch.setattr(parsing, "record_parser_of", lambda *arguments: None)
+            patch.setattr(parsing, "entry_parser_of", lambda *arguments: None)
             assert quick == outcome([split], layout, wanted), seed
 
 
@@ -256,6 +299,15 @@ def test_a_wrapped_file_stays_whole_if_its_format_needs_the_earlier_lines(format
     assert len(list(_cut(split, layout, split.size // 9, split.size // 7))) == 1
 
 
+@pytest.mark.parametrize("name", [*JSON, "mysql-usual", "cri", "docker"])
+def test_entries_are_parsed_in_blocks(name):
+    first, *lines = ALL[name][1][:7]
+    split, layout = prepared(name, "\n".join([first, *lines * 300, ""]).encode())
+    batches = split.batches(layout, [0], Task({}, None, 256_000, lambda lines: None))
+    in_blocks = [batch for batch in batches if isinstance(batch, parsing._ColumnBatch)]
+    assert sum(len(batch.cut([0])[0].columns[0]) for batch in in_blocks) > 1500
+
+
 def test_an_open_quote_is_named_by_its_line_after_blocks_of_rows():
     split, layout = prepared("csv", b"a,b\n" + b"1,2\n" * 2000 + b'3,"x\n4,5\n')
     with pytest.raises(WrongFormat, match="starts on line 2002 is never closed"):
@@ -270,7 +322,8 @@ def test_every_built_in_format_has_a_block_parser_or_a_reason():
         format = Format.of(entry.component(**options.get(name, {})))
         names = format.build().field_names(iter(LOGS["postgres"][1] if name == "postgres" else ()))
         importer = format.build(tuple(names) or ("a", "b"))
-        if not (block_parser_of(importer, [0]) or record_parser_of(importer, [0])):
+        offers = (block_parser_of, record_parser_of, entry_parser_of)
+        if not any(offer(importer, [0]) for offer in offers):
             lacking.add(name)
     assert lacking == NO_BLOCK_PARSER.keys()
 

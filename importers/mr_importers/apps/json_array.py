@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 import attrs
 
-from mr_importers.apps.json_values import decode
+from mr_importers.apps.json_values import decode, is_too_large
+from mr_importers.apps.jsonl import object_block_parser
 from mr_importers.apps.objects import SAMPLE_RECORDS, Objects
 from mr_importers.escapes import hide_escaped_quotes
 from mr_importers.sampling import Sample
 from mrcore import Unparsable, WrongFormat, format_option
+from mrcore.model import wire
+from mrcore.model.block_parsing import Entries, EntryParser, declined_lines
 
 # Bounded, since a pattern needs memory for each repeat of a group.
 _NO_BRACKETS = r'(?:[^"\[\]{}]+|"[^"]*"?){0,500}'
@@ -40,6 +43,7 @@ class Json(Objects):
     looks_ahead = False
     certainty = 2
     guesses = ({"array": _SERIES},)
+    _elements = None  # type: Elements | None
 
     array: str = attrs.field(
         default="",
@@ -49,19 +53,46 @@ class Json(Objects):
     )
 
     def read(self, lines: Iterator[str]) -> Iterator[Sequence[str] | Unparsable | None]:
-        elements = Elements(self.array)
+        elements = self._elements = Elements(self.array)
         for line in lines:
-            item = None
-            for item in elements.of(line):
-                yield self._record(item) if isinstance(item, str) else item
-            if item is None and not elements.inside_element:
+            items = elements.of(line)
+            item = next(items, None)
+            self.inside_record = elements.inside_element
+            if item is None and not self.inside_record:
                 yield None
+            while item is not None:
+                following = next(items, None)
+                self.inside_record = following is not None or elements.inside_element
+                yield self._record(item) if isinstance(item, str) else item
+                item = following
         if elements.inside_document:
             yield Unparsable("the file ends before its JSON does")
         elif elements.is_series:
             return
         elif elements.path is None and elements.documents > 1 and elements.has_other_keys:
             self.note(f"no array in the documents holds an object; {_SERIES_HINT}")
+
+    def entry_parser(self, wanted: Sequence[int]) -> EntryParser | None:
+        """Return a parser of objects that share no line with another."""
+        if type(self)._load is not Json._load:
+            return None
+        parser = object_block_parser(self, wanted)
+
+        def parse_entries(block: bytes) -> Entries | None:
+            if not (self._elements and self._elements.expects_element):
+                return None
+            texts = _object_texts(block)
+            objects = list(map(bytes.removesuffix, texts, repeat(b",")))
+            # A CR is white space, but like a line end it may not stand in a string.
+            lines = map(bytes.replace, objects, repeat(b"\n"), repeat(b"\r"))
+            columns = parser(b"\n".join([*lines, b""])) if texts else None
+            if columns is None or not all(map(bytes.endswith, objects, repeat(b"}"))):
+                return None
+            if not all(_is_plain_object(objects[index]) for index in declined_lines(columns[0])):
+                return None
+            return Entries(texts, columns, lambda index: self.parse(wire.decode(objects[index])))
+
+        return parse_entries
 
     def _record(self, element: str) -> Sequence[str] | Unparsable:
         try:
@@ -135,6 +166,20 @@ class Json(Objects):
         return self.certainty if has_time or self._sampled.documents > 1 else 0
 
 
+def _object_texts(block: bytes) -> list[bytes]:
+    """Cut a block before each line that opens an object as its first does, and drop the last."""
+    opening = re.match(rb"[ \t]*(?=\{)", block)
+    return re.split(rb"\n(?=%b\{)" % opening[0], block)[:-1] if opening else []
+
+
+def _is_plain_object(text: bytes) -> bool:
+    """Tell whether a text is strictly JSON, and small enough that `parse` will not refuse it."""
+    try:
+        return not is_too_large(text) and json.loads(wire.decode(text)) is not None
+    except ValueError:
+        return False
+
+
 def _is_an_object(line: str) -> bool:
     try:
         return isinstance(decode(line), dict)
@@ -172,6 +217,11 @@ class Elements:
     @property
     def inside_element(self) -> bool:
         return self._depth > 0 or bool(self._first)
+
+    @property
+    def expects_element(self) -> bool:
+        """Whether an object that came next would be a record."""
+        return (self.is_series or self._in_array) and not self._depth and self._first is None
 
     @property
     def inside_document(self) -> bool:

@@ -37,7 +37,7 @@ class JsonLines(Objects):
     def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
         if self.strip_syslog or type(self)._load is not JsonLines._load:
             return None
-        return _LateBlockParser(self.names, wanted, "chosen" if self.fields else "all")
+        return object_block_parser(self, wanted)
 
     def _load(self, line: str) -> dict[str, Any]:
         if self.strip_syslog:
@@ -56,6 +56,11 @@ class JsonLines(Objects):
         if sample[0].lstrip()[:1] not in ("[", "{") or sample[0][1:2].isalnum():
             return ""
         return "; the format json reads an array, and jq -c '.[]' turns one into lines"
+
+
+def object_block_parser(importer: Objects, wanted: Sequence[int]) -> BlockParser:
+    """Return a parser of an importer's fields, in lines that each hold a JSON object."""
+    return _LateBlockParser(importer.names, wanted, "chosen" if importer.fields else "all")
 
 
 def lenient_block_parser(names: Sequence[str]) -> BlockParser:

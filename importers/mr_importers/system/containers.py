@@ -14,7 +14,8 @@ from mr_fields import ISO_TIMESTAMP
 from mr_importers.sampling import Sample
 from mr_importers.system.syslog_header import is_cri
 from mrcore import Importer, LinePattern, Unparsable, WrongFormat, decode
-from mrcore.model.block_parsing import BlockParser
+from mrcore.model.block_parsing import BlockParser, Entries, EntryParser, entries_of
+from mrcore.model.capabilities import capability
 
 _LONGEST_LINE = 16 << 20
 _STREAMS = ("stdout", "stderr")
@@ -86,6 +87,19 @@ class _Runtime(Importer):
             yield timestamp, stream, text.removesuffix("\r")
         for stream, timestamp in timestamps.items():
             yield self._unfinished((timestamp, stream, begun[stream].getvalue()))
+
+    def entry_parser(self, wanted: Sequence[int]) -> EntryParser | None:
+        """Return a parser of the blocks in which no line is in parts."""
+        offer = capability(self, "block_parser", ("parse", "read"))
+        parser = offer(range(len(self.fields))) if offer else None
+        if parser is None or self.names != self.fields:
+            return None
+
+        def parse_entries(block: bytes) -> Entries | None:
+            found = None if b"\r" in block else parser(block)
+            return entries_of(block.split(b"\n")[:-1], found, wanted) if found else None
+
+        return parse_entries
 
     def record_start(
         self, before: Iterator[bytes], after: Iterator[bytes]
