@@ -35,6 +35,8 @@ class BoundField:
     def values(self, *columns: Sequence[str]) -> list[Any]:
         """Compute the field for many records, given a column for each field that it needs."""
         field = self.field
+        if self.parser and find_clock_column(columns):
+            return self.parser.parse_columns(*columns)
         if field.vector:
             values = list(field.vector(*self._arguments(columns)))
             if len(values) != len(columns[0]):
@@ -42,8 +44,6 @@ class BoundField:
             return values
         if field.time_unit and window_size(field.time_unit) > 1:
             return self._values_by_window(columns[0], window_size(field.time_unit))
-        if self.parser and find_clock_column(columns):
-            return self.parser.parse_columns(*columns)
         remaining = iter(columns)
         arguments = [next(remaining) if each is None else repeat(each) for each in self._options]
         return list(map(field.function, *arguments))

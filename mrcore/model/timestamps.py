@@ -124,6 +124,9 @@ class TimestampParser:
         if not any(notes.values()):
             return times
         noted = zip(times, map(notes.__getitem__, records), strict=True)
+        if all(notes.values()):
+            # This spares a call of Python code for each record.
+            return list(map(tuple.__new__, repeat(Noted), noted))
         return [Noted(time, note) if note else time for time, note in noted]
 
     def hour_start(self, texts: Sequence[str], field: int, clock: Clock) -> HourStart | None:

@@ -37,7 +37,7 @@ _ENTRY_COST = 200
 _FEW_ENTRIES = 4096
 # Conditions keep few records if that is less than one in so many.
 _FEW = 3
-# Inputs seldom repeat if so many in a row all differ.
+# Inputs seldom repeat if nearly all of so many in a row differ.
 _SAMPLED = 128
 _UNSEEN = object()
 
@@ -289,13 +289,14 @@ def _memo_of(field: BoundField) -> "_Memo":
     """Make a derived field's memo, whose input is the text or texts of the columns it needs."""
     if field.arity == 0:
         return _Memo(lambda nothing: field.value(), as_text=True)
+    has_vector = bool(field.field.vector or field.parser)
     if field.arity == 1:
-        has_vector = bool(field.field.vector or field.parser)
         return _Memo(field.value, field.values, as_text=True, is_quick=has_vector)
     return _Memo(
         lambda texts: field.value(*texts),
         lambda rows: field.values(*zip(*rows, strict=True)),
         as_text=True,
+        is_quick=has_vector,
     )
 
 
@@ -374,7 +375,7 @@ class _Memo:
 
     def apply(self, inputs: Sequence[Any]) -> list[Any]:
         """Return the result for each input. It is empty for one that is in `errors`."""
-        if self._is_quick and len(set(inputs[:_SAMPLED])) == _SAMPLED:
+        if self._is_quick and len(set(inputs[:_SAMPLED])) > _SAMPLED * 7 // 8:
             self.clear()
             return self._computed(list(inputs))
         # Where little repeats, as with timestamps, only a small table is worth its upkeep.
@@ -402,13 +403,17 @@ class _Memo:
     def _computed(self, inputs: list[Any]) -> list[Any]:
         """Return the results for these inputs, and keep their notes and errors."""
         text = "".join(inputs if isinstance(inputs[0], str) else map("".join, inputs))
-        arguments = list(map(_unmarked, inputs)) if true_text.MARK in text else inputs
+        arguments = _unmarked(inputs) if true_text.MARK in text else inputs
         try:
             values = self._vector(arguments)
         except Exception:
             values = list(map(self._value_or_error, inputs, arguments))
         kinds = set(map(type, values))
-        if Noted in kinds:
+        if kinds == {Noted}:
+            self.notes.update(zip(inputs, map(operator.itemgetter(1), values), strict=True))
+            values = list(map(operator.itemgetter(0), values))
+            kinds = set(map(type, values))
+        elif Noted in kinds:
             for position, value in enumerate(values):
                 if type(value) is Noted:
                     self.notes[inputs[position]] = value.note
@@ -431,10 +436,11 @@ class _Memo:
             return ""
 
 
-def _unmarked(input: str | tuple[str, ...]) -> str | tuple[str, ...]:
-    if isinstance(input, str):
-        return true_text.unmark(input)
-    return tuple(map(true_text.unmark, input))
+def _unmarked(inputs: list[Any]) -> list[Any]:
+    """Return the true form of each input: a text, or a tuple of them."""
+    if isinstance(inputs[0], str):
+        return list(map(true_text.unmark, inputs))
+    return [tuple(map(true_text.unmark, input)) for input in inputs]
 
 
 class BadRecordReporter:

@@ -32,14 +32,21 @@ def mr_fields(stored: Sequence[str], importer: Importer | None) -> list[Derived]
         ("severity", numbers),
         ("message", keys_of("message", stored)),
         ("message", [Key("line")] if has_whole_lines else []),
-        ("pattern", [Key("message", _pattern)]),
     ]
+    pattern = Derived(
+        "pattern",
+        ("message",),
+        _pattern,
+        help=_HELP["pattern"],
+        requires=_REQUIRES["pattern"],
+        vector=_patterns,
+    )
     fields = [from_keys(name, keys, _HELP[name], _REQUIRES[name]) for name, keys in sources if keys]
     return [
         Translated(*each, help=each.help, requires=each.requires)
         if each.name == "severity"
         else each
-        for each in fields
+        for each in [*fields, pattern]
     ]
 
 
@@ -48,3 +55,9 @@ def _pattern(message: str) -> str:
     from mr_fields.patterns import pattern_of
 
     return pattern_of(message)
+
+
+def _patterns(messages: Sequence[str]) -> list[str]:
+    from mr_fields.patterns import patterns_of
+
+    return patterns_of(messages)

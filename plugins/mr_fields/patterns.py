@@ -1,9 +1,13 @@
 """The pattern of a message: what is left when the parts that vary are masked."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
+from mr_fields.shapes import shapes_of
+
 _LONGEST = 2000
+_SHORT = 100
 # A path or a URL, or else a word with the marks that may stand inside an id or an address.
 _TOKEN = re.compile(
     r"""(?P<path>(?:\w{1,20}://|[A-Za-z]:\\|\\\\|~?/|\.\.?/)[^\s"'<>(),;\[\]{}]+)"""
@@ -26,8 +30,28 @@ _RUN = re.compile(
 def pattern_of(message: str) -> str:
     """Return a message's first line, with its numbers, ids, addresses and paths as `*`."""
     line = message.lstrip()[:_LONGEST].partition("\n")[0]
-    masked = _TOKEN.sub(_mask_token, " ".join(line.split()))
-    return _RUN.sub("*", masked)
+    masked = [_mask_short(text) if len(text) <= _SHORT else _mask(text) for text in line.split()]
+    return _RUN.sub("*", " ".join(masked))
+
+
+def patterns_of(messages: Sequence[str]) -> list[str]:
+    """Do as `pattern_of`, once for each shape. No rule tells one digit from another."""
+    shapes = shapes_of(messages)
+    known = {shape: pattern_of(shape) for shape in set(shapes)}
+    patterns = list(map(known.__getitem__, shapes))
+    if "0" not in "".join(known.values()):
+        return patterns
+    # The digits in the name of an exception are kept.
+    pairs = zip(messages, patterns, strict=True)
+    return [pattern_of(message) if "0" in pattern else pattern for message, pattern in pairs]
+
+
+def _mask(text: str) -> str:
+    """Mask the tokens of a text that has no spaces."""
+    return _TOKEN.sub(_mask_token, text)
+
+
+_mask_short = lru_cache(maxsize=4096)(_mask)
 
 
 def _mask_token(token: re.Match[str]) -> str:
@@ -36,7 +60,6 @@ def _mask_token(token: re.Match[str]) -> str:
     return ("*" if token["path"] else _mask_word(text)) + punctuation
 
 
-@lru_cache(maxsize=4096)
 def _mask_word(word: str) -> str:
     """Mask a word, or those of its parts that vary, as in `user:42`."""
     if _HEX_ADDRESS.fullmatch(word):

@@ -6,13 +6,18 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
-from typing import NamedTuple
+from operator import methodcaller
+from typing import Any, NamedTuple
 
+from mr_fields.shapes import cut_by_shape
 from mr_fields.timestamps import (
     AmbiguousDate,
     WallClock,
     clock_fraction,
+    epoch_seconds,
     fraction_digits,
+    fraction_place,
+    seconds_place,
     timestamp_seconds,
 )
 from mrcore import TZ, Derived, Importer, Noted, UsageError, time_zone
@@ -54,6 +59,13 @@ class RecordTime(Derived):
     """A `_time` that also knows where its texts keep the fraction of a second."""
 
     fraction: Callable[..., str]
+
+
+_Place = Callable[[str], slice | None]
+
+
+class _CountReader(partial[Any]):
+    """Reads a count since the epoch. Its argument is the field's entry in `_EPOCH_DECIMALS`."""
 
 
 class _Reader(NamedTuple):
@@ -100,7 +112,11 @@ def record_time(
             return Noted("", unreadable)
         return placed(seconds, texts_and_tz[-1]) if type(seconds) is WallClock else seconds
 
-    field = RecordTime(TIME, (*needs, TZ), time)
+    def times(texts: Sequence[str], tz: str) -> list[int | Noted]:
+        return cut_by_shape(texts, _in_unit(read, seconds_place), int, lambda text: time(text, tz))
+
+    reads_counts = read in (timestamp_seconds, epoch_seconds) or isinstance(read, _CountReader)
+    field = RecordTime(TIME, (*needs, TZ), time, vector=times if reads_counts else None)
     field.fraction = fraction or (fraction_digits if len(needs) == 1 else clock_fraction)
     return field
 
@@ -115,7 +131,22 @@ def fraction_of(time: Derived) -> Derived:
         except (ValueError, OverflowError):
             return ""  # The time is empty too, and has its own note.
 
-    return Derived(FRACTION, _fields_of(time), fraction)
+    def fractions(texts: Sequence[str]) -> list[str]:
+        trim = methodcaller("rstrip", "0")
+        return cut_by_shape(texts, _in_unit(read, fraction_place), trim, fraction)
+
+    is_usual = read is fraction_digits or isinstance(read, _CountReader)
+    return Derived(FRACTION, _fields_of(time), fraction, vector=fractions if is_usual else None)
+
+
+def _in_unit(read: Callable[..., object], place_in: _Place) -> _Place:
+    """Limit `place_in` to the shapes in which `read` agrees with the size of a count."""
+    if not isinstance(read, _CountReader):
+        return place_in
+    whole = "0" * (10 + read.args[0])
+    return lambda shape: (
+        place_in(shape) if shape.partition(".")[0] == whole and seconds_place(shape) else None
+    )
 
 
 def find_time(stored: Sequence[str], importer: Importer | None) -> Derived | None:
@@ -274,7 +305,8 @@ def _reader(fields: Sequence[str], options: Importer, stored: Sequence[str]) -> 
         seconds, fraction = format.seconds, format.fraction
     elif fields[0].lower() in _EPOCH_DECIMALS:
         decimals = _EPOCH_DECIMALS[fields[0].lower()]
-        seconds, fraction = partial(_count_seconds, decimals), partial(_count_fraction, decimals)
+        seconds = _CountReader(_count_seconds, decimals)
+        fraction = _CountReader(_count_fraction, decimals)
     if len(fields) == 1:
         return _Reader((*fields, *extra), seconds, fraction)
 

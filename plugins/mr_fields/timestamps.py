@@ -60,6 +60,9 @@ _NUMBER = r"(\d{1,19})(?:\.(\d{0,20}))?(?:[eE]\+?(\d\d?))?"
 # These span 1973 to 2286; other lengths are likelier a duration or a compact date. Windows and
 # .NET count tenths of a µs in 18 digits, which no log does in ns.
 _FRACTION_LENGTHS = {9: 0, 10: 0, 12: 3, 13: 3, 15: 6, 16: 6, 19: 9}
+# The shape of a count of seconds, ms, µs or ns since 2001.
+_USUAL_COUNT = r"0{10}(?:000){0,3}(?:\.0*)?"
+_CLOCK_FRACTION = r"(?:\d:\d\d:\d\d|\d{8}[Tt _]\d{6}|-\d\d[Tt _]\d{6})[.,](\d+)"
 _COMPACT_MINUTE = r"(?:19|20)\d\d(?:0\d|1[012])[0-3]\d[012]\d[0-5]\d"
 
 
@@ -149,10 +152,24 @@ def number_or_time(text: str) -> Number:
 
 def clock_fraction(*texts: str) -> str:
     """Return the digits of the fraction in the first time of day that has one."""
-    match = _compiled(r"(?:\d:\d\d:\d\d|\d{8}[Tt _]\d{6}|-\d\d[Tt _]\d{6})[.,](\d+)").search(
-        " ".join(texts)
-    )
+    match = _compiled(_CLOCK_FRACTION).search(" ".join(texts))
     return match[1] if match else ""
+
+
+def seconds_place(shape: str) -> slice | None:
+    """Return where counts since the epoch of a shape have their seconds, if it is a usual one."""
+    return slice(10) if _compiled(_USUAL_COUNT).fullmatch(shape) else None
+
+
+def fraction_place(shape: str) -> slice | None:
+    """Return where `fraction_digits` finds the digits in texts of a shape, if that is fixed."""
+    if seconds_place(shape):
+        point = shape.find(".")
+        return None if point > 10 else slice(11 if point == 10 else 10, None)
+    if ":" not in shape:
+        return None
+    match = _compiled(_CLOCK_FRACTION).search(shape)
+    return slice(*match.span(1)) if match else slice(0)
 
 
 def clock_seconds(

@@ -1,0 +1,41 @@
+"""The shape of a text: the text with a 0 for each digit.
+
+A column of timestamps or messages has few shapes, so what follows from the shape is found once.
+"""
+
+from collections.abc import Callable, Sequence
+from operator import getitem
+from typing import Any
+
+_ZEROED = bytes.maketrans(b"123456789", b"000000000")
+
+
+def shapes_of(texts: Sequence[str]) -> list[str]:
+    """Return the shape of each text."""
+    shapes = _shape("\0".join(texts)).split("\0")
+    return shapes if len(shapes) == len(texts) else list(map(_shape, texts))
+
+
+def _shape(text: str) -> str:
+    return text.encode("utf-8", "surrogatepass").translate(_ZEROED).decode("utf-8", "surrogatepass")
+
+
+def cut_by_shape(
+    texts: Sequence[str],
+    place_in: Callable[[str], slice | None],
+    convert: Callable[[Any], object],
+    otherwise: Callable[[str], object],
+) -> list[Any]:
+    """Convert the piece of each text that `place_in` finds in its shape.
+
+    Where that gives None, the whole text goes to `otherwise`.
+    """
+    shapes = shapes_of(texts)
+    known: dict[str, Any] = {shape: place_in(shape) for shape in set(shapes)}
+    places = map(known.__getitem__, shapes)
+    if all(known.values()):
+        return list(map(convert, map(getitem, texts, places)))
+    return [
+        convert(text[place]) if place else otherwise(text)
+        for text, place in zip(texts, places, strict=True)
+    ]
