@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mr_local.sorting import sorted_lines
     from mr_parts.finishing import Finisher
     from mr_parts.time_index import Clock, starts_span, union
+    from mrcore.model.order_tokens import order_token
     from mrcore.run.driver import Driver
     from mrcore.run.engine import Engine, Output, Trial
     from mrcore.run.format_check import refuse_wrong_format
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from mrcore.streaming.parsing import Parser, Text
     from mrcore.streaming.plan import Argument, BoundMapper, Layout, Step
     from mrcore.streaming.reading import PartFormat, Shortcut, Span
-    from mrcore.streaming.shuffle import order_token
     from mrcore.streaming.tally import Tally, TaskFailure
     from mrcore.streaming.task import Task, tune_collector
 
@@ -110,7 +110,7 @@ _HOMES = {
     "mrcore.storage.stores": "Replaced Store StoredFile Transaction",
     "mrcore.storage.unpacking": "Damaged Member",
     "mrcore.streaming.batches": "Batch Counted TsvBatch",
-    "mrcore.streaming.shuffle": "order_token",
+    "mrcore.model.order_tokens": "order_token",
     "mrcore.streaming.parsing": "Parser Text",
     "mrcore.streaming.plan": "Argument BoundMapper Layout Step",
     "mrcore.streaming.reading": "PartFormat Shortcut Span",

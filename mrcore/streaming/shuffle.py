@@ -8,11 +8,9 @@ All lines of a stage have one width, so the lines of a group are always neighbou
 """
 
 import binascii
-import datetime
 import pickle
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from decimal import Decimal
 from itertools import islice, repeat
 from operator import add
 from typing import Any
@@ -20,6 +18,7 @@ from typing import Any
 from mrcore.errors import MRError, headline, printable
 from mrcore.model import wire
 from mrcore.model.numbers import number, quantity
+from mrcore.model.order_tokens import order_token
 from mrcore.model.records import MISSING, Record, Schema
 from mrcore.model.wire import Row
 from mrcore.streaming.codegen import record_reader, schema_of
@@ -171,52 +170,3 @@ def conversion_failure(schema: Schema, texts: Sequence[str], layout: Layout) -> 
             hint = layout.format and layout.format.build(layout.columns).conversion_hint(text)
             return f"{reason}. {hint}" if hint else reason
     return None
-
-
-_INVERTED = str.maketrans("0123456789abcdef", "fedcba9876543210")
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
-_MICROSECOND = datetime.timedelta(microseconds=1)
-_EXPONENT_BIAS = 1 << 27
-
-
-def order_token(value: object, descending: bool) -> str:
-    """Encode a value as text whose byte order is the order of the values.
-
-    Missing values come first. No token is the start of another, so several may be joined. The
-    first character is 0 for a missing value, 1 for text, and 2, 3 or 4 for a number: before zero,
-    zero, or after it.
-    """
-    if value is None or value == "":
-        return "0"
-    if isinstance(value, str):
-        return "1" + _terminated(wire.encode(value).hex(), descending)
-    if isinstance(value, datetime.datetime):
-        aware = value if value.tzinfo else value.replace(tzinfo=datetime.timezone.utc)
-        value = (aware - _EPOCH) // _MICROSECOND
-    elif isinstance(value, datetime.date):
-        value = value.toordinal()
-    if not isinstance(value, int | float | Decimal):
-        raise TypeError(f"`order` takes text, numbers, dates and datetimes, not {value!r}")
-    if not value:
-        return "3"
-    before_zero = (value < 0) != descending
-    return ("2" if before_zero else "4") + _terminated(_magnitude(value), before_zero)
-
-
-def _magnitude(value: int | float | Decimal) -> str:
-    """Encode the size of a number that is not zero: its exponent, and then its digits."""
-    if type(value) is int:
-        digits = str(abs(value))
-        return f"{len(digits) - 1 + _EXPONENT_BIAS:07x}{digits.rstrip('0')}"
-    exact = Decimal(value)
-    if exact.is_nan():
-        raise ValueError("NaN has no place in an order")
-    if exact.is_infinite():
-        return "f" * 7
-    digits = "".join(map(str, exact.as_tuple().digits))
-    return f"{exact.adjusted() + _EXPONENT_BIAS:07x}{digits.rstrip('0')}"
-
-
-def _terminated(digits: str, descending: bool) -> str:
-    """End hex digits with a mark below them all, or invert them and end with one above them all."""
-    return digits.translate(_INVERTED) + "~" if descending else digits + "!"

@@ -6,17 +6,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import cache, lru_cache
-from itertools import islice
-from typing import IO, Any
+from itertools import chain, islice, repeat
+from operator import itemgetter
+from typing import IO, Any, NamedTuple
 
 from mrcore import MISSING, Number, decode, encode, number
+from mrcore.model import wire
 from mrcore.model.numbers import quantity
+from mrcore.model.order_tokens import number_tokens, order_token
 
 Cells = Sequence[str]
 
 _MEMORY = 256 << 20
 _LINES_PER_BLOCK = 500
 _MOST_KEYS_CACHED = 1 << 14
+_LONGEST_CACHED = 500
 # A larger --limit is sorted on disk.
 _MOST_ROWS_HELD = 100_000
 _TIME_OF_DAY = r"[0-9]:[0-9]{2}(?::[0-9]{2})*(?:[.,]([0-9]{1,9}))?"
@@ -87,26 +91,100 @@ def sorted_rows(
     Numbers and durations come first, then timestamps, other text and missing values. With a
     `limit`, those that come after so many may be left out.
     """
-    from mrcore.seams import order_token, sorted_lines
-
-    @lru_cache(maxsize=_MOST_KEYS_CACHED)
-    def key_of(text: str) -> str:
-        if (value := as_quantity(text)) is not None:
-            rank = "a"
-        elif (value := as_time(text)) is not None:
-            rank = "b"
-        else:
-            rank = "d" if text in MISSING else "c"
-        return rank + order_token(text if value is None else value, reverse)
-
-    if limit is not None and limit <= _MOST_ROWS_HELD:
-        for _, row in heapq.nsmallest(limit, rows, key=lambda pair: key_of(pair[0])):
-            yield list(row)
-        return
-    lines = (
-        "\t".join([f"{key_of(text)}{position:012}", *row]) + "\n"
-        for position, (text, row) in enumerate(rows)
+    remaining = iter(rows)
+    batches = iter(lambda: list(islice(remaining, _LINES_PER_BLOCK)), [])
+    keyed = (
+        _with_keys([text for text, _ in batch], ["\t".join(row) for _, row in batch], reverse)
+        for batch in batches
     )
-    blocks = iter(lambda: encode("".join(islice(lines, _LINES_PER_BLOCK))), b"")
-    for block in sorted_lines(blocks, _MEMORY):
-        yield from (text.split("\t")[1:] for text in decode(block).split("\n")[:-1])
+    return wire.rows_of(sorted_blocks(keyed, limit))
+
+
+class SortKeys(NamedTuple):
+    """Puts a sort key before each line of a block, in any process, for `sorted_blocks`.
+
+    The key is made from the field at `column` or, where that is empty, from the one at `fallback`.
+    The last `extra` fields are dropped.
+    """
+
+    column: int
+    fallback: int
+    extra: int
+    reverse: bool
+
+    def prefixed(self, block: bytes) -> bytes:
+        """Return the lines of a block, each after its key."""
+        lines = wire.split_lines(block)
+        column, fallback, extra = self.column, self.fallback, self.extra
+        if not lines:
+            return b""
+        pieces = list(map(str.rsplit, lines, repeat("\t"), repeat(extra))) if extra else []
+        if extra and column == lines[0].count("\t"):
+            texts = list(map(itemgetter(-1), pieces))
+        else:
+            texts = [line.split("\t", column + 1)[column] for line in lines]
+        if fallback != column and "" in texts:
+            pairs = zip(texts, lines, strict=True)
+            texts = [text or line.split("\t")[fallback] for text, line in pairs]
+        if extra:
+            lines = list(map(itemgetter(0), pieces))
+        return _with_keys(texts, lines, self.reverse)
+
+
+def _with_keys(texts: Sequence[str], lines: Sequence[str], reverse: bool) -> bytes:
+    """Return lines as a `%` template. Each starts with its key, and a gap for its position."""
+    if "%" in "".join(lines):
+        lines = [line.replace("%", "%%") for line in lines]
+    keyed = map("%012d\t".join, zip(_sort_keys(texts, reverse), lines, strict=True))
+    return encode("\n".join([*keyed, ""]))
+
+
+def _sort_keys(texts: Sequence[str], reverse: bool) -> list[str]:
+    """Do as `_sort_key` for a column. Plain numbers, such as exact times, are done at once."""
+    pairs = zip(texts, number_tokens(texts, reverse), strict=True)
+    return ["a" + token if token else _sort_key(text, reverse) for text, token in pairs]
+
+
+def _sort_key(text: str, reverse: bool) -> str:
+    """Return a text whose bytes sort as the value does."""
+    make = _cached_key if len(text) <= _LONGEST_CACHED else _make_key
+    return make(text, reverse)
+
+
+def _make_key(text: str, reverse: bool) -> str:
+    if (value := as_quantity(text)) is not None:
+        rank = "a"
+    elif (value := as_time(text)) is not None:
+        rank = "b"
+    else:
+        rank = "d" if text in MISSING else "c"
+    return rank + order_token(text if value is None else value, reverse)
+
+
+_cached_key = lru_cache(maxsize=_MOST_KEYS_CACHED)(_make_key)
+
+
+def sorted_blocks(keyed: Iterable[bytes], limit: int | None = None) -> Iterator[bytes]:
+    """Sort the output of `SortKeys`, cut anywhere, and yield blocks of lines without the keys.
+
+    Ties keep their order. With a `limit`, the lines after so many may be left out.
+    """
+    from mrcore.seams import sorted_lines
+
+    blocks = _numbered(keyed)
+    if limit is not None and limit <= _MOST_ROWS_HELD:
+        lines = chain.from_iterable(block.split(b"\n")[:-1] for block in blocks)
+        blocks = (line + b"\n" for line in heapq.nsmallest(limit, lines))
+    else:
+        blocks = sorted_lines(blocks, _MEMORY)
+    for block in blocks:
+        yield re.sub(rb"\n[^\t]*\t", b"\n", b"\n" + block)[1:]
+
+
+def _numbered(keyed: Iterable[bytes]) -> Iterator[bytes]:
+    """Fill in the position of each line, which the process that made its key could not know."""
+    start = 0
+    for block in wire.whole_lines(keyed):
+        end = start + block.count(b"\n")
+        yield block % tuple(range(start, end))
+        start = end

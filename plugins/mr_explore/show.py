@@ -3,7 +3,7 @@
 import contextlib
 import io
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from mr_explore.rows import Cells
 from mrcore import Names, UsageError
 from mrcore.cli import options
 from mrcore.cli.flags import option_in
+from mrcore.model import wire
 from mrcore.model.conditions import AnyField
 from mrcore.model.derived import EXACT_TIME, ORIGINAL
 from mrcore.run.settings import INPUT
@@ -116,12 +117,16 @@ def show(
     with writing_records():
         if sort is None and limit is None and not chart:
             output.export(names, partial(dataset._blocks, picked, in_parallel=True), dataset.types)
+        elif sort is not None and limit is None and not chart:
+            output.export(
+                names, partial(_sorted, dataset, picked, sort, reverse, None), dataset.types
+            )
         else:
             rows: Iterable[Cells]
             if sort is None:
                 rows = islice(dataset._marked_rows(*picked), limit)
             else:
-                rows = islice(_sorted(dataset, picked, sort, reverse, limit), limit)
+                rows = islice(wire.rows_of(_sorted(dataset, picked, sort, reverse, limit)), limit)
             if chart:
                 _chart(names, rows, sort, reverse)
             else:
@@ -172,22 +177,25 @@ def _pick(dataset: "Dataset", field: str) -> str:
 
 
 def _sorted(
-    dataset: "Dataset", picked: Cells, field: str, reverse: bool, limit: int | None
-) -> Iterator[Cells]:
-    """Return the picked fields of the records, sorted by a field that need not be among them."""
-    from mr_explore.rows import sorted_rows
+    dataset: "Dataset",
+    picked: Cells,
+    field: str,
+    reverse: bool,
+    limit: int | None,
+    convert: Callable[[bytes], bytes] | None = None,
+) -> Generator[bytes, None, None]:
+    """Yield blocks of the picked fields, sorted by a field that need not be among them."""
+    from mr_explore.rows import SortKeys, sorted_blocks
 
     names = picked or dataset.fields
-    read = partial(dataset._marked_rows, in_parallel=True)
-    if dataset._holds_time(field):
-        # It may be in a format of its own, or lack a year or the fraction of a second.
-        keyed = ((row[-1] or row[-2], row[:-2]) for row in read(*names, field, EXACT_TIME))
-    elif field in names:
-        column = names.index(field)
-        keyed = ((row[column], row) for row in read(*picked))
-    else:
-        keyed = ((row[-1], row[:-1]) for row in read(*names, field))
-    return sorted_rows(keyed, reverse, limit)
+    # A time may be in a format of its own, or lack a year or the fraction of a second.
+    key = EXACT_TIME if dataset._holds_time(field) else field
+    extra = [name for name in dict.fromkeys([field, key]) if name not in names]
+    read = [*names, *extra]
+    keys = SortKeys(read.index(key), read.index(field), len(extra), reverse)
+    keyed = dataset._blocks(read if extra else picked, keys.prefixed, in_parallel=True)
+    with contextlib.closing(keyed):
+        yield from map(convert or bytes, sorted_blocks(keyed, limit))
 
 
 def _chart(names: Cells, rows: Iterable[Cells], sort: str | None, reverse: bool) -> None:

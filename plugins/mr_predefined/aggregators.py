@@ -29,7 +29,6 @@ from mrcore import (
     batched,
     encode,
     format_number,
-    number,
     sort_key,
     texts,
 )
@@ -38,6 +37,7 @@ from mrcore.model.components import batch_method
 from mrcore.model.conditions import Where, conditions_of, resolve
 from mrcore.model.derived import POSITION, exact_time_of
 from mrcore.model.numbers import quantity
+from mrcore.model.order_tokens import number_tokens, order_token
 from mrcore.model.records import Schema
 
 _MEAN_DIGITS = 15
@@ -483,21 +483,25 @@ class First(_Extreme):
             return True
         return False
 
-    def _rank(self, line: Sequence[str]) -> Number | None:
-        """Return a record's exact time or, if it has none, what `by` itself says."""
+    def _rank(self, line: Sequence[str]) -> str | None:
+        """Return a token of a record's exact time or, if it has none, of what `by` itself says.
+
+        A token is quicker than a Decimal to make in bulk, to compare and to pickle.
+        """
         assert self._time_column is not None
         try:
-            return self._read_rank(line[self._time_column] or line[self._by_column])
+            rank = self._read_rank(line[self._time_column] or line[self._by_column])
         except ValueError:
             return None  # Its time is missing, or the mapper has warned of it.
+        return order_token(rank, False)
 
     @batched
     def _states(self, groups: Groups) -> list[Any] | None:
         if self._time_column is None or self._input_column is None:
             return None
         columns = list(groups.columns.values())
-        ranks = list(converted(columns[self._time_column], number))
-        for row in [row for row, rank in enumerate(ranks) if rank is None]:
+        ranks: list[Any] = number_tokens(columns[self._time_column], False)
+        for row in [row for row, rank in enumerate(ranks) if not rank]:
             ranks[row] = self._rank([column[row] for column in columns])
         candidates = zip(
             ranks, map(str.encode, columns[self._input_column]), columns[self.position], strict=True
