@@ -800,11 +800,12 @@ class _Feed:
     def account(self, default: int) -> tuple[int, str]:
         """Return the first line's number and the text of the lines behind the latest item."""
         taken = self._taken
+        if not taken:
+            return default, ""
         self._taken = []
         self._size = 0
         if self.looks_ahead and len(taken) > 1 and not self._ended:
             self._taken.append(taken.pop())
         if len(taken) == 1:
             return taken[0][0], taken[0][2]
-        number = taken[0][0] if taken else default
-        return number, "\n".join([line[2] for line in taken])
+        return taken[0][0], "\n".join([line[2] for line in taken])

@@ -11,7 +11,9 @@ import pytest
 from mr_arrow.shortcut import ArrowShortcut
 from mr_importers import ApacheError, Csv, Envoy, NginxError, Regex, Syslog, Text, Tsv
 from mr_importers.apps.app import App
+from mr_importers.apps.json_values import decode
 from mr_importers.apps.jsonl import _LateBlockParser
+from mr_importers.apps.otlp import Otlp
 from mr_importers.system.mysql_slow import MysqlSlow
 from mr_importers.system.postgres import Postgres
 from mr_importers.system.vpc_flow import AwsVpcFlow
@@ -153,6 +155,28 @@ QUERIES = [
     "\n".join(MARIADB_QUERY[1:]).replace("Schema: ", "Schema: hr"),
 ]
 LOGS["mysql-usual"] = (MysqlSlow(), [*QUERIES * 5, "use hr;", "Tcp port: 1", SLOW_QUERY[0]])
+TCP = "10.0.0.1:4 [03/Mar/2024:10:15:30.123] db db/one 0/-1/+5 212 -- 1/1/1/1/0 0/0"
+HTTP = (
+    "10.0.0.1:4 [03/Mar/2024:10:15:30.123] web app/one 1/0/-1/6/9 200 27 - - ---- 1/1/1/1/0 0/0 "
+    '{shop|curl} "GET / HTTP/1.1"'
+)
+HEADERS = [
+    "",
+    "haproxy[7]: ",
+    "Mar  3 10:15:30 lb haproxy[7]: ",
+    "<30>Mar  3 10:15:30 LB ha: ",
+]
+CAPTURED = [HTTP.replace("{shop|curl} ", each) for each in ("{shop|} ", "{} ", "{a} ", "")]
+PROXIED = [header + line for line in (HTTP, TCP, *CAPTURED) for header in HEADERS]
+WORDS = [header + line for line in ("a 7 {x} b", " -1 {} ", "Mar 3 c d") for header in HEADERS]
+PAIRS = ['t=1 a=x b="y z" c=', "t=2 a= b=3", "b=1 a=2", "t=3 a=1", "t=4 t=5 a=1 b=2", "a=1 n=2 b=3"]
+LOGS |= {
+    "haproxy-mixed": ("haproxy", PROXIED),
+    "haproxy-captures": ("haproxy(captures='Host,User-Agent')", PROXIED),
+    "haproxy-http": ("haproxy(log_format='$HAPROXY_HTTP_LOG_FMT', captures='A,B')", PROXIED),
+    "haproxy-words": ("haproxy(log_format='%f %ST %hr %[src]')", WORDS),
+    "logfmt-chosen": ("logfmt(fields='b,a')", PAIRS),
+}
 OBJECTS = [
     *[{"a": 1, "b": "é {", "c": {"d": 0.5}}, {"a": None, "b": 'x "y"'}, {"c": {}}] * 5,
     {"a": [{"e": 1}, {"e": 2}], "b": "x\ny"},
@@ -174,7 +198,7 @@ WHOLE = {
 ALL = LOGS | WHOLE | JSON
 NO_BLOCK_PARSER = {
     "auto": "it hands each file to another format",
-    "otlp": "one line holds many records",
+    "otlp": "one line holds many records, which are parsed together",
 }
 
 
@@ -265,6 +289,12 @@ def test_a_file_that_is_cut_gives_the_same_records(name):
         *((name, LOGS[name][1][0]) for name in ("csvlog", "envoy", "istio", "alb", "elb", "s3")),
         *((f"app-in-{name}", LOGS[f"app-in-{name}"][1][0]) for name in WRAPPERS),
         ("haproxy", LOGS["haproxy"][1][-1]),
+        ("haproxy-mixed", TCP),
+        *(
+            (name, LOGS[name][1][2])
+            for name in ("haproxy-captures", "haproxy-http", "haproxy-words")
+        ),
+        ("logfmt-chosen", PAIRS[0]),
         ("flow", LOGS["flow"][1][1]),
     ],
 )
@@ -306,6 +336,25 @@ def test_entries_are_parsed_in_blocks(name):
     batches = split.batches(layout, [0], Task({}, None, 256_000, lambda lines: None))
     in_blocks = [batch for batch in batches if isinstance(batch, parsing._ColumnBatch)]
     assert sum(len(batch.cut([0])[0].columns[0]) for batch in in_blocks) > 1500
+
+
+def test_the_records_of_an_otlp_line_are_the_same_by_column():
+    rng = random.Random(0)
+    values = ['"x"', '"\\ud800"', "1.50", "null", "true", "[1, {}]", '{"c": 2}', '{"d": "e"}']
+    for _ in range(300):
+        objects = [
+            ", ".join(
+                f'"{key}": {rng.choice(values)}' for key in rng.sample(["a", "b", "n"][:size], 2)
+            )
+            for size in rng.choices([2, 3], [9, 1], k=2)
+        ]
+        line = "[{" + "}, {".join(objects) + "}]"
+        quick, plain = (Format.of(Otlp()).build(("a", "b", "b.c")) for _ in range(2))
+        rows = list(map(list, quick._rows(decode(line), line)))
+        assert (rows, quick.notes) == (
+            [plain._row(data, line) for data in decode(line)],
+            plain.notes,
+        )
 
 
 def test_an_open_quote_is_named_by_its_line_after_blocks_of_rows():

@@ -54,11 +54,11 @@ class Logfmt(Objects):
         return names
 
     def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
-        if self.fields or type(self)._load is not Logfmt._load:
+        if type(self)._load is not Logfmt._load:
             return None
         from mr_importers.apps.logfmt_blocks import LogfmtBlockParser
 
-        return LogfmtBlockParser(self.names, wanted)
+        return LogfmtBlockParser(self.names, wanted, chosen=bool(self.fields))
 
     def _load(self, line: str) -> dict[str, Any]:
         """Return the keys and values of a line."""

@@ -15,16 +15,19 @@ _PAIR = rf'(?:^| )([^\s="]+)=(?:{_VALUE})'
 # Escapes, and the white space that the pattern does not know.
 _LEFT_TO_PARSE = "\\\f\v"
 _LINES_LEARNED_FROM = 50
+_MOST_KEYS = 200
 
 
 class LogfmtBlockParser:
     """Reads the lines whose keys are among the `names`, each at most once and in the usual order.
 
-    That order, and which keys every line has, are learned from the lines that are declined.
+    That order, and which keys every line has, are learned from the lines that are declined. If the
+    names are `chosen`, a line must have them all, and may have other keys too.
     """
 
-    def __init__(self, names: Sequence[str], wanted: Sequence[int]) -> None:
+    def __init__(self, names: Sequence[str], wanted: Sequence[int], chosen: bool) -> None:
         self._names = frozenset(names)
+        self._chosen = chosen
         self._wanted = [names[position] for position in wanted]
         self._order: list[str] = []
         self._required = self._names
@@ -60,12 +63,17 @@ class LogfmtBlockParser:
         for line in islice(lines, _LINES_LEARNED_FROM):
             position = 0
             keys = re.findall(_PAIR, line)
+            if self._chosen:
+                if not self._names.issubset(keys):
+                    continue
+                if not self._order:
+                    self._required = self._names.union(keys[:_MOST_KEYS])
             if not self._names.isdisjoint(keys):
                 self._required = self._required.intersection(keys)
             for key in keys:
                 if key in self._order:
                     position = self._order.index(key) + 1
-                elif key in self._names:
+                elif key in self._names or (self._chosen and len(self._order) < _MOST_KEYS):
                     self._order.insert(position, key)
                     position += 1
         if (len(self._order), self._required) == known:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import attrs
@@ -56,6 +57,28 @@ class Objects(Importer):
 
     def parse(self, line: str) -> Sequence[str]:
         return self._row(self._load(line), line)
+
+    def _rows(self, objects: Sequence[dict[str, Any]], line: str) -> list[Sequence[str]]:
+        """Return the `_row` of each of a line's objects, a column at a time if all are plain."""
+        names = self.names
+        has_new_keys = not self._known.issuperset(set().union(*objects))
+        if not names or self.fields or has_new_keys or "\\ud" in line or "\\uD" in line:
+            return [self._row(data, line) for data in objects]
+        try:
+            columns = [self._column(objects, name) for name in names]
+        except RecursionError:
+            raise Unparsable("the JSON is nested too deeply") from None
+        return list(zip(*columns, strict=True))
+
+    def _column(self, objects: Sequence[dict[str, Any]], name: str) -> list[Any]:
+        values: list[Any] = list(map(dict.get, objects, repeat(name)))
+        kinds = set(map(type, values))
+        if all(issubclass(kind, str) for kind in kinds):
+            return values if kinds == {str} else list(map(str, values))
+        return [
+            value if type(value) is str else self._text(data, name)
+            for value, data in zip(values, objects, strict=True)
+        ]
 
     def _row(self, data: dict[str, Any], line: str) -> Sequence[str]:
         """Return the texts of the fields of an object, which was read from this line."""

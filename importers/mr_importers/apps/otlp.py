@@ -30,7 +30,7 @@ class Otlp(Objects):
     def read(self, lines: Iterator[str]) -> Iterator[Sequence[str] | Unparsable | None]:
         for line in lines:
             try:
-                rows = [self._row(record, line) for record in _records(line)] if line else []
+                rows = self._rows(_records(line), line) if line else []
             except Unparsable as reason:
                 yield reason
                 continue
@@ -72,9 +72,11 @@ def _records(line: str) -> list[dict[str, Any]]:
 def _flattened(record: dict[str, Any], scope: str, resource: dict[str, Any]) -> dict[str, Any]:
     """Return a record's fields. An attribute whose name is taken gets a prefix."""
     # A record whose own time is unknown has 0 there.
-    times = (record.get("timeUnixNano"), record.get("observedTimeUnixNano"))
+    time = record.get("timeUnixNano")
+    if time is None or time == "0":
+        time = record.get("observedTimeUnixNano")
     fields = {
-        "timestamp": next((time for time in times if time not in (None, "0")), ""),
+        "timestamp": "" if time is None or time == "0" else time,
         "level": record.get("severityText", ""),
         "severity_number": record.get("severityNumber", ""),
         "message": _value(record.get("body")),
@@ -82,11 +84,18 @@ def _flattened(record: dict[str, Any], scope: str, resource: dict[str, Any]) -> 
         "span_id": record.get("spanId", ""),
         "scope": scope,
     }
-    own = _attributes(record.get("attributes"))
-    for prefix, attributes in (("attributes", own), ("resource", resource)):
-        for key, value in attributes.items():
-            fields[f"{prefix}.{key}" if key in fields else key] = value
+    if own := record.get("attributes"):
+        _add(fields, _attributes(own), "attributes")
+    _add(fields, resource, "resource")
     return fields
+
+
+def _add(fields: dict[str, Any], attributes: dict[str, Any], prefix: str) -> None:
+    if fields.keys().isdisjoint(attributes.keys()):
+        fields.update(attributes)
+        return
+    for key, value in attributes.items():
+        fields[f"{prefix}.{key}" if key in fields else key] = value
 
 
 def _attributes(pairs: list[dict[str, Any]] | None) -> dict[str, Any]:
@@ -97,6 +106,8 @@ def _value(tagged: dict[str, Any] | None) -> Any:
     """Return the plain value of an AnyValue, such as {"intValue": "7"}."""
     if not tagged:
         return ""
+    if len(tagged) == 1 and "stringValue" in tagged:
+        return tagged["stringValue"]
     kind, value = next(iter(tagged.items()))
     if kind == "kvlistValue":
         return _attributes(value.get("values"))

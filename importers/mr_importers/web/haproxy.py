@@ -3,19 +3,23 @@
 No field of open length can hold the character that ends it, so a line is read in linear time.
 """
 
+import io
 import re
 import shlex
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress, count
 
 import attrs
 
+from mr_fields import ISO_TIMESTAMP
 from mr_importers.columns import field_list
 from mr_importers.sampling import Sample, StatusMessage
 from mr_importers.system.syslog_header import FIELDS as SYSLOG_FIELDS
 from mr_importers.system.syslog_header import USUAL_HEADER, without_syslog_header
 from mr_importers.web.vocabulary import identifier, request_header_field
 from mrcore import Importer, LinePattern, Unparsable, UsageError, format_option, unique_names
+from mrcore.model.block_parsing import BlockParser, declined_lines
 
 # A number. -1 stands for a phase that was never reached, and + marks a count still growing.
 _N = r"(?:-1?|\+?(\d{1,20}))"
@@ -108,13 +112,17 @@ _HTTP_LINE = (
     r"(?: (?:[\w-]+/){4}[\w-]+ ([^ /]+)/([^ /]+)/([^ /]+)(?![^ ]))?"
 )
 # The commonest of those lines, in which no group is empty.
+_USUAL_START = rf"(?:{USUAL_HEADER}|haproxy\[\d{{1,10}}\]: |)([\da-f.:]{{1,45}}){_AFTER_ADDRESS}"
 _USUAL_HTTP_LINE = (
-    rf"(?:{USUAL_HEADER}|haproxy\[\d{{1,10}}\]: |)([\da-f.:]{{1,45}}){_AFTER_ADDRESS}"
-    rf'{_HTTP_NUMBERS}(?: \{{([^}}]+)\}})?(?: \{{([^}}]+)\}})? "([^"]+)"'
+    rf'{_USUAL_START}{_HTTP_NUMBERS}(?: \{{([^}}]+)\}})?(?: \{{([^}}]+)\}})? "([^"]+)"'
     r"(?: (?:[\w-]+/){4}[\w-]+ ([^ /]+)/([^ /]+)/([^ /]+))?"
 )
 # The empty groups stand for what only HTTP has.
-_TCP_LINE = rf"{_START}(){_N}/{_N}/(){_N} (){_N} ()()([\w-]{{2}}){_COUNTS}" + "()" * 3
+_TCP_NUMBERS = rf"(){_N}/{_N}/(){_N} (){_N} ()()([\w-]{{2}}){_COUNTS}" + "()" * 3
+_TCP_LINE = _START + _TCP_NUMBERS
+_USUAL_TCP_LINE = _USUAL_START + _TCP_NUMBERS + "()" * 3
+# The usual syslog header, or the start of a line that cannot have one.
+_USUAL_HEADER_OR_NONE = rf"(?:{USUAL_HEADER}(?! )|(?!<|1 |[A-Z][a-z][a-z] |{ISO_TIMESTAMP}))"
 
 _LOG_FORMAT = format_option("haproxy", log_format=...)
 # What HAProxy logs among its requests: its start and stop, health checks and failed handshakes.
@@ -166,11 +174,53 @@ class HAProxy(Importer):
     def _patterns(self) -> list[re.Pattern[str]]:
         return [re.compile(pattern, re.ASCII) for pattern in (_HTTP_LINE, _TCP_LINE)]
 
-    @cached_property
-    def line_pattern(self) -> LinePattern | None:  # type: ignore[override]
-        if self.log_format or self.captures:
+    def block_parser(self, wanted: Sequence[int]) -> BlockParser | None:
+        if self.names != tuple(self.fields):
             return None
-        return LinePattern(_USUAL_HTTP_LINE, re.ASCII, missing="-")
+        parser_of = self._log_format_parser if self.log_format else _option_parser
+        if not self.captures:
+            return parser_of(wanted)
+        width, at = len(self.fields) - len(self.captures), self.fields.index("request_headers")
+        own = sorted({at, *(position for position in wanted if position < width)})
+        parser = parser_of(own)
+
+        def with_captures(block: bytes) -> list[Sequence[str | None]]:
+            columns = dict(zip(own, parser(block) or (), strict=True))
+            captured: dict[str | None, Sequence[str | None]] = {}
+            for headers in set(columns[at]):
+                try:
+                    captured[headers] = self._captured(headers or "")
+                except Unparsable:
+                    captured[headers] = [None] * len(self.captures)
+            rows = list(map(captured.__getitem__, columns[at]))
+            columns.update(enumerate(zip(*rows, strict=True), width))
+            first = list(columns[wanted[0]])
+            for index in (*declined_lines(columns[own[0]]), *declined_lines(columns[width])):
+                first[index] = None
+            return [first, *(columns[position] for position in wanted[1:])]
+
+        return with_captures
+
+    def _log_format_parser(self, wanted: Sequence[int]) -> BlockParser:
+        pattern = (_USUAL_HEADER_OR_NONE + self._own.pattern).replace("[^", r"[^\n")
+        parser = LinePattern(pattern, re.ASCII, within_line=True).block_parser(wanted)
+        _, variables = _variables(_format_string(self.log_format))
+        optional = {*_NUMBERS, *_TIMESTAMP_VARIABLES, *_BRACED}
+        is_dashed = [variables[position][0] in optional for position in wanted]
+
+        def parse_block(block: bytes) -> list[list[str | None]]:
+            columns = list(map(list, parser(block) or ()))
+            for index in compress(count(), is_dashed):
+                if "" in columns[index]:
+                    columns[index] = ["-" if text == "" else text for text in columns[index]]
+            # Only empty braces give such a field an empty text.
+            if any(is_dashed) and b"{}" in block:
+                for index, line in enumerate(block.split(b"\n")):
+                    if b"{}" in line:
+                        columns[0][index] = None
+            return columns
+
+        return parse_block
 
     def parse(self, line: str) -> Sequence[str]:
         line = without_syslog_header(line)
@@ -220,6 +270,26 @@ class HAProxy(Importer):
                 f"but {format_option('haproxy', captures=...)} names {len(self.captures)}"
             )
         return [value or "-" for value in values]
+
+
+def _option_parser(wanted: Sequence[int]) -> BlockParser:
+    """Return a parser of HTTP and TCP lines, which tries the commoner kind first."""
+    patterns = (_USUAL_HTTP_LINE, _USUAL_TCP_LINE)
+    parsers = [LinePattern(each, re.ASCII, missing="-").block_parser(wanted) for each in patterns]
+
+    def parse_block(block: bytes) -> list[list[str | None]]:
+        columns = list(map(list, parsers[0](block) or ()))
+        if declined := declined_lines(columns[0]):
+            lines = io.BytesIO(block).readlines()
+            others = parsers[1](b"".join(map(lines.__getitem__, declined))) or ()
+            for column, values in zip(columns, others, strict=True):
+                for index, value in zip(declined, values, strict=True):
+                    column[index] = value
+            if 2 * len(declined) > len(lines):
+                parsers.reverse()
+        return columns
+
+    return parse_block
 
 
 def read_log_format(pasted: str) -> tuple[list[str], str]:
