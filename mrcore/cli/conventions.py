@@ -20,6 +20,14 @@ _OWN_SECTION = "Options"
 _LONGEST_SUMMARY = 200
 # How click says that a count is not negative, which goes without saying.
 _RANGE = r"  \[x>=[01]\]$|; x>=[01](?=\]$)"
+# Our flags, and what other tools call them.
+_BORROWED_FLAGS = {
+    "--by": ("--group-by", "--groupby", "--group"),
+    "--sort": ("--order-by", "--sort-by"),
+    "--reverse": ("--desc",),
+    "--where": ("--filter",),
+    "--fields": ("--select", "--columns"),
+}
 
 
 def conventional(command: click.Command) -> click.Command:
@@ -47,6 +55,15 @@ def _refuse_format_flag(flag: str) -> None:
         )
 
 
+def _refuse_borrowed_flag(flag: str) -> None:
+    """Say what to write in place of a flag that SQL or another tool would suggest."""
+    if flag in ("-o", "--outdir", "--output") and wording.has_option("--as"):
+        raise UsageError(f"there is no option {flag}. To write a file, use --as csv > FILE.")
+    for meant, borrowed in _BORROWED_FLAGS.items():
+        if flag in borrowed and wording.has_option(meant):
+            raise UsageError(f"there is no option {flag}. Use {meant} in its place.")
+
+
 class _Command(click.Command):
     """The methods that make a command follow the conventions."""
 
@@ -62,6 +79,7 @@ class _Command(click.Command):
                 self._refuse_two_values(ctx, args)
             except click.NoSuchOption as error:
                 _refuse_format_flag(error.option_name)
+                _refuse_borrowed_flag(error.option_name)
                 raise
         return super().parse_args(ctx, args)
 

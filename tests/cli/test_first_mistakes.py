@@ -27,6 +27,19 @@ def test_a_flag_of_import_is_explained_in_a_question():
     assert "No such option" in mr("summarize", log, "--nonsense", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("show a.log -o a.csv", "--as csv > FILE"),
+        ("summarize a.log --group-by=ip", "Use --by in its place"),
+        ("show a.log --order-by ip", "Use --sort in its place"),
+        ("show a.log --group-by ip", "No such option"),
+    ],
+)
+def test_a_flag_of_other_tools_gets_our_own(words, advice):
+    assert advice in mr(*words.split(), status=2).stderr
+
+
 def test_the_warning_about_a_missing_zone_is_one_piece_of_advice():
     said = mr("summarize", write("app.log", "2024-03-03 01:00:00 INFO up\n"), "--by", "day").stderr
     assert "If the log is in another zone, give --format 'FORMAT(timezone=...)' (such as" in said
