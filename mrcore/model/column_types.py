@@ -66,7 +66,11 @@ class ColumnProfile:
         if not present:
             return
         self.has_values = True
-        self.fitting = [kind for kind in self.fitting if _all_fit(kind, present)]
+        # Whole numbers are numbers, so the commonest columns need just one test.
+        if "int" in self.fitting and _all_fit("int", present):
+            self.fitting = ["int", "number"]
+        else:
+            self.fitting = [kind for kind in self.fitting if _all_fit(kind, present)]
         if "number" in self.fitting:
             self._measure(present)
 

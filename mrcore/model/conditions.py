@@ -129,15 +129,12 @@ class AnyField(Condition):
 
     def over(self, names: Sequence[str]) -> Compound:
         """Return the condition for an input with these stored fields."""
-        from mrcore.model.expressions.evaluation import Expression, Node
+        from mrcore.model.expressions.evaluation import Search
 
-        text = str(self)
-        fields = (Node("field", name, (), 0, 0) for name in names)
-        tests = tuple(Node("test", ("~", self.operand), (field,), 0, 0) for field in fields)
-        return _Search.of(Expression(text, Node("or", None, tests, 0, len(text)), True))
+        return FieldSearch.of(Search(str(self), names, self.operand))
 
 
-class _Search(Compound):
+class FieldSearch(Compound):
     """An `AnyField` on known fields. It is no mistake that most of them never match."""
 
 
@@ -169,7 +166,7 @@ def possible_fields(condition: Condition) -> list[str]:
 
 def simple_parts(condition: Condition) -> list[Condition]:
     """Return the comparisons of a field with a constant that a combination is made of."""
-    if not isinstance(condition, Compound) or isinstance(condition, _Search):
+    if not isinstance(condition, Compound) or isinstance(condition, FieldSearch):
         return []
     return list(filter(None, map(_simple, condition.expression.tree.walk())))
 

@@ -29,13 +29,15 @@ class Column(NamedTuple):
 
         `rows` is read twice.
         """
-        kinds = list(map(python_type, profiles_of(names, rows, types)))
-        readers = [reader_of(kind) for kind in kinds]
-        values = (
-            [None if t in MISSING else read(t) for read, t in zip(readers, row, strict=True)]
-            for row in rows
-        )
-        return list(map(Column, names, kinds)), values
+        columns = list(map(Column, names, map(python_type, profiles_of(names, rows, types))))
+        return columns, typed_rows(columns, rows)
+
+
+def typed_rows(columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> Iterator[list[Any]]:
+    """Yield rows of texts as values of the columns' types, with None for a missing one."""
+    readers = [reader_of(column.type) for column in columns]
+    for row in rows:
+        yield [None if t in MISSING else read(t) for read, t in zip(readers, row, strict=True)]
 
 
 def python_type(profile: ColumnProfile) -> type:

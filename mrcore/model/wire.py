@@ -80,6 +80,13 @@ def split_lines(block: bytes) -> list[str]:
     return lines
 
 
+def cells_of(lines: str) -> list[str]:
+    """Return the fields of whole lines in one list, row after row."""
+    cells = lines.replace("\n", "\t").split("\t")
+    cells.pop()
+    return cells
+
+
 def rows_of(blocks: Iterable[bytes]) -> Iterator[list[str]]:
     """Yield the fields of each line of the blocks."""
     return (line.split("\t") for block in blocks for line in split_lines(block))
@@ -108,6 +115,18 @@ def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
             yield b"".join([*pending, memoryview(chunk)[:end]])
             pending.clear()
         pending.append(chunk[end:])
+
+
+def small_blocks(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Cut blocks of whole lines so that their texts fit the processor's cache."""
+    size = BLOCK_SIZE // 2
+    return whole_lines(block[i : i + size] for block in blocks for i in range(0, len(block), size))
+
+
+def file_blocks(path: str) -> Iterator[bytes]:
+    """Read a local file of our own output, in blocks of whole lines."""
+    with open(path, "rb") as file:
+        yield from whole_lines(iter(lambda: file.read(BLOCK_SIZE), b""))
 
 
 def input_blocks(chunks: Iterable[bytes], *, drop_bom: bool, drop_nuls: bool) -> Iterator[bytes]:

@@ -18,6 +18,7 @@ from mrcore.model.conditions import (
     Compound,
     Computed,
     Condition,
+    FieldSearch,
     possible_fields,
     resolve,
     simple_parts,
@@ -263,7 +264,7 @@ def _bind_mapper(
     def predicate(condition: Condition, filters: bool) -> Predicate:
         keys = tuple(key_of(field, field != TIME) for field in condition.fields)
         _refuse_date_for_seconds(condition, keys, derivations)
-        if len(keys) == 1:
+        if len(keys) == 1 and not isinstance(condition, FieldSearch):
             key = keys[0]
         else:
             # A predicate tests one column, so several are first computed into one.

@@ -53,6 +53,11 @@ class _Scanning(Protocol):
         and each task's tally after its output.
         """
 
+    def convert_file(
+        self, run: Run, tasks: Tasks, path: str, convert: Convert
+    ) -> Generator[bytes | Tally, None, None] | None:
+        """Do as `scan` for the lines of a temporary file, which need no mapping."""
+
 
 class _Pick(PickFields):
     """Also keeps the names that it was bound to."""
@@ -252,8 +257,25 @@ class Dataset:
         self, splits: Sequence[Split], convert: Convert
     ) -> Generator[bytes | Tally, None, None] | None:
         """Start the engine on the plan, or return None if it has to be run in this process."""
-        run, settings = self._run, self._run.settings
-        if not isinstance(self._engine, _Scanning) or settings.limit or settings.debug:
+        if not isinstance(self._engine, _Scanning) or not (tasks := self._tasks()):
+            return None
+        return self._engine.scan(self._run, tasks, self._plan[0], splits, convert)
+
+    def _convert_file(self, path: str, convert: Convert) -> Generator[bytes, None, None]:
+        """Yield what `convert` makes of a file of lines, in parallel if the engine can."""
+        converted = None
+        if isinstance(self._engine, _Scanning) and (tasks := self._tasks()):
+            converted = self._engine.convert_file(self._run, tasks, path, convert)
+        if converted is None:
+            yield from map(convert, wire.file_blocks(path))
+            return
+        with contextlib.closing(converted):
+            yield from (item for item in converted if isinstance(item, bytes))
+
+    def _tasks(self) -> Tasks | None:
+        """Return what other processes need to run the plan, or None if they cannot."""
+        settings = self._run.settings
+        if settings.limit or settings.debug:
             return None
         try:
             shipment = ship(self._plan)
@@ -261,8 +283,7 @@ class Dataset:
             return None  # A derived field that does not pickle still works here.
         if shipment.local_only_reason:
             return None
-        tasks = Tasks(shipment, option_files(self._plan), settings.max_bad, settings.memory_bytes)
-        return self._engine.scan(run, tasks, self._plan[0], splits, convert)
+        return Tasks(shipment, option_files(self._plan), settings.max_bad, settings.memory_bytes)
 
     def _without_tallies(
         self, scanned: Iterator[bytes | Tally], splits: Sequence[Split]

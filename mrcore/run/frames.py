@@ -40,7 +40,7 @@ class FrameBuilder:
         """Add lines of TSV."""
         width = len(self.names)
         for block in blocks:
-            cells = wire.decode(block).replace("\n", "\t").split("\t")[:-1]
+            cells = wire.cells_of(wire.decode(block))
             self.add_columns(cells[position::width] for position in range(width))
 
     def add_batches(self, batches: Iterable[Batch], positions: Sequence[int]) -> None:

@@ -168,13 +168,13 @@ class Selector:
 
     def _originals(self, batch: Batch, indexes: Sequence[int]) -> list[str]:
         """Return the lines that records were read from, each record's as a JSON string."""
-        import json
+        from json.encoder import encode_basestring_ascii
 
         texts = [batch.origin(index)[1] for index in indexes]
         format = self.bound.layout.format
         if "" in texts and format and not format.importer.verbatim:
             raise MRError(f"{batch.file} has several records on a line; for those, use --as jsonl")
-        return list(map(json.dumps, texts))
+        return list(map(encode_basestring_ascii, texts))
 
     def _derive(self, name: str, selected: Columns, batch: Batch, errors: RowErrors) -> list[str]:
         columns = [
@@ -184,6 +184,10 @@ class Selector:
         ]
         if columns and is_coalesced(self.fields[name].field):
             return list(columns[0] if all(columns[0]) else map(coalesce, *columns))
+        # A search takes each column on its own, as its texts repeat more than whole records do.
+        over_columns = getattr(self.fields[name].field.function, "_over_columns", None)
+        if columns and over_columns:
+            return list(over_columns(columns))
         inputs: Sequence[Any]
         if len(columns) == 1:
             inputs = columns[0]

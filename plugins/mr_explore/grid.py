@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from mr_explore.rows import Cells, as_number
 from mrcore import MISSING, printable
-from mrcore.model import true_text
+from mrcore.model import true_text, wire
 
 GAP = "  "
 MEASURED_ROWS = 1000
@@ -28,6 +28,7 @@ _MOST_NAMED = 6
 _LONG_FRACTION = r"-?(?=(?:0\.0*)?[1-9][0-9.]{10})[0-9]+\.[0-9]{4,}"
 _FEWEST_DECIMALS = 2
 _DIGITS = 4
+_PRINTABLE_LINES = b"\t\n" + bytes(range(ord(" "), ord("~") + 1))
 
 
 class Screen:
@@ -45,7 +46,10 @@ class Screen:
         return f"\x1b[1m{text}\x1b[0m" if self._has_bold else text
 
     def print(self, line: str) -> None:
-        self.stream.write(f"{line}\n".encode(sys.stdout.encoding or "utf-8", "replace"))
+        self.write(f"{line}\n")
+
+    def write(self, text: str) -> None:
+        self.stream.write(text.encode(sys.stdout.encoding or "utf-8", "replace"))
 
 
 def is_numeric(column: Iterable[str]) -> bool:
@@ -172,6 +176,20 @@ class Grid:
             if line.isascii() and line.isprintable():
                 return line
         return GAP.join(self._cell(c, rounded(row[c.position], c.decimals)) for c in self.columns)
+
+    def lines(self, block: bytes) -> str:
+        """Return what `line` gives for each of a block of marked TSV lines, stripped and ended."""
+        template, width = self._template, len(self.columns)
+        if template and not self._cuts and not block.translate(None, _PRINTABLE_LINES):
+            cells = wire.cells_of(block.decode())
+            # The last column's padding would only be stripped again.
+            template = re.sub(r"%-[0-9]+s$", "%s", template) + "\n"
+            text = template * (len(cells) // width) % tuple(cells)
+            if all(last and last[-1] != " " for last in cells[width - 1 :: width]):
+                return text
+            return "\n".join([line.rstrip() for line in text.split("\n")])
+        rows = true_text.converted(wire.rows_of([block]), true_text.unmark)
+        return "".join([self.line(row).rstrip() + "\n" for row in rows])
 
     def _cell(self, column: _Column, raw: str) -> str:
         text = printable(true_text.escaped(raw))

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from itertools import chain
@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, TypeVar, cast
 
 import click
 
-from mr_explore.exporters.blocks import BlockConverter
+from mr_explore.exporters.blocks import BlockConverter, Blocks, Convert
 from mr_explore.rows import Cells, spooled
 from mrcore import TZ, Column, Exporter, UsageError, decode, encode, printable, time_zone
 from mrcore.cli import component, settings
@@ -19,10 +19,13 @@ from mrcore.cli.flags import option_in
 from mrcore.model import true_text, wire
 from mrcore.model.capabilities import capability
 from mrcore.run.settings import OUTPUT
+from mrcore.storage.scratch import scratch_directory
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 # Yields blocks of lines or, if it is given a function, what that makes of them.
-BlockReader = Callable[[Callable[[bytes], bytes] | None], Generator[bytes, None, None]]
+BlockReader = Callable[[Convert | None], Blocks]
+# Yields what a function makes of the blocks of lines in a file.
+FileConverter = Callable[[str, Convert], Blocks]
 
 
 def _complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
@@ -51,6 +54,10 @@ def answer_zone() -> str:
     name: str = settings().get("tz") or os.environ.get("MR_TZ") or str(TZ.default)
     time_zone(name)
     return name
+
+
+def _convert_file(path: str, convert: Convert) -> Blocks:
+    yield from map(convert, wire.file_blocks(path))
 
 
 class RowWriter:
@@ -87,31 +94,56 @@ class RowWriter:
             )
         stream.flush()
 
-    def export(self, names: Cells, read: BlockReader, types: Mapping[str, str]) -> None:
+    def export(
+        self,
+        names: Cells,
+        read: BlockReader,
+        types: Mapping[str, str],
+        convert_file: FileConverter = _convert_file,
+    ) -> None:
         """Do as `write` for blocks of marked lines, without splitting them if the exporter can."""
         stream, converter = sys.stdout.buffer, self._converter(names)
         write_blocks = capability(self.exporter, "_write_blocks", ("write", "write_typed"))
-        with closing(read(converter)) as blocks:
-            if converter:
-                # An input that cannot be read must not leave a header behind.
-                first = next(filter(None, blocks), b"")
-                for block in chain([converter.header, first], blocks):
-                    stream.write(block)
-            elif write_blocks and names:
-                write_blocks(names, blocks, types, stream)
-            else:
-                self.write(names, wire.rows_of(blocks), types)
+        if converter and self.typed:
+            # A column's type depends on all its values, so they wait in a temporary file.
+            with scratch_directory() as directory:
+                path = os.path.join(directory, "records")
+                with closing(read(None)) as blocks, open(path, "wb") as spool:
+                    spool.writelines(blocks)
+                converter.infer_types(partial(convert_file, path), types)
+                _write_converted(converter.header, convert_file(path, converter), stream)
+        elif converter:
+            _write_converted(converter.header, read(converter), stream)
+        else:
+            with closing(read(None)) as blocks:
+                if write_blocks and names:
+                    write_blocks(names, _started(blocks), types, stream)
+                else:
+                    self.write(names, wire.rows_of(blocks), types)
         stream.flush()
 
     def _converter(self, names: Cells) -> BlockConverter | None:
-        if self.typed or sys.stdout.buffer.isatty():
+        if sys.stdout.buffer.isatty():
             return None
-        return BlockConverter.of(self.exporter, names)
+        return BlockConverter.of(self.exporter, names, self.typed)
 
 
-def _blocks_of(
-    rows: Iterable[Cells], convert: Callable[[bytes], bytes] | None
-) -> Generator[bytes, None, None]:
+def _write_converted(header: bytes, blocks: Blocks, stream: BinaryIO) -> None:
+    with closing(blocks):
+        for block in chain([header], _started(blocks)):
+            stream.write(block)
+
+
+def _started(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Return the blocks once the first is read.
+
+    An input that cannot be read then leaves no header behind, and workers run while an exporter
+    loads its libraries.
+    """
+    return chain([next(filter(None, blocks), b"")], blocks)
+
+
+def _blocks_of(rows: Iterable[Cells], convert: Convert | None) -> Blocks:
     yield from map(convert or bytes, wire.blocks_of(rows))
 
 
@@ -121,19 +153,33 @@ class RawWriter(RowWriter):
     def __init__(self) -> None:
         super().__init__("tsv", False, False)
 
-    def export(self, names: Cells, read: BlockReader, types: Mapping[str, str]) -> None:
-        with closing(read(None)) as blocks:
-            self.write(names, wire.rows_of(blocks))
-
-    def write(self, names: Cells, rows: Iterable[Cells], types: Mapping[str, str] = {}) -> None:
-        import json
-
+    def export(
+        self,
+        names: Cells,
+        read: BlockReader,
+        types: Mapping[str, str],
+        convert_file: FileConverter = _convert_file,
+    ) -> None:
         stream = sys.stdout.buffer
         if stream.isatty():
-            stream = cast(BinaryIO, _Escaping(stream))
-        for (original,) in rows:
-            stream.write(encode(json.loads(original) + "\n"))
+            # Escapes are for whole characters, which the output of workers may cut in two.
+            with closing(read(None)) as blocks:
+                for block in blocks:
+                    _Escaping(stream).write(_original_lines(block))
+        else:
+            _write_converted(b"", read(_original_lines), stream)
         stream.flush()
+
+    def write(self, names: Cells, rows: Iterable[Cells], types: Mapping[str, str] = {}) -> None:
+        self.export(names, partial(_blocks_of, rows), types)
+
+
+def _original_lines(block: bytes) -> bytes:
+    """Turn lines that each hold a JSON string into those strings, each with a line end."""
+    import json
+
+    originals = json.loads(b"[%s]" % block[:-1].replace(b"\n", b","))
+    return encode("\n".join([*originals, ""]))
 
 
 class _Converted:

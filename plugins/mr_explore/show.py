@@ -115,12 +115,12 @@ def show(
     if isinstance(output.exporter, Table) and not fields:
         output.exporter.most_stacked, output.exporter.kept = _MOST_STACKED, sort or ""
     with writing_records():
-        if sort is None and limit is None and not chart:
-            output.export(names, partial(dataset._blocks, picked, in_parallel=True), dataset.types)
-        elif sort is not None and limit is None and not chart:
-            output.export(
-                names, partial(_sorted, dataset, picked, sort, reverse, None), dataset.types
-            )
+        if limit is None and not chart:
+            if sort is None:
+                read = partial(dataset._blocks, picked, in_parallel=True)
+            else:
+                read = partial(_sorted, dataset, picked, sort, reverse, None)
+            output.export(names, read, dataset.types, dataset._convert_file)
         else:
             rows: Iterable[Cells]
             if sort is None:

@@ -135,6 +135,14 @@ class LocalEngine(Engine):
 
         return scan(run, tasks, step, splits, convert)
 
+    def convert_file(
+        self, run: Run, tasks: Tasks, path: str, convert: Callable[[bytes], bytes]
+    ) -> Generator[bytes | Tally, None, None] | None:
+        """Convert the lines of a temporary file for a `Dataset`, in several processes."""
+        from mr_local.scanning import convert_file
+
+        return convert_file(run, tasks, path, convert)
+
     def _map_works(
         self, run: Run, step: Step, splits: Sequence[Split], spills: str, output: Output
     ) -> list[MapWork]:

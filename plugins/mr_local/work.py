@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from mr_local import sorting
 from mr_local.sorting import SortedRun
-from mrcore.model.wire import Write
+from mrcore.model.wire import BLOCK_SIZE, Write, whole_lines
 from mrcore.seams import Part, Shortcut, Split, Step, Tally, Tasks
 from mrcore.storage.writing import PartWriter
 from mrcore.streaming.reading import Readable
@@ -179,6 +179,24 @@ class RewriteWork(NamedTuple):
         return Outcome(Tally(), {}, None, parts)
 
 
+class ConvertWork(NamedTuple):
+    """Converts a range of whole lines of a temporary file."""
+
+    output: ConvertedTarget
+    path: str
+    start: int
+    size: int
+
+    def perform(self, tasks: Tasks, advance: Advance) -> Outcome:
+        with open(self.path, "rb") as file, _writing(self.output, tasks.memory) as (write, _):
+            file.seek(self.start)
+            sizes = (min(BLOCK_SIZE, left) for left in range(self.size, 0, -BLOCK_SIZE))
+            for block in whole_lines(map(file.read, sizes)):
+                write(block)
+                advance(len(block))
+        return Outcome(Tally(), {})
+
+
 @contextlib.contextmanager
 def _writing(target: Target, memory: int) -> Iterator[tuple[Write, list[Part]]]:
     """Give the function that takes a task's output, and a list that gets a part writer's parts."""
@@ -195,4 +213,4 @@ def _writing(target: Target, memory: int) -> Iterator[tuple[Write, list[Part]]]:
         yield target, []
 
 
-Work = MapWork | ReduceWork | RewriteWork
+Work = MapWork | ReduceWork | RewriteWork | ConvertWork

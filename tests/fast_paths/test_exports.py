@@ -7,6 +7,7 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+import click
 import pandas
 import pyarrow.parquet
 import pytest
@@ -14,13 +15,17 @@ from click.testing import CliRunner
 
 from mr_explore import rows as rows_module
 from mr_explore.exporters.blocks import BlockConverter
+from mr_explore.exporters.table import Table
 from mr_explore.exporters.text import Csv, JsonLines, Tsv
+from mr_explore.output import RowWriter
 from mr_local import scanning
 from mr_parts import parquet_reading
 from mr_predefined import CopyMap, PickMap
 from mrcore import Column, Job, encode, open_dataset
 from mrcore.cli.app import cli
+from mrcore.cli.terminal import Console
 from mrcore.model import true_text, wire
+from mrcore.model.expressions.evaluation import Search
 from mrcore.seams import Manifest
 from mrcore.streaming import batches, parsing, selection
 from support import SAMPLE_LOG, write
@@ -45,12 +50,79 @@ def test_converted_blocks_are_what_write_gives(exporter, names, separators):
     assert convert.header + convert(block) + convert(b"") == expected.getvalue()
 
 
+# Each column's declared type and its values. The last record has the last of each.
+TYPED = {
+    "whole": (None, ["1", "-0", "0", "-17", "-", ""]),
+    "late_fraction": (None, ["1", "20"] * 2000 + ["1.50"]),
+    "late_text": (None, ["1", "-"] * 2000 + ["007"]),
+    "exact": ("number", ["1e+3", "-0.0", "0.10", "12345678901234567890123", "-"]),
+    "rate": ("float", ["1", "1e+30", "nan", "-inf", ""]),
+    "flag": (None, ["True", "false", "-"]),
+    "day": ("date", ["2024-03-01", ""]),
+    "list": ("json", ['[1,"a;b"]', '{"a":"\\t\\u00e9"}', "null", "-1", '"\\ud800"', "-"]),
+    "none": (None, ["", "-"]),
+}
+
+
+def exported(capsysbinary, form, typed, names, rows, types):
+    marked = [list(map(true_text.mark, row)) for row in rows]
+    with click.Context(cli, obj=Console()):
+        RowWriter(form, typed, False).export(names, lambda _: wire.blocks_of(marked), types)
+    return capsysbinary.readouterr().out
+
+
+@pytest.mark.parametrize("exporter", [Csv(), JsonLines(), Tsv()])
+@pytest.mark.parametrize("names", [["whole"], ["text"], [*TYPED, "text"]])
+@pytest.mark.parametrize("separators", [[], ["\t", "\n", "\r", true_text.MARK]])
+def test_typed_blocks_are_what_write_typed_gives(
+    capsysbinary, monkeypatch, exporter, names, separators
+):
+    monkeypatch.setattr(wire, "BLOCK_SIZE", 2000)
+    chance, pieces = random.Random(0), PIECES + separators
+    texts = ["plain"] * 500 + ["".join(chance.choices(pieces, k=2)) for _ in range(500)]
+    kinds = {**TYPED, "text": (None, texts)}
+    rows = [[chance.choice(kinds[name][1]) for name in names] for _ in range(2000)]
+    rows.append([kinds[name][1][-1] for name in names])
+    types = {name: kinds[name][0] for name in names if kinds[name][0]}
+    expected = io.BytesIO()
+    exporter.write_typed(names, rows, types, expected)
+    monkeypatch.setattr(Column, "typed", None)
+    assert exported(capsysbinary, exporter.name, True, names, rows, types) == expected.getvalue()
+
+
+@pytest.mark.parametrize("last", [["a", "bc"], ["1", "22"], ["a", "", "b "], [*PIECES, "\t"]])
+@pytest.mark.parametrize("count", [0, 3, 3000])
+def test_a_table_of_blocks_is_that_of_rows(capsysbinary, monkeypatch, last, count):
+    monkeypatch.setattr(wire, "BLOCK_SIZE", 200)
+    chance, names = random.Random(0), ["n", "%s", "last"]
+    rows = [[str(n), chance.choice(["", "%d", "x y"]), chance.choice(last)] for n in range(count)]
+    expected = io.BytesIO()
+    Table().write([Column(name) for name in names], rows, expected)
+    monkeypatch.setattr(Table, "write", None)
+    assert exported(capsysbinary, "table", False, names, rows, {}) == expected.getvalue()
+
+
+@pytest.mark.parametrize("pattern", ["^$", "a.5", r"\\t", r"\t", "^-$|=$", r"(?<!a)\n", "'^a'"])
+@pytest.mark.parametrize("names", [["a"], ["a", "b", "c"]])
+def test_a_search_of_columns_finds_what_one_of_records_does(pattern, names):
+    chance, search = random.Random(0), Search("--grep", names, pattern)
+    found = set()
+    for pieces in (PIECES, ["a", "5", "=", "\t", "\n", true_text.MARK]):
+        rows = [["".join(chance.choices(pieces, k=3)) for _ in names] for _ in range(3000)]
+        columns = [list(map(true_text.mark, column)) for column in zip(*rows, strict=True)]
+        values = search._over_columns(columns)
+        assert values == [search(*row) for row in rows]
+        found.update(values)
+    assert found == {"true", "false"}
+
+
 def test_a_subclass_keeps_its_own_write():
     class Loud(Csv):
         def write(self, columns, rows, stream):
             stream.write(b"!")
 
     assert BlockConverter.of(Loud(), ["a"]) is None
+    assert BlockConverter.of(Loud(), ["a"], typed=True) is None
 
 
 def show(*words):
@@ -63,19 +135,19 @@ def in_parallel(monkeypatch):
     """Run `mr show` in one process and in workers, check that they agree, and return the result."""
 
     def compare(*words):
-        alone, shares, in_order = show(*words), [], scanning._in_order
+        alone, counts, in_order = show(*words), [], scanning._in_order
 
         def watched(*arguments):
-            shares.extend(arguments[3])
+            counts.append(arguments[3])
             return in_order(*arguments)
 
         with monkeypatch.context() as patch:
             patch.setattr(scanning, "_in_order", watched)
             patch.setattr(scanning, "usable_cpus", lambda: 2)
-            patch.setattr(scanning, "_SMALLEST_TASK", 1)
+            patch.setattr(scanning, "_SMALLEST_TASK", 20_000)
             patch.setattr(scanning, "_LARGEST_TASK", 50_000)
             together = show(*words)
-        assert len(shares) > 1
+        assert min(counts) > 1
         assert (together[0], together[2]) == (alone[0], alone[2])
         assert together[0] or together[1] == alone[1]
         return together
@@ -95,6 +167,9 @@ def log():
     "options",
     [
         ["--as", "csv"],
+        ["--as", "csv", "--typed"],
+        ["--as", "jsonl", "--typed"],
+        ["--as", "raw", "--grep", "^404$|TAB"],
         ["--where", "status=404", "--fields", "day,ip,path"],
         ["--since", "2024-03-02T10:00", "--sort", "result_size", "--limit", "7", "--as", "jsonl"],
     ],

@@ -94,14 +94,19 @@ def in_order(operator: str, left: str, right: str) -> bool:
     return ORDERINGS[operator](quantity(left), quantity(right))
 
 
-def _search(pattern: str) -> Test:
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Compile the operand of `~`."""
     # Quotes are part of a pattern, unless an anchor shows that it could never match with them.
     if re.fullmatch(r"""(?s)(["'])(\^.*|.*[^\\]\$)\1""", pattern):
         pattern = unquoted(pattern)
     try:
-        search = true_text.searcher(re.compile(pattern))
+        return re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:
         raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
+
+
+def _search(pattern: str) -> Test:
+    search = true_text.searcher(compiled(pattern))
     return lambda text: search(text) is not None
 
 

@@ -4,12 +4,15 @@ import decimal
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress, count
 from typing import Any, NamedTuple
 
+from mrcore.model import true_text
 from mrcore.model.derived import Noted
 from mrcore.model.expressions.comparisons import (
     NEGATIONS,
     ORDERINGS,
+    compiled,
     in_order,
     is_comparable,
     is_time,
@@ -90,6 +93,36 @@ class Expression:
     @cached_property
     def _evaluator(self) -> "_Evaluator":
         return _Evaluator(self)
+
+
+class Search(Expression):
+    """The condition that one of some fields matches a pattern."""
+
+    def __init__(self, text: str, fields: Sequence[str], pattern: str) -> None:
+        subjects = (Node("field", name, (), 0, 0) for name in fields)
+        tests = tuple(Node("test", ("~", pattern), (subject,), 0, 0) for subject in subjects)
+        super().__init__(text, Node("or", None, tests, 0, len(text)), True)
+        self._pattern = pattern
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Search, (self.text, self.fields, self._pattern)
+
+    def _over_columns(self, columns: Sequence[Sequence[str]]) -> list[str]:
+        """Return the value for each record, given a column of marked texts for each field."""
+        pattern = compiled(self._pattern)
+        search_true = true_text.searcher(pattern)
+        values = ["false"] * len(columns[0])
+        for column in columns:
+            distinct = set(column)
+            joined = "".join(distinct)
+            if any(special in joined for special in ("\t", "\n", "\r", true_text.MARK)):
+                matching = {text for text in distinct if search_true(true_text.unmark(text))}
+            else:
+                matching = set(filter(pattern.search, distinct))
+            if matching:
+                for index in compress(count(), map(matching.__contains__, column)):
+                    values[index] = "true"
+        return values
 
 
 class _Evaluator:

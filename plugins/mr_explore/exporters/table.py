@@ -1,6 +1,6 @@
 """Records for the eye: in columns, or stacked where they are too wide for that."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
@@ -17,6 +17,7 @@ from mr_explore.grid import (
 )
 from mr_explore.rows import Cells
 from mrcore import Column, Exporter, printable
+from mrcore.model import true_text, wire
 
 
 class Table(Exporter):
@@ -56,6 +57,29 @@ class Table(Exporter):
         else:
             _fit(names, chain(page, remaining), screen, self.kept)
         stream.flush()
+
+    def _write_blocks(
+        self, names: Cells, blocks: Iterable[bytes], types: Mapping[str, str], stream: BinaryIO
+    ) -> None:
+        """Do as `write` for blocks of marked TSV lines."""
+        screen, remaining = Screen(stream), iter(blocks)
+        if screen.is_terminal:
+            self.write([Column(name) for name in names], _true_rows(remaining), stream)
+            return
+        first, lines = [], 0
+        for block in remaining:
+            first.append(block)
+            lines += block.count(b"\n")
+            if lines >= MEASURED_ROWS:
+                break
+        grid = Grid(names, list(islice(_true_rows(first), MEASURED_ROWS)), self.always_rounds)
+        screen.print(grid.header().rstrip())
+        for block in wire.small_blocks(chain(first, remaining)):
+            screen.write(grid.lines(block))
+
+
+def _true_rows(blocks: Iterable[bytes]) -> Iterator[list[str]]:
+    return true_text.converted(wire.rows_of(blocks), true_text.unmark)
 
 
 def _fit(names: Cells, rows: Iterable[Cells], screen: Screen, kept: str) -> None:

@@ -1,22 +1,29 @@
 """Formats with one line of text for each record."""
 
 import io
+import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, compress, count, islice, repeat
+from json.encoder import encode_basestring_ascii
 from operator import contains
 from typing import Any, BinaryIO
 
-from mr_explore.exporters.nesting import Rows, flattened
+from mr_explore.exporters.nesting import Rows, flat_json, flattened
 from mr_explore.rows import as_number
-from mrcore import Column, Exporter, decode, encode, escape, format_number
+from mrcore import MISSING, Column, Exporter, Json, decode, encode, escape, format_number
+from mrcore.model import wire
+from mrcore.model.field_types import reader_of
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 _MAY_BE_FORMULA = rf"(?!-[\t\n])([^\S\t\n]*[{re.escape(''.join(_FORMULA_STARTS))}][^\t\n]*)"
 _LINES_PER_WRITE = 500
 _COMMA, _QUOTE = b',"'
+_EMPTIED = dict.fromkeys(MISSING, "")
+_NULLS = dict.fromkeys(MISSING, "null")
+_PLAIN_IN_JSON = bytes(set(range(ord(" "), ord("~") + 1)) - set(b'"\\'))
 
 
 class _Lines(Exporter):
@@ -52,6 +59,9 @@ class Tsv(_Lines):
 
     def convert_lines(self, columns: Sequence[Column], lines: str) -> str:
         return lines
+
+    def _convert_typed(self, columns: Sequence[Column], lines: str) -> str:
+        return _typed_lines(columns, lines)
 
 
 class Csv(_Lines):
@@ -92,6 +102,9 @@ class Csv(_Lines):
             rows[number] = row
         return decode(b"".join(rows).replace(b"\t", b","))
 
+    def _convert_typed(self, columns: Sequence[Column], lines: str) -> str:
+        return self.convert_lines(columns, _typed_lines(columns, lines))
+
 
 class JsonLines(_Lines):
     """One JSON object for each record. Without --typed, every value is a string.
@@ -102,25 +115,70 @@ class JsonLines(_Lines):
     name = "jsonl"
 
     def lines(self, columns: Sequence[Column], rows: Rows) -> Iterator[str]:
-        from json import dumps
-
-        keys = [f"{dumps(column.name)}: " for column in columns]
-
-        def encoded(value: object) -> str:
-            if isinstance(value, Decimal):
-                return format_number(value)  # By way of a float, it could lose digits.
-            return "null" if isinstance(value, float) and not math.isfinite(value) else dumps(value)
-
-        return ("{" + ", ".join(map(str.__add__, keys, map(encoded, row))) + "}\n" for row in rows)
+        keys = [f"{_json(column.name)}: " for column in columns]
+        return ("{" + ", ".join(map(str.__add__, keys, map(_json, row))) + "}\n" for row in rows)
 
     def convert_lines(self, columns: Sequence[Column], lines: str) -> str:
-        from json import dumps
-        from json.encoder import encode_basestring_ascii
+        return _objects(columns, lines, typed=False)
 
-        members = [dumps(column.name).replace("%", "%%") + ": %s" for column in columns]
-        template = "{" + ", ".join(members) + "}\n"
-        cells = lines.replace("\n", "\t").split("\t")[:-1]
-        return template * (len(cells) // len(columns)) % tuple(map(encode_basestring_ascii, cells))
+    def _convert_typed(self, columns: Sequence[Column], lines: str) -> str:
+        return _objects(columns, lines, typed=True)
+
+
+def _objects(columns: Sequence[Column], lines: str, typed: bool) -> str:
+    """Turn lines of TSV into JSON objects."""
+    cells, width = wire.cells_of(lines), len(columns)
+    members = []
+    for position, column in enumerate(columns):
+        texts, slot = cells[position::width], "%s"
+        if typed and column.type is not str:
+            cells[position::width] = _rewritten(texts, column, _json)
+        elif typed and _has_missing(texts):
+            cells[position::width] = map(_NULLS.get, texts, map(encode_basestring_ascii, texts))
+        elif _is_plain_in_json("".join(texts)):
+            slot = '"%s"'
+        else:
+            cells[position::width] = map(encode_basestring_ascii, texts)
+        members.append(f"{_json(column.name).replace('%', '%%')}: {slot}")
+    template = "{" + ", ".join(members) + "}\n"
+    return template * (len(cells) // width) % tuple(cells)
+
+
+def _is_plain_in_json(text: str) -> bool:
+    return text.isascii() and not text.encode().translate(None, _PLAIN_IN_JSON)
+
+
+def _typed_lines(columns: Sequence[Column], lines: str) -> str:
+    """Return lines of TSV with each value as a typed export writes it."""
+    cells, width = wire.cells_of(lines), len(columns)
+    by_column: list[Iterable[str]] = []
+    for position, column in enumerate(columns):
+        texts = cells[position::width]
+        if column.type is str:
+            by_column.append(map(_EMPTIED.get, texts, texts) if _has_missing(texts) else texts)
+        else:
+            by_column.append(_rewritten(texts, column, flat_json if column.type is Json else _text))
+    return wire.join_rows(zip(*by_column, strict=True))
+
+
+def _has_missing(texts: list[str]) -> bool:
+    return any(map(texts.__contains__, MISSING))
+
+
+def _rewritten(texts: list[str], column: Column, write: Callable[[Any], str]) -> Iterable[str]:
+    """Return what `write` makes of each text's value. It is called once for each distinct text."""
+    # Any other whole number is written as it was read.
+    distinct = {"-0"} if column.type is int else set(texts).difference(MISSING)
+    values = map(reader_of(column.type), distinct)
+    written = dict(zip(distinct, map(write, values), strict=True))
+    written.update(dict.fromkeys(MISSING, write(None)))
+    return map(written.get, texts, texts)
+
+
+def _json(value: object) -> str:
+    if isinstance(value, Decimal):
+        return format_number(value)  # By way of a float, it could lose digits.
+    return "null" if isinstance(value, float) and not math.isfinite(value) else json.dumps(value)
 
 
 def _text(value: str | bool | int | float | Decimal | None) -> str:
