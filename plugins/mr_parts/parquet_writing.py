@@ -222,15 +222,17 @@ def _spaced_json(text: str) -> str | None:
 
 
 def _row_groups(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Join blocks into the lines of each row group."""
-    group, size = [], 0
+    """Join blocks into the lines of each row group. Where the blocks were cut does not matter."""
+    group: list[bytes] = []
+    size = 0
     for block in blocks:
         # A plain TSV file may have a CR within a line, where pyarrow would end the line.
-        group.append(block.replace(b"\r", encode(true_text.mark("\r"))))
+        block = block.replace(b"\r", encode(true_text.mark("\r")))
+        while end := block.find(b"\n", max(0, _GROUP_BYTES - size)) + 1:
+            yield b"".join([*group, block[:end]])
+            group, size, block = [], 0, block[end:]
+        group.append(block)
         size += len(block)
-        if size > _GROUP_BYTES:
-            yield b"".join(group)
-            group, size = [], 0
     if size:
         yield b"".join(group)
 

@@ -181,6 +181,12 @@ def test_workers_give_the_same_records_and_messages(in_parallel, log, options):
     assert "901" in messages
 
 
+def test_workers_give_the_same_parquet_file(in_parallel, log, monkeypatch):
+    monkeypatch.setattr("mr_parts.parquet_writing._GROUP_BYTES", 30_000)
+    file = pyarrow.parquet.ParquetFile(io.BytesIO(in_parallel(*log, "--as", "parquet")[1]))
+    assert file.num_row_groups > 5
+
+
 def test_workers_stop_at_too_many_rejects(in_parallel, log):
     status, _, messages = in_parallel(*log, "--max-bad", "0", "--as", "tsv")
     assert status == 1
@@ -192,10 +198,12 @@ def test_workers_read_a_dataset(in_parallel, log):
     assert in_parallel("logs", "--as", "csv")[1] == show(*log, "--as", "csv")[1]
 
 
-def test_a_reader_that_leaves_early_ends_the_workers(tmp_path):
+@pytest.mark.parametrize("form", ["csv", "csv --typed"])
+def test_a_reader_that_leaves_early_ends_the_workers(tmp_path, form):
     Path("big.log").write_bytes(Path(SAMPLE_LOG).read_bytes() * 40)
     (scratch := tmp_path / "scratch").mkdir()
-    command = f"{sys.executable} -m mrcore show big.log --format apache-combined --as csv | head -1"
+    words = f"show big.log --format apache-combined --as {form}"
+    command = f"{sys.executable} -m mrcore {words} | head -1"
     done = subprocess.run(
         ["sh", "-c", f"TMPDIR={scratch} {command}"], capture_output=True, timeout=60
     )
@@ -253,7 +261,7 @@ def test_a_frame_of_parquet_splits_no_row_into_texts(monkeypatch):
 
 @pytest.mark.parametrize("odd", ["plain", "\udcff"])
 def test_exported_parquet_has_the_values_of_a_typed_export(monkeypatch, odd):
-    monkeypatch.setattr("mr_parts.parquet_writing._GROUP_BYTES", 1)
+    monkeypatch.setattr("mr_parts.parquet_writing._GROUP_BYTES", 1000)
     _, values = Column.typed(list(COLUMNS), stored("tsv", odd))
     expected = [[r"\xff" if value == "\udcff" else value for value in row] for row in values]
     table = pyarrow.parquet.read_table(io.BytesIO(show("out", "--as", "parquet")[1]))
