@@ -175,12 +175,14 @@ class _SpooledRows:
         return _SpooledRows(self._spool, self.types, is_marked=True)
 
     def __iter__(self) -> Iterator[list[str]]:
+        return wire.rows_of(self.blocks())
+
+    def blocks(self) -> Iterator[bytes]:
+        """Return the rows as blocks of lines."""
         self._spool.flush()
         descriptor, size = self._spool.fileno(), wire.BLOCK_SIZE
         # By position, so that several readers do not disturb each other.
         offsets = self._reporter.tracked("write", range(0, self._spool.tell(), size))
         chunks = (os.pread(descriptor, size, offset) for offset in offsets)
         blocks = wire.whole_lines(chunks)
-        if not self._is_marked:
-            blocks = map(true_text.escaped_block, blocks)
-        return (line.split("\t") for block in blocks for line in wire.split_lines(block))
+        return blocks if self._is_marked else map(true_text.escaped_block, blocks)

@@ -123,7 +123,11 @@ class Answer:
         # Those that the job declares come with the rows.
         types = dict(getattr(rows, "types", {}))
         rows = getattr(rows, "marked", rows)
-        self.write(names, self.watching(self.arranged(rows)), types)
+        question = self.question
+        # Rows that nothing has to look at stay in their blocks.
+        if not question.keys or question.having or self.changes_rows or self._alarms:
+            rows = self.watching(self.arranged(rows))
+        self.write(names, rows, types)
 
     def write(self, names: Cells, rows: Iterable[Cells], types: Mapping[str, str] = {}) -> None:
         """Print rows that are already arranged."""

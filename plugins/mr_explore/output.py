@@ -144,7 +144,9 @@ def _started(blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _blocks_of(rows: Iterable[Cells], convert: Convert | None) -> Blocks:
-    yield from map(convert or bytes, wire.blocks_of(rows))
+    # A job's output is in blocks already.
+    blocks = rows.blocks() if hasattr(rows, "blocks") else wire.blocks_of(rows)
+    yield from map(convert or bytes, blocks)
 
 
 class RawWriter(RowWriter):
