@@ -342,19 +342,13 @@ def test_the_records_of_an_otlp_line_are_the_same_by_column():
     rng = random.Random(0)
     values = ['"x"', '"\\ud800"', "1.50", "null", "true", "[1, {}]", '{"c": 2}', '{"d": "e"}']
     for _ in range(300):
-        objects = [
-            ", ".join(
-                f'"{key}": {rng.choice(values)}' for key in rng.sample(["a", "b", "n"][:size], 2)
-            )
-            for size in rng.choices([2, 3], [9, 1], k=2)
-        ]
-        line = "[{" + "}, {".join(objects) + "}]"
+        keys = rng.choices(["ab", "ba", "b", "an"], [5, 5, 2, 1], k=2)
+        pairs = [", ".join(f'"{key}": {rng.choice(values)}' for key in each) for each in keys]
+        line = "[{" + "}, {".join(pairs) + "}]"
         quick, plain = (Format.of(Otlp()).build(("a", "b", "b.c")) for _ in range(2))
-        rows = list(map(list, quick._rows(decode(line), line)))
-        assert (rows, quick.notes) == (
-            [plain._row(data, line) for data in decode(line)],
-            plain.notes,
-        )
+        rows = [plain._row(data, line) for data in decode(line)]
+        assert list(map(list, quick._rows(decode(line), line))) == rows
+        assert quick.notes == plain.notes
 
 
 def test_an_open_quote_is_named_by_its_line_after_blocks_of_rows():

@@ -126,7 +126,7 @@ class MysqlSlow(Importer):
         """Return a parser of the blocks whose entries all have the usual headers."""
         if self.names != self.fields:
             return None
-        pattern = re.compile(_USUAL_ENTRY)
+        pattern = re.compile(_USUAL_ENTRY, re.ASCII)
         names = list(pattern.groupindex)
 
         def parse_entries(block: bytes) -> Entries | None:
