@@ -10,7 +10,7 @@ import pytest
 
 from ingest.tools import append, grow, lines, mr, rejects, rows
 from mrcore import Importer, Unparsable
-from mrcore.registry.loading import Registry
+from mrcore.registry.loading import CORE, Entry, Registry
 from support import log_line, write
 
 
@@ -141,14 +141,13 @@ class Traces(Importer):
 
 @pytest.fixture
 def _traces(monkeypatch):
-    entries = Registry.entries
+    collect = Registry._collect
 
-    def with_traces(self, kind):
-        found = list(entries(self, kind))
-        ours = [found[0]._replace(name="traces", component=Traces)] if kind == "importer" else []
-        return found + ours
+    def with_traces(self, kind, wanted):
+        ours = [Entry(kind, "traces", Traces, CORE)] if kind == "importer" else []
+        return collect(self, kind, wanted) + ours
 
-    monkeypatch.setattr(Registry, "entries", with_traces)
+    monkeypatch.setattr(Registry, "_collect", with_traces)
 
 
 @pytest.mark.usefixtures("_traces")
