@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mr_predefined import CopyMap, MaxReduce, UniqueCountReduce, UniqueFirstReduce
 from mrcore import Mapper, MRError, Reducer, encode, number, sort_key
-from mrcore.streaming.shuffle import order_token
+from mrcore.model.order_tokens import order_token
 from support import output, rows_of, run, write
 
 
