@@ -111,10 +111,13 @@ class TimestampParser:
         truncated = _truncate_to_hours(columns[field], clock)
         if truncated is None:
             return list(map(self.parse, *columns))
-        records = list(zip(*columns[:field], truncated, *columns[field + 1 :], strict=True))
+        # Texts are quicker to look up than tuples of one.
+        records: Sequence[Any] = truncated
+        if len(columns) > 1:
+            records = list(zip(*columns[:field], truncated, *columns[field + 1 :], strict=True))
         starts, notes = {}, {}
         for record in set(records):
-            hour = self.hour_start(record, field, clock)
+            hour = self.hour_start(record if len(columns) > 1 else [record], field, clock)
             if hour is None:
                 return list(map(self.parse, *columns))
             starts[record], notes[record] = hour

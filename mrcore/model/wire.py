@@ -12,7 +12,6 @@ BOM = b"\xef\xbb\xbf"
 BLOCK_SIZE = 128 * 1024
 LINE_LIMIT = 16 * 1024 * 1024
 
-_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
 _ALL_BUT_SEPARATORS = bytes(set(range(256)) - set(b"\t\n\r"))
 
 
@@ -46,11 +45,18 @@ def escape(text: str) -> str:
 
     Texts that encode to the same bytes also become equal, so that they make one key.
     """
-    return text if text.isprintable() else decode(encode(text.translate(_ESCAPES)))
+    if text.isprintable():
+        return text
+    return decode(encode(text.replace("\t", "\\t").replace("\n", "\\n").replace("\r", "\\r")))
 
 
 def count_separators(text: str) -> int:
     return text.count("\t") + text.count("\n") + text.count("\r")
+
+
+def needs_no_escape(text: str) -> bool:
+    """Tell whether a reader will find a value just as it is."""
+    return not count_separators(text) and (text.isascii() or decode(encode(text)) == text)
 
 
 def join_rows(rows: Iterable[Sequence[str]]) -> str:

@@ -196,6 +196,8 @@ class Combiner:
         # These two stay in step, with one entry for each distinct row.
         self._times: Counter[Any] = Counter()
         self._rows: list[Row] = []
+        # The rows that cannot repeat, and so are not counted.
+        self._columns: list[list[str]] = [[] for _ in self._names]
 
         # Estimates in bytes. Beyond its text, a distinct row costs itself, its group and a record
         # for each view. A repeat costs something only if `add` is called for it.
@@ -219,6 +221,24 @@ class Combiner:
                     del times[row]
                 return False
         self._used += self._repeat_cost * len(rows)
+        if self._used > self._memory:
+            self._flush()
+        return True
+
+    def try_write_unique(self, columns: Sequence[Sequence[str]]) -> bool:
+        """Do as `try_write` for the columns of rows that cannot repeat."""
+        text = "\0".join(map("\0".join, columns))
+        if not wire.needs_no_escape(text):
+            return False
+        if any(true_text.any_marked(columns[position]) for position in self.escaper.positions):
+            return False
+        try:
+            self.shuffle.check_columns(columns)
+        except Exception:
+            return False
+        for held, column in zip(self._columns, columns, strict=True):
+            held += column
+        self._used += 4 * len(text) + self._row_cost * len(columns[0])
         if self._used > self._memory:
             self._flush()
         return True
@@ -253,7 +273,10 @@ class Combiner:
             self.fold(list(zip(*self._rows, strict=True)), list(self._times.values()))
             self._times = Counter()
             self._rows = []
-            self._used = 0
+        if any(self._columns):
+            self.fold(self._columns, [1] * len(self._columns[0]))
+            self._columns = [[] for _ in self._names]
+        self._used = 0
 
     def _state_blocks(
         self, columns: Sequence[Sequence[str]], times: Sequence[int]

@@ -254,7 +254,12 @@ class CopyColumns(MapStrategy):
 
     def try_map(self, filtered: FilteredBatch) -> bool:
         selected = filtered.selected
-        rows = list(zip(*(selected.columns[key] for key in self.copied), strict=True))
+        columns = [selected.columns[key] for key in self.copied]
+        sink = self.collector.sink
+        is_unique = POSITION in self.copied and not self.collector.reshape
+        if is_unique and isinstance(sink, Combiner) and sink.try_write_unique(columns):
+            return True
+        rows = list(zip(*columns, strict=True))
         self.collector.collect(rows, selected.indexes, filtered.bad_records)
         return True
 
@@ -415,7 +420,7 @@ class FoldCounted(MapStrategy):
             columns, times = self._map(_inputs_of(self.bound, selected), times)
         if times:
             text = "\0".join(map("\0".join, columns))
-            if wire.count_separators(text) or wire.decode(wire.encode(text)) != text:
+            if not wire.needs_no_escape(text):
                 raise MRError("a value needs escaping")
             if true_text.MARK in text:
                 for position in sink.escaper.positions:

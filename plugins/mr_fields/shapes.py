@@ -12,7 +12,12 @@ _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 
 def shapes_of(texts: Sequence[str]) -> list[str]:
     """Return the shape of each text."""
-    shapes = _shape("\0".join(texts)).split("\0")
+    joined = _shape("\0".join(texts))
+    first = joined.partition("\0")[0]
+    is_even = len(joined) + 1 == (len(first) + 1) * len(texts)
+    if is_even and joined + "\0" == (first + "\0") * len(texts):
+        return [first] * len(texts)
+    shapes = joined.split("\0")
     return shapes if len(shapes) == len(texts) else list(map(_shape, texts))
 
 

@@ -9,9 +9,10 @@ from mr_explore import rows
 from mr_fields.calendar_fields import CALENDAR_FIELDS
 from mr_fields.patterns import pattern_of, patterns_of
 from mr_fields.time_field import find_time, fraction_of
-from mr_predefined import AggregateReduce, Last, PickMap
+from mr_predefined import AggregateReduce, Last, PickMap, Sum
 from mrcore import Job, encode
 from mrcore.model import wire
+from mrcore.streaming.collector import Combiner
 from support import write
 
 TIMESTAMPS = [
@@ -93,3 +94,28 @@ def test_a_sort_with_keys_made_by_column(reverse, limit):
     chunks = (keyed[start : start + 1000] for start in range(0, len(keyed), 1000))
     found = list(wire.rows_of(rows.sorted_blocks(chunks, limit)))
     assert found == [row[:2] for row in expected[:limit]]
+
+
+@pytest.mark.parametrize("odd", ["7", "soon", "a\tb", "\ud800"])
+def test_rows_that_hold_their_position_are_combined_uncounted(agree, monkeypatch, odd):
+    chance = random.Random(0)
+    events = [
+        {"time": filled(chance, "17092512#####"), "user": chance.choice("abc"), "ms": n}
+        for n in range(2000)
+    ]
+    events[700]["ms"] = events[1500]["user"] = odd
+    write("events.jsonl", "".join(json.dumps(event) + "\n" for event in events))
+    reducer = AggregateReduce(last=Last("ms", by="time"), total=Sum("ms"))
+    job = Job(
+        mapper=PickMap("user", "ms", "time"), reducer=reducer, indir="events.jsonl", format="jsonl"
+    )
+    taken, try_write = [], Combiner.try_write_unique
+
+    def watched(combiner, columns):
+        taken.append(try_write(combiner, columns))
+        return taken[-1]
+
+    monkeypatch.setattr(Combiner, "try_write_unique", watched)
+    assert agree(job, max_bad=1).outcome["counts"][2] == (odd != "7")
+    assert any(taken)
+    assert all(taken) == (odd == "7")
