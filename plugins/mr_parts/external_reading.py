@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mr_parts import hive
+from mr_parts.parquet_schema import open_file
 from mrcore import MRError, decode, printable
 from mrcore.model import true_text
 from mrcore.model.derived import TIME
@@ -57,12 +58,8 @@ class _ParquetFile:
     """An open Parquet file."""
 
     def __init__(self, stream: Any) -> None:
-        import pyarrow.parquet
-
         # Spark's INT96 timestamps may lie outside the years that nanoseconds can count.
-        self._file = pyarrow.parquet.ParquetFile(
-            stream, coerce_int96_timestamp_unit="us", page_checksum_verification=True
-        )
+        self._file = open_file(stream, coerce_int96_timestamp_unit="us")
         self.schema = self._file.schema_arrow
         metadata = self._file.metadata
         self._groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]

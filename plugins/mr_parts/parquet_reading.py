@@ -9,10 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow._compute as kernels
-import pyarrow.parquet
 
 from mr_parts.parquet_columns import ColumnFormat, formats_of, key_positions
-from mr_parts.parquet_schema import offsets_of, schema_of, values_of
+from mr_parts.parquet_schema import offsets_of, open_file, schema_of, values_of
 from mrcore import MRError, decode, encode, printable
 from mrcore.model import true_text
 from mrcore.seams import Batch, Split
@@ -163,7 +162,7 @@ def _opened(split: Split) -> Iterator[Any]:
     """Open a part, and name it in any error."""
     with split.open_seekable() as stream:
         try:
-            yield pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
+            yield open_file(stream)
         except (pa.ArrowException, OSError) as error:
             raise MRError(f"{printable(split.label)} is damaged: {error}") from None
 

@@ -248,8 +248,11 @@ def _columns(block: bytes, width: int) -> list[Any]:
     # The reader drops one BOM, which must not be a record's.
     if block.startswith(wire.BOM):
         block = wire.BOM + block
+    # The reader has a thread of its own, which must hold no Python object: see `open_file`.
+    copy = pa.BufferOutputStream()
+    copy.write(block)
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(block),
+        pa.BufferReader(copy.getvalue()),
         pyarrow.csv.ReadOptions(column_names=names, block_size=len(block) + 2, use_threads=False),
         pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),

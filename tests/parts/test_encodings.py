@@ -1,18 +1,22 @@
 """Every encoding gives a job the same texts, and other tools real types."""
 
 import gzip
+import io
 import json
+import threading
 from datetime import datetime, timezone
 from pathlib import Path
 
 import duckdb
 import pandas
+import pyarrow.parquet
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mr_predefined import CopyMap, PickMap, UniqueCountReduce
 from mrcore import Job, MRError, open_dataset
+from mrcore.seams import Split
 from support import SAMPLE_LOG, mr, output, rows_of, write
 
 ENCODINGS = ["gzip", "zstd", "parquet"]
@@ -89,3 +93,20 @@ def test_a_gzip_part_may_be_unpacked_by_hand(logs):
 def test_an_unknown_encoding_is_refused_before_any_work():
     with pytest.raises(MRError, match="Did you mean 'parquet'"):
         Job(indir=SAMPLE_LOG, reducer=UniqueCountReduce, outdir="out").run(parts="parket")
+
+
+@pytest.mark.parametrize("path", ["out", "other.parquet"])
+def test_parquet_is_read_in_the_calling_thread(monkeypatch, path):
+    """A thread of pyarrow's that holds the stream at exit aborts the process."""
+    mr("run", "--map", "CopyMap", "-i", write("in", [("a",)]), "-o", "out", "--parts", "parquet")
+    pyarrow.parquet.write_table(pyarrow.table({"x": ["a"]}), "other.parquet")
+    dataset, threads = open_dataset(path), set()
+
+    class Watched(io.FileIO):
+        def read(self, size=-1):
+            threads.add(threading.current_thread())
+            return super().read(size)
+
+    monkeypatch.setattr(Split, "open_seekable", lambda split: Watched(split.file.path))
+    assert list(dataset.rows()) == [["a"]]
+    assert threads == {threading.current_thread()}
