@@ -44,6 +44,7 @@ def at_terminal(command):
     return re.sub(bar, "", text), phases
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "phases"),
     [

@@ -197,6 +197,7 @@ def test_lines_that_are_all_alike_count_once(follow, tmp_path, glob):
         assert len(server.reader.finish()) == len(server.expected), f"seed {seed}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("glob", ["", "*"])
 @pytest.mark.parametrize("style", ["rename", "copytruncate"])
 def test_quick_rotations_of_files_that_start_alike(follow, tmp_path, style, glob):

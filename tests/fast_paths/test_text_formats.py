@@ -267,6 +267,7 @@ def test_a_block_parser_equals_the_reference(name, monkeypatch):
             assert quick == outcome([split], layout, wanted), seed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LOGS)
 def test_a_file_that_is_cut_gives_the_same_records(name):
     cuts = 0

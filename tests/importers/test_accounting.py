@@ -78,6 +78,7 @@ def test_every_web_format_has_a_sample():
     assert {type(importer) for importer, _, _ in SAMPLES} >= set(web_formats())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("importer", "header", "good"), SAMPLES, ids=[s[0].name for s in SAMPLES])
 @SEEDED
 @given(draws=st.data())

@@ -39,6 +39,7 @@ def cut_short(action, at, monkeypatch):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize(
     ("action", "expected"),

@@ -159,6 +159,7 @@ STEPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_a_history(seed):
     world = World(seed)

@@ -27,6 +27,7 @@ COLUMN = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parts", ENCODINGS)
 @given(st.lists(COLUMN, min_size=1, max_size=3).flatmap(
     lambda columns: st.lists(st.tuples(*map(st.sampled_from, columns)), max_size=8)

@@ -61,6 +61,7 @@ def iso(second):
     return datetime.fromtimestamp(second, timezone.utc).isoformat()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("timestamp", TIMESTAMPS)
 @pytest.mark.parametrize(("parts", "partition_by"), LAYOUTS, ids=str)
 def test_pruned_and_unpruned_answers_are_equal(parts, partition_by, timestamp):

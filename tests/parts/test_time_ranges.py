@@ -30,6 +30,7 @@ def month(timestamp, falling, per_day=300):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("parts", "timestamp"),
     [("gzip", "apache"), ("parquet", "iso"), ("zstd", "no zone"), ("zstd", "epoch")],

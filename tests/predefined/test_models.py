@@ -56,6 +56,7 @@ class Uncombined(Reducer):
         return self.inner.finish(key, state)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", models.CASES)
 @settings(max_examples=40)
 @given(rows=ROWS, memory=st.sampled_from(["1K", "8K", "512M"]), called=st.booleans())
