@@ -177,3 +177,13 @@ def test_a_column_of_strings_that_changes_its_type(agree, by_block, other):
     lines = [f'{{"a": "x{n}", "b": {value}}}' for n, value in enumerate(values)]
     compare(agree, [*lines, '{"a": "y"}'], "jsonl", ["a", "b"])
     assert sum(by_block) > 1900
+
+
+@pytest.mark.parametrize("format", ["jsonl", "json"])
+def test_a_column_of_strings_with_invalid_utf8(agree, format):
+    values = ["caf\udce9" if n % 700 == 699 else "text" for n in range(2000)]
+    lines = [f'{{"a": "x{n}", "b": "{value}"}}' for n, value in enumerate(values)]
+    text = "\n".join(lines) if format == "jsonl" else "[\n" + ",\n".join(lines) + "\n]"
+    write("in.log", encode(text + "\n"))
+    job = Job(mapper=PickMap("b"), indir="in.log", format=format)
+    assert agree(job, workers=1).outcome["output"].count(b"caf\xe9\n") == 2

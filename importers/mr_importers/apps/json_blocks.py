@@ -58,7 +58,8 @@ class JsonBlockParser:
     def _columns(self, lines: list[bytes]) -> list[list[str]]:
         """Return the columns of all the lines, or raise an error if one must be declined."""
         if self._typed:
-            with suppress(msgspec.ValidationError):
+            # Besides values of other types, it refuses strings that are not valid UTF-8.
+            with suppress(ValueError, msgspec.DecodeError):
                 return self._typed.columns(list(map(self._typed.decode, lines)))
         records = list(map(self._as_written.decode, lines))
         strings = [
