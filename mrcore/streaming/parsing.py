@@ -169,7 +169,9 @@ class Parser:
             if blocks_to_skip:
                 blocks_to_skip -= 1
             elif block_parser and _is_plain(block):
-                if can_parse_twice and was_regular and self.task.filter_columns:
+                # The task's columns may be those of a filter on another input.
+                tested = set(self.task.filter_columns)
+                if can_parse_twice and was_regular and tested and tested < set(wanted):
                     batch = self._filter_batch(block)
                     if batch:
                         yield batch

@@ -10,7 +10,7 @@ from mr_importers.apps.json_plain_blocks import PlainJsonBlockParser
 from mr_importers.system import docker_blocks
 from mr_importers.system.containers import Cri, Docker
 from mr_predefined import PickMap
-from mrcore import Job, encode
+from mrcore import Input, Job, encode
 from mrcore.streaming.parsing import Parser
 from support import ROOT, write
 
@@ -187,3 +187,11 @@ def test_a_column_of_strings_with_invalid_utf8(agree, format):
     write("in.log", encode(text + "\n"))
     job = Job(mapper=PickMap("b"), indir="in.log", format=format)
     assert agree(job, workers=1).outcome["output"].count(b"caf\xe9\n") == 2
+
+
+def test_a_filter_on_inputs_of_which_one_needs_no_other_field(agree):
+    for name in ("first.log", "second.log"):
+        write(name, "".join(f"a={n % 50} b=x\n" for n in range(3000)))
+    inputs = [Input("first.log", mapper=PickMap("b")), Input("second.log", mapper=PickMap("a"))]
+    seen = agree(Job(indir=inputs, format="logfmt"), workers=1, where=["a=1"])
+    assert seen.outcome["output"] == b"x\n" * 60 + b"1\n" * 60
