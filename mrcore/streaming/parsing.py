@@ -36,20 +36,19 @@ from mrcore.model.importer import (
     record_parser_of,
 )
 from mrcore.model.table_parsing import TableParser
-from mrcore.streaming.batches import Batch, Columns, Origin, ParsedBatch
-from mrcore.streaming.plan import Key, Layout
+from mrcore.streaming.batches import Batch, Origin, ParsedBatch
+from mrcore.streaming.feeding import Line, LineFeeder
+from mrcore.streaming.parsed_batches import ColumnBatch, PartlyParsedBatch, WholeBatch
+from mrcore.streaming.plan import Layout
 from mrcore.streaming.tally import ESCAPED, PARSED, UNPARSABLE, Reject, TaskFailure
 from mrcore.streaming.task import Task
 from mrcore.streaming.unwrapping import Unwrapped, Unwrapper
 
 _ROWS_PER_BATCH = 500
-_MOST_LINES_PROBED = 1000
 _MOST_BLOCKS_SKIPPED = 32
 # From a longer record on, `read` has the file, and keeps it within the limits.
 _LONGEST_RECORD_HELD = 1 << 20
 
-# A line's number, the text that an importer gets, and what stood in the file.
-_Line = tuple[int, str, str]
 # A record from `read`, with its first line's number and its text.
 _Record = tuple[int, Sequence[str], str]
 # Parses the start of a block. Returns how many bytes it took, which may be none, and their batches.
@@ -125,14 +124,14 @@ class Parser:
         finally:
             self.task.tally.notes.update(importer.notes)
 
-    def lines(self, blocks: Iterable[bytes] | None = None) -> Iterator[_Line]:
+    def lines(self, blocks: Iterable[bytes] | None = None) -> Iterator[Line]:
         """Return the lines that the importer gets: those of the file, less any wrapper."""
         blocks = self.text.blocks if blocks is None else blocks
         texts = chain.from_iterable(map(wire.split_lines, blocks))
         lines = ((number, text, text) for number, text in zip(count(self.line), texts))
         return self._unwrapped(lines, self._unwrapper) if self._unwrapper else lines
 
-    def _unwrapped(self, lines: Iterator[_Line], unwrapper: Unwrapper) -> Iterator[_Line]:
+    def _unwrapped(self, lines: Iterator[Line], unwrapper: Unwrapper) -> Iterator[Line]:
         assert self.format.wrapper is not None
         for number, row, original in self._records(unwrapper.wrapper, self.format.wrapper, lines):
             if self._has_wrapper_time:
@@ -196,7 +195,7 @@ class Parser:
             return False  # A wrapper may work out the year as it goes.
         return self.importer.splittable or type(parser) is PatternParser
 
-    def _filter_batch(self, block: bytes) -> "_PartlyParsedBatch | None":
+    def _filter_batch(self, block: bytes) -> PartlyParsedBatch | None:
         """Parse only the columns that a filter needs. Return None if some line is declined."""
         tested = self.task.filter_columns
         parser = self._block_parser(tested) if tested[-1] < self._width else None
@@ -204,7 +203,9 @@ class Parser:
         if columns is None or declined_lines(columns[0]):
             return None
         by_position = dict(zip(tested, columns, strict=True))
-        batch = _PartlyParsedBatch(self.text, self.line, block, by_position, self._parse_again)
+        batch = PartlyParsedBatch(
+            self.text.file, self.text.offset, self.line, block, by_position, self._parse_again
+        )
         self.line += len(columns[0])
         self.task.tally.counts[PARSED, self.source] += len(columns[0])
         return batch
@@ -309,8 +310,8 @@ class Parser:
             columns.append([self._constants[position - self._width]] * len(columns[0]))
         by_position = dict(zip(wanted, columns, strict=True))
         if len(wanted) < len(self.layout.columns) or self.importer.verbatim:
-            return _ColumnBatch(self.text, by_position, origin)
-        return _WholeBatch(self.text, by_position, self.layout, origin)
+            return ColumnBatch(self.text.file, self.text.offset, by_position, origin)
+        return WholeBatch(self.text.file, self.text.offset, by_position, self.layout, origin)
 
     def _from_lines(self, block: bytes) -> Iterator[Batch]:
         """Make a batch by calling `parse` for each line. This is the reference."""
@@ -408,7 +409,7 @@ class Parser:
         """Offer the lines that follow an item of `read`. One `read` gets all that are not taken."""
         blocks = filter(None, self.text.blocks)
         rest = io.BytesIO()
-        unread: deque[_Line] = deque()
+        unread: deque[Line] = deque()
         next_line = last_item = self.line
         passed_over = 0
 
@@ -425,7 +426,7 @@ class Parser:
             unread.extend(zip(count(next_line), texts, texts))
             next_line += len(texts)
 
-        def lines() -> Iterator[_Line]:
+        def lines() -> Iterator[Line]:
             while unread:
                 yield unread.popleft()
                 if not unread:
@@ -589,16 +590,16 @@ class Parser:
         return [self._batch(list(rows), lambda i: (numbers[i], originals[i]), lines)]
 
     def _records(
-        self, importer: Importer, format: Format, lines: Iterator[_Line]
+        self, importer: Importer, format: Format, lines: Iterator[Line]
     ) -> Iterator[_Record]:
         """Return the records that `read` makes of some lines, and reject the rest."""
         return filter(None, self._items(importer, format, lines))
 
     def _items(
-        self, importer: Importer, format: Format, lines: Iterator[_Line]
+        self, importer: Importer, format: Format, lines: Iterator[Line]
     ) -> Iterator[_Record | None]:
         """Yield a record or None for each item of `read`."""
-        feed = _Feed(lines, importer.looks_ahead)
+        feed = LineFeeder(lines, importer.looks_ahead)
         try:
             for item in importer.read(feed.texts()):
                 if item is not None and feed.looks_ahead is None:
@@ -648,7 +649,7 @@ class Parser:
             for position, column in columns.items():
                 if true_text.MARK in "".join(map(str, column)):
                     columns[position] = list(map(true_text.mark_marks, column))
-            return _ColumnBatch(self.text, columns, origin)
+            return ColumnBatch(self.text.file, self.text.offset, columns, origin)
         width = len(self.layout.columns)
         try:
             clean = wire.clean_block(rows, width)
@@ -678,136 +679,3 @@ def _needs_escaping(columns: list[list[Any]]) -> bool:
     if "\t" in text or "\n" in text or "\r" in text or true_text.MARK in text:
         return True
     return not text.isascii() and wire.decode(wire.encode(text)) != text
-
-
-class _ColumnBatch(Batch):
-    """Some columns of parsed records, which know the lines that they came from."""
-
-    def __init__(self, text: Text, columns: dict[int, list[str]], origin: Origin) -> None:
-        super().__init__(text.file, 0, columns)
-        self.offset = text.offset
-        self._origin = origin
-
-    def origin(self, index: int) -> tuple[int, str]:
-        return self._origin(index)
-
-
-class _PartlyParsedBatch(Batch):
-    """Lines that are all records. Any columns but those given are parsed when asked for."""
-
-    def __init__(
-        self,
-        text: Text,
-        first: int,
-        block: bytes,
-        columns: dict[int, list[str]],
-        parse: Callable[[list[bytes], Sequence[int], Sequence[int]], list[list[str]]],
-    ) -> None:
-        super().__init__(text.file, first, columns)
-        self.offset = text.offset
-        self._unparsed = block
-        self._parse = parse
-
-    @cached_property
-    def _lines(self) -> list[bytes]:
-        return io.BytesIO(self._unparsed).readlines()
-
-    def origin(self, index: int) -> tuple[int, str]:
-        return self.first + index, wire.decode(self._lines[index][:-1])
-
-    def cut(self, wanted: Sequence[int]) -> tuple[Columns, list[int]]:
-        if not self._columns.keys() >= set(wanted):
-            self._columns.update(self._parsed(wanted, range(len(self._lines))))
-        return super().cut(wanted)
-
-    def can_cut_rows(self, wanted: Sequence[int]) -> bool:
-        return True
-
-    def cut_rows(self, wanted: Sequence[int], indexes: Sequence[int]) -> dict[Key, list[str]]:
-        return dict(self._parsed(wanted, indexes))
-
-    def _parsed(
-        self, wanted: Sequence[int], indexes: Sequence[int]
-    ) -> Iterator[tuple[int, list[str]]]:
-        lines = [self._lines[index][:-1] for index in indexes]
-        numbers = [self.first + index for index in indexes]
-        return zip(wanted, self._parse(lines, numbers, wanted), strict=True)
-
-
-class _WholeBatch(ParsedBatch):
-    """All the columns of parsed records, none of which needs escaping, and the same as TSV."""
-
-    def __init__(
-        self, text: Text, columns: dict[int, list[str]], layout: Layout, origin: Origin
-    ) -> None:
-        self.file = text.file
-        self.offset = text.offset
-        self.layout = layout
-        self.lines = len(columns[0])
-        self._columns = columns
-        self._origin = origin
-
-    @cached_property
-    def block(self) -> bytes:  # type: ignore[override]
-        return wire.encode(wire.join_rows(zip(*self._columns.values(), strict=True)))
-
-    def is_blank(self) -> bool:
-        return len(self._columns) == 1 and super().is_blank()
-
-    def cut(self, wanted: Sequence[int]) -> Any:
-        if wanted[-1] < len(self._columns):
-            return Batch.cut(self, wanted)
-        return super().cut(wanted)
-
-
-class _Feed:
-    """Hands lines to an importer's `read`, and tells which of them each item stands for."""
-
-    def __init__(self, lines: Iterator[_Line], looks_ahead: bool | None) -> None:
-        self.looks_ahead = looks_ahead
-        self._lines = lines
-        self._taken: list[_Line] = []
-        self._size = 0
-        self._ended = False
-        # Until it is known whether the importer looks ahead: all its lines, and its items so far.
-        self._history: list[str] = []
-        self._items = 0
-
-    def texts(self) -> Iterator[str]:
-        for line in self._lines:
-            self._taken.append(line)
-            self._size += len(line[1]) + 1
-            if self._size > wire.LINE_LIMIT + 1:
-                raise wire.LineTooLong
-            if self.looks_ahead is None:
-                self._history.append(line[1])
-            yield line[1]
-        self._ended = True
-
-    def probe(self, item: object, twin: Importer) -> None:
-        """Find out whether the importer looks ahead, by giving a `twin` the lines taken so far.
-
-        It does if they make more items than it has yielded.
-        """
-        self._items += 1
-        if len(self._taken) > 1 and not self._ended:
-            try:
-                items = sum(each is not None for each in twin.read(iter(self._history)))
-            except Exception:
-                items = 0
-            self.looks_ahead = items > self._items
-        elif not isinstance(item, Unparsable) or len(self._history) > _MOST_LINES_PROBED:
-            self.looks_ahead = False
-
-    def account(self, default: int) -> tuple[int, str]:
-        """Return the first line's number and the text of the lines behind the latest item."""
-        taken = self._taken
-        if not taken:
-            return default, ""
-        self._taken = []
-        self._size = 0
-        if self.looks_ahead and len(taken) > 1 and not self._ended:
-            self._taken.append(taken.pop())
-        if len(taken) == 1:
-            return taken[0][0], taken[0][2]
-        return taken[0][0], "\n".join([line[2] for line in taken])

@@ -283,7 +283,7 @@ def test_columns_that_are_cut_after_the_filter(monkeypatch, log, parts, settings
     kinds = {
         "parquet": parquet_reading._Rows,
         "tsv": batches.TsvBatch,
-        "raw": parsing._PartlyParsedBatch,
+        "raw": parsing.PartlyParsedBatch,
     }
     kind = kinds[parts]
     cut_rows = kind.cut_rows

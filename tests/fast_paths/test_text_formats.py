@@ -317,7 +317,7 @@ def test_the_rows_of_a_table_are_parsed_in_blocks(name):
         header = lines[:1]
     split, layout = prepared(name, "\n".join([*header, *[row] * 2000, ""]).encode())
     batches = split.batches(layout, [0], Task({}, None, 64_000, lambda lines: None))
-    in_blocks = [batch for batch in batches if isinstance(batch, parsing._ColumnBatch)]
+    in_blocks = [batch for batch in batches if isinstance(batch, parsing.ColumnBatch)]
     assert sum(len(batch.cut([0])[0].columns[0]) for batch in in_blocks) > 1500
 
 
@@ -335,7 +335,7 @@ def test_entries_are_parsed_in_blocks(name):
     first, *lines = ALL[name][1][:7]
     split, layout = prepared(name, "\n".join([first, *lines * 300, ""]).encode())
     batches = split.batches(layout, [0], Task({}, None, 256_000, lambda lines: None))
-    in_blocks = [batch for batch in batches if isinstance(batch, parsing._ColumnBatch)]
+    in_blocks = [batch for batch in batches if isinstance(batch, parsing.ColumnBatch)]
     assert sum(len(batch.cut([0])[0].columns[0]) for batch in in_blocks) > 1500
 
 
