@@ -194,14 +194,10 @@ def entries_of(
     """Make entries, given a column for each of their fields."""
     columns: list[list[str | None]] = [list(fields[position]) for position in wanted]
     for values in fields:
-        if _has_separators("".join(values)):
-            for index in compress(count(), map(_has_separators, values)):
+        if wire.has_separators("".join(values)):
+            for index in compress(count(), map(wire.has_separators, values)):
                 columns[0][index] = None
     return Entries(texts, columns, lambda index: [values[index] for values in fields])
-
-
-def _has_separators(text: str) -> bool:
-    return "\t" in text or "\n" in text or "\r" in text
 
 
 def count_lines(block: bytes) -> int:

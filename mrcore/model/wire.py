@@ -54,9 +54,14 @@ def count_separators(text: str) -> int:
     return text.count("\t") + text.count("\n") + text.count("\r")
 
 
+def has_separators(text: str) -> bool:
+    """Tell whether a text holds a TAB, LF or CR."""
+    return "\t" in text or "\n" in text or "\r" in text
+
+
 def needs_no_escape(text: str) -> bool:
     """Tell whether a reader will find a value just as it is."""
-    return not count_separators(text) and (text.isascii() or decode(encode(text)) == text)
+    return not has_separators(text) and (text.isascii() or decode(encode(text)) == text)
 
 
 def join_rows(rows: Iterable[Sequence[str]]) -> str:

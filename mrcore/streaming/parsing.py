@@ -475,11 +475,7 @@ class Parser:
         columns: list[list[Any]] = list(map(list, found.columns))
         left = range(len(texts)) if _needs_escaping(columns) else declined_lines(columns[0])
         for index in left:
-            row = found.row(index)
-            if separators := wire.count_separators("".join(row)):
-                self.task.tally.counters[ESCAPED] += separators
-            for column, position in zip(columns, wanted, strict=False):
-                column[index] = true_text.mark(row[position])
+            self._put_record(columns, wanted, index, found.row(index))
         size = sum(map(len, texts)) + len(texts)
         self.line += count_lines(block[:size])
         self.task.tally.counts[PARSED, self.source] += self.line - first
@@ -489,6 +485,15 @@ class Parser:
             return starts()[index], wire.decode(texts[index])
 
         return size, [self._column_batch(columns, wanted, origin)]
+
+    def _put_record(
+        self, columns: list[list[Any]], wanted: Sequence[int], index: int, row: Sequence[str]
+    ) -> None:
+        """Put a record's wanted fields into the columns, and count the escapes in all of them."""
+        if separators := wire.count_separators("".join(row)):
+            self.task.tally.counters[ESCAPED] += separators
+        for column, position in zip(columns, wanted, strict=False):
+            column[index] = true_text.mark(row[position])
 
     def _last_record_start(self, held: bytes, block: bytes) -> int | None:
         """Return the offset of the last line of a block that starts a record."""
@@ -539,10 +544,7 @@ class Parser:
             row = self.importer.parse(lines()[starts()[index]])
             assert row is not None
             row = self.importer.join_lines(row, further[index])
-            if separators := wire.count_separators("".join(row)):
-                self.task.tally.counters[ESCAPED] += separators
-            for column, position in zip(columns, wanted, strict=False):
-                column[index] = true_text.mark(row[position])
+            self._put_record(columns, wanted, index, row)
         if with_time:
             columns.append([within.times[start] for start in starts()[:-1]])
         self.task.tally.counts[PARSED, self.source] += size
@@ -676,6 +678,4 @@ def _needs_escaping(columns: list[list[Any]]) -> bool:
         text = "\0".join(["\0".join(filter(None, column)) for column in columns])
     except TypeError:
         return True  # A value that is not text yet.
-    if "\t" in text or "\n" in text or "\r" in text or true_text.MARK in text:
-        return True
-    return not text.isascii() and wire.decode(wire.encode(text)) != text
+    return true_text.MARK in text or not wire.needs_no_escape(text)

@@ -133,7 +133,7 @@ class Shuffle:
 
     def keyed_states(self, block: bytes) -> Iterator[tuple[Any, Any]]:
         """Return the key and the state of each line in a block of combined lines."""
-        cells = wire.decode(block).replace("\n", "\t").split("\t")[:-1]
+        cells = wire.cells_of(wire.decode(block))
         width = self.keys + 1
         columns = [cells[position::width] for position in range(self.keys)]
         if self.key_only and b"\x0b" in block:

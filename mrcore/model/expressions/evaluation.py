@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import compress, count
 from typing import Any, NamedTuple
 
-from mrcore.model import true_text
+from mrcore.model import true_text, wire
 from mrcore.model.derived import Noted
 from mrcore.model.expressions.comparisons import (
     NEGATIONS,
@@ -115,7 +115,7 @@ class Search(Expression):
         for column in columns:
             distinct = set(column)
             joined = "".join(distinct)
-            if any(special in joined for special in ("\t", "\n", "\r", true_text.MARK)):
+            if wire.has_separators(joined) or true_text.MARK in joined:
                 matching = {text for text in distinct if search_true(true_text.unmark(text))}
             else:
                 matching = set(filter(pattern.search, distinct))
