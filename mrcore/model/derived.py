@@ -109,7 +109,10 @@ class Derived(_Definition):
 
 
 class Translated(Derived):
-    """A derived field that has words of its own, which a stored field of its name will not use."""
+    """A derived field that normalizes values, as `severity` turns ERROR into err.
+
+    A stored field of the same name is not normalized, so a run that mixes the two warns.
+    """
 
 
 def coalesce(*texts: str) -> str:

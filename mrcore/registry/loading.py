@@ -242,7 +242,7 @@ class Registry:
     def _announced(self, plugin: Plugin, kind: str, wanted: str | None) -> Iterator[Entry]:
         """Call one plugin's hook for a kind, and check what it returns.
 
-        Entry points among that are loaded only if they have the `wanted` name, or that is None.
+        A hook may return entry points. If a name is `wanted`, those of other names are not loaded.
         """
         from importlib.metadata import EntryPoint
 

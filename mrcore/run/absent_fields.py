@@ -39,7 +39,7 @@ def warn(step: Step, sources: Sequence[Source], named: Collection[str], reporter
 
 
 def _warn_of_untranslated(step: Step, sources: Sequence[Source], reporter: Reporter) -> None:
-    """Name the files that store a field which the other files derive in words of its own."""
+    """Warn if some files store a field that is a `Translated` one in the other files."""
     derivations = (each for bound in step.mappers for each in bound.derivations.values())
     fields = (each.offer()[each.position] for each in derivations)
     for name in dict.fromkeys(field.name for field in fields if isinstance(field, Translated)):
@@ -77,7 +77,7 @@ def _absent(
 
 
 def _lacking(key: Key | Argument, bound: BoundMapper, present: set[str]) -> Iterator[str]:
-    """Yield the fields for want of which a field is empty in a file that has those `present`."""
+    """Yield the missing fields that leave a field empty in a file that has only `present`."""
     if isinstance(key, str) and "(" in key and key in bound.derivations:
         # It is the job's own, and uses each of its needs.
         for need in bound.derivations[key].needs:

@@ -23,7 +23,7 @@ PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _NEWEST_VERSION = 3
 # With this key in `part_options`, an encoding says that older readers would misread its parts.
 _NEEDS_VERSION = "needs_version"
-# The second 0.1.0 finds a time in a field of one of these names, and can then prune the dataset.
+# Version 0.1.0 may take a field of one of these names for the time, and then prune the dataset.
 _TIMES_OF_0_1 = re.compile("_?time|@?timestamp|dt_tm|ts|epoch(_[mu]s)?", re.IGNORECASE)
 
 _PART = re.compile(rf"part-([0-9]{{5,}})(?:{'|'.join(map(re.escape, PACKED_SUFFIXES))})?")

@@ -148,7 +148,7 @@ def _coalesce(columns: Columns, places: Sequence[int]) -> None:
 
 
 class ArrayCounter:
-    """Does as `RecordCounter` for arrays of records, which become texts only once it is full."""
+    """Counts equal records in Arrow arrays. They become Python texts only when it is flushed."""
 
     def __init__(self, keys: Sequence[int | str], step: Step, task: Task) -> None:
         self._keys = keys
@@ -168,7 +168,6 @@ class ArrayCounter:
             sums = call("add", times.slice(0, known), call("subtract", self._times, number(1)))
             times = pa.concat_arrays([sums, times.slice(known)])
         self._records, self._times = records, times
-        # Beyond this, to hash them again with each array costs more than the repeats save.
         if self._size_of(records) > self._room:
             yield from self.close()
 

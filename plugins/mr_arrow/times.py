@@ -275,9 +275,10 @@ def parses_every_time(bound: BoundMapper) -> bool:
 
 
 def _sources(bound: BoundMapper, fields: Fields, key: Key, reader: str) -> list[int]:
-    """List the stored fields of which the first that is not empty gives a field's text.
+    """Return the stored columns that a field coalesces, in order. A stored field gives itself.
 
-    Return none if it is computed in another way, or if anything but `reader` uses it or them.
+    The list is empty if the field is computed in another way, or if anything besides the derived
+    field `reader` uses the field or one of its columns.
     """
     if key in bound.keys or _is_tested(bound, key) or _dependents(bound, key) != [reader]:
         return []

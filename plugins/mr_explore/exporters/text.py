@@ -90,15 +90,16 @@ class Csv(_Lines):
             text = re.sub(separator + _MAY_BE_FORMULA, lambda m: m[0][0] + _inert(m[1]), text)
         block = encode(text[1:]).replace(b'"', b'""')
         rows = io.BytesIO(block).readlines()
-        wholly = _rows_with(b";", block, rows)
-        if len(wholly) == len(rows):
+        # As in `lines`, a row with a semicolon has quotes around every cell.
+        fully_quoted = _rows_with(b";", block, rows)
+        if len(fully_quoted) == len(rows):
             return decode(_all_quoted(block))
         if len(columns) == 1:
-            wholly.update(number for number, row in enumerate(rows) if row == b"\n")
-        for number in _rows_with(b',"', block, rows) - wholly:
+            fully_quoted.update(number for number, row in enumerate(rows) if row == b"\n")
+        for number in _rows_with(b',"', block, rows) - fully_quoted:
             rows[number] = _some_quoted(rows[number])
-        quoted = _all_quoted(b"".join(map(rows.__getitem__, wholly)))
-        for number, row in zip(wholly, io.BytesIO(quoted), strict=True):
+        quoted = _all_quoted(b"".join(map(rows.__getitem__, fully_quoted)))
+        for number, row in zip(fully_quoted, io.BytesIO(quoted), strict=True):
             rows[number] = row
         return decode(b"".join(rows).replace(b"\t", b","))
 
