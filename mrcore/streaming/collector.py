@@ -3,7 +3,7 @@
 Rows are checked in bulk, by `try_write`. Only if that refuses them are they looked at one by one.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
@@ -196,7 +196,7 @@ class Combiner:
         # These two stay in step, with one entry for each distinct row.
         self._times: Counter[Any] = Counter()
         self._rows: list[Row] = []
-        # The rows that cannot repeat, and so are not counted.
+        # The rows that seldom repeat, and so are not counted.
         self._columns: list[list[str]] = [[] for _ in self._names]
 
         # Estimates in bytes. Beyond its text, a distinct row costs itself, its group and a record
@@ -226,7 +226,7 @@ class Combiner:
         return True
 
     def try_write_unique(self, columns: Sequence[Sequence[str]]) -> bool:
-        """Do as `try_write` for the columns of rows that cannot repeat."""
+        """Do as `try_write` for the columns of rows that seldom repeat."""
         text = "\0".join(map("\0".join, columns))
         if not wire.needs_no_escape(text):
             return False
@@ -314,7 +314,7 @@ class Combiner:
             keys = list(map("\t".join, zip(*key_columns, strict=True)))
         else:
             keys = [""] * len(times)
-        number_of = dict(zip(dict.fromkeys(keys), count()))
+        number_of: dict[str, int] = defaultdict(count().__next__)
         numbers = list(map(number_of.__getitem__, keys))
         by_name = dict(zip(self._names, columns, strict=True))
         return number_of, Groups(len(number_of), numbers, times, by_name)

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from mrcore.errors import MRError, printable, user_traceback
@@ -52,6 +53,15 @@ class Emitter:
         if isinstance(result, (str, bytes, dict)) or not hasattr(result, "__iter__"):
             raise self._misuse(result)
         return filter(None, map(self._row, result))
+
+    def plain_rows(self, records: Sequence[tuple[Any, ...]]) -> Iterable[Row] | None:
+        """Return the rows of many tuples at once, or None if each must go through `rows`."""
+        if self.types or set(map(len, records)) != {len(self.emits)}:
+            return None
+        values = list(chain.from_iterable(records))
+        if not _SCALARS.issuperset(map(type, values)):
+            return None
+        return zip(*[map(str, values)] * len(self.emits), strict=True)
 
     def discard(self, result: Any) -> None:
         """Check a result and drop it. A generator is run to its end, for its effects."""

@@ -256,7 +256,9 @@ class CopyColumns(MapStrategy):
         selected = filtered.selected
         columns = [selected.columns[key] for key in self.copied]
         sink = self.collector.sink
-        is_unique = POSITION in self.copied and not self.collector.reshape
+        # The records of a later stage seldom repeat.
+        seldom_repeat = POSITION in self.copied or self.collector.step.number > 1
+        is_unique = seldom_repeat and not self.collector.reshape
         if is_unique and isinstance(sink, Combiner) and sink.try_write_unique(columns):
             return True
         rows = list(zip(*columns, strict=True))

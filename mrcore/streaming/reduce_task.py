@@ -1,12 +1,13 @@
 """The reduce task: cut sorted shuffle lines into groups, and run the reducer on each."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, groupby, repeat
-from operator import itemgetter
+from itertools import chain, compress, count, groupby, repeat
+from operator import itemgetter, ne, not_
 from typing import Any
 
 from mrcore.errors import MRError, printable
 from mrcore.model import true_text, wire
+from mrcore.model.capabilities import capability
 from mrcore.model.components import Component, is_passthrough, overrides
 from mrcore.model.field_types import Json, Verbatim
 from mrcore.model.records import Schema
@@ -20,8 +21,6 @@ from mrcore.streaming.tally import WRITTEN
 from mrcore.streaming.task import Task
 
 _MOST_ROWS_PER_BLOCK = 2000
-# A key that equals no other, which ends the last group.
-_END = object()
 
 
 def run_reduce(step: Step, blocks: Iterable[bytes], write: Write, task: Task) -> None:
@@ -57,6 +56,8 @@ class _ReduceRunner:
         self._shuffle = Shuffle(step)
         self._emitter = Emitter(step.reduction, task.tally)
         self._decode_key = _key_decoder(self._shuffle.schema, self._shuffle.keys)
+        # From keys and their states to an iterator of one tuple for each, as `finish` gives them.
+        self._finish_all = capability(self._reducer, "_mr_finish_all", ("finish",))
         # The output that is not yet written.
         self._rows: list[Row] = []
         self._rows_per_block = 1
@@ -68,7 +69,8 @@ class _ReduceRunner:
             self._flush()
             self._copy_lines(blocks, copied)
         elif self._reduction.combines:
-            self._merge_states(blocks)
+            for keys, states in self._merged_states(blocks):
+                self._finish(keys, states)
         else:
             self._reduce_groups(blocks)
         self._emit(self._reducer.end, (), "in end()")
@@ -86,35 +88,50 @@ class _ReduceRunner:
                 key = self._decode_key(key)
             self._emit(self._reducer.reduce, (key, map(read, group)))
 
-    def _merge_states(self, blocks: Iterator[bytes]) -> None:
-        """Merge the states that the combiners wrote for each key, and call `finish`.
+    def _merged_states(self, blocks: Iterator[bytes]) -> Iterator[tuple[list[Any], list[Any]]]:
+        """Merge the states that the combiners wrote for each key. Yield some keys and their states.
 
-        This is one flat loop, since it may run for millions of keys.
+        Blocks are kept small, since a state may take many times the memory of its line.
         """
-        merge, finish, decode_key = self._reducer.merge, self._reducer.finish, self._decode_key
-        width = len(self._step.emits)
-        # A tuple of texts and whole numbers needs no emitter, unless types are declared.
-        plain = set() if self._emitter.types else {str, int}
-        states = chain.from_iterable(map(self._shuffle.keyed_states, blocks))
-        key, state = next(states)
-        for next_key, next_state in chain(states, [(_END, None)]):
-            try:
-                if next_key == key:
-                    merged = merge(state, next_state)
-                    if merged is None and state is not None:
+        merge = self._reducer.merge
+        keys: list[Any] = []
+        states: list[Any] = []
+        for block in wire.small_blocks(blocks):
+            # The last group so far may go on in this block.
+            more_keys, more_states = self._shuffle.keyed_states(block)
+            keys, states = [*keys[-1:], *more_keys], [*states[-1:], *more_states]
+            ends_group = list(map(ne, keys, keys[1:]))
+            for index in compress(count(), map(not_, ends_group)):
+                try:
+                    merged = merge(states[index], states[index + 1])
+                    if merged is None and states[index] is not None:
                         raise MRError("merge() must return the state")
-                    state = merged
-                    continue
-                result = finish(decode_key(key) if decode_key else key, state)
-            except (Exception, SystemExit) as error:
-                raise failure(self._reducer, _on_key(key), error) from error
-            if type(result) is tuple and len(result) == width and {*map(type, result)} <= plain:
-                self._rows.append(tuple(map(str, result)))
-                if len(self._rows) >= self._rows_per_block:
-                    self._flush()
-            else:
-                self._emit(lambda key, result: result, (key, result))
-            key, state = next_key, next_state
+                except (Exception, SystemExit) as error:
+                    raise failure(self._reducer, _on_key(keys[index]), error) from error
+                states[index], states[index + 1] = None, merged
+            yield list(compress(keys, ends_group)), list(compress(states, ends_group))
+        yield keys[-1:], states[-1:]
+
+    def _finish(self, keys: list[Any], states: list[Any]) -> None:
+        """Call `finish` for each of these groups, or its vector form for all of them."""
+        if self._decode_key:
+            keys = list(map(self._decode_key, keys))
+        if not self._finish_all:
+            for arguments in zip(keys, states, strict=True):
+                self._emit(self._reducer.finish, arguments)
+            return
+        rows: list[tuple[Any, ...]] = []
+        try:
+            rows += self._finish_all(keys, states) if keys else ()
+        except (Exception, SystemExit) as error:
+            raise failure(self._reducer, _on_key(keys[len(rows)]), error) from error
+        texts = self._emitter.plain_rows(rows)
+        if texts is None:
+            for key, row in zip(keys, rows, strict=True):
+                self._emit(lambda key, row: row, (key, row))
+        else:
+            self._rows += texts
+            self._flush()
 
     def _copy_lines(self, blocks: Iterator[bytes], positions: list[int]) -> None:
         """Write some fields of every line, for a reducer that only copies them."""

@@ -131,8 +131,8 @@ class Shuffle:
         starts = islice(prefixes, len(pickled))
         return b"".join(map(add, starts, map(binascii.b2a_base64, pickled)))
 
-    def keyed_states(self, block: bytes) -> Iterator[tuple[Any, Any]]:
-        """Return the key and the state of each line in a block of combined lines."""
+    def keyed_states(self, block: bytes) -> tuple[Iterable[Any], Iterable[Any]]:
+        """Return the keys and the states of a block of combined lines."""
         cells = wire.cells_of(wire.decode(block))
         width = self.keys + 1
         columns = [cells[position::width] for position in range(self.keys)]
@@ -144,8 +144,8 @@ class Shuffle:
         elif columns:
             keys = zip(*columns, strict=True)
         else:
-            keys = repeat(())
-        return zip(keys, read_states(cells[self.keys :: width]), strict=False)
+            keys = repeat((), len(cells))
+        return keys, read_states(cells[self.keys :: width])
 
 
 def read_states(encoded: Iterable[str]) -> Iterator[Any]:

@@ -1,6 +1,6 @@
 """Reducers that apply aggregators: the general one, and the sums and counts built on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mr_predefined.aggregators import Count, First, Last, Sum, states_of
@@ -83,10 +83,18 @@ class _Aggregating(Reducer):
         return {name: each.result_type(input_types) for name, each in self._by_name.items()}
 
     def finish(self, key: Any, state: list[Any]) -> Emitted:
-        row = (key,) if isinstance(key, str) else tuple(key)
-        for i, aggregator in enumerate(self.aggregators):
-            row += (aggregator.finish(key if self._is_marked[i] else _escaped(key), state[i]),)
-        return row
+        return next(self._mr_finish_all([key], [state]))
+
+    def _mr_finish_all(self, keys: list[Any], states: list[list[Any]]) -> Iterator[tuple[Any, ...]]:
+        """Return the record of each group. This is the vector form of `finish`."""
+
+        def values_of(i: int) -> Iterator[Any]:
+            finish = self.aggregators[i].finish
+            own_keys = keys if self._is_marked[i] else map(_escaped, keys)
+            return (finish(key, state[i]) for key, state in zip(own_keys, states, strict=True))
+
+        key_columns = [keys] if isinstance(keys[0], str) else zip(*keys, strict=True)
+        return zip(*key_columns, *map(values_of, range(len(self.aggregators))), strict=True)
 
 
 def _escaped(key: str | tuple[str, ...]) -> str | tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Folding whole columns gives what `add` does."""
 
 import random
+from collections import defaultdict
 
 import pytest
 
@@ -117,4 +118,43 @@ def test_an_aggregator_of_a_plugin_takes_whole_columns():
     assert job.run(debug=True).records == [("ab", "4"), ("c", "1")]
     letters.missing_states = 1
     with pytest.raises(MRError, match="Letters gave 1 states for 2 groups"):
+        job.run(debug=True)
+
+
+class OneByOne(p.AggregateReduce):
+    def finish(self, key, state):
+        return (*super().finish(key, state)[:-1], "own")
+
+
+@pytest.mark.parametrize("key_fields", [0, 1, 2])
+@pytest.mark.parametrize("kind", [p.AggregateReduce, OneByOne])
+def test_groups_whose_states_lie_in_several_blocks(kind, key_fields):
+    chance = random.Random(0)
+    rows = [(f"k{chance.randrange(900)}", str(chance.randrange(3))) for _ in range(9000)]
+    write("in/part-00000", rows)
+    Manifest(("key", "size")).seal("in")
+    reducer = kind(key_fields, n=p.Count(), sizes=p.Distinct("size"))
+    result = Job(mapper=p.CopyMap(2), reducer=reducer, indir="in").run(debug=True, memory="256K")
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[:key_fields]].append(row[1])
+    assert result.records == [
+        (*key, str(len(sizes)), "own" if kind is OneByOne else str(len(set(sizes))))
+        for key, sizes in sorted(groups.items())
+    ]
+
+
+class Only(p.Distinct):
+    """The first value that is a digit. It raises StopIteration if there is none."""
+
+    def finish(self, key, state):
+        return next(filter(str.isdigit, state))
+
+
+@pytest.mark.parametrize(("key_fields", "key"), [(0, r"\(\)"), (1, "'b'")])
+def test_an_error_in_finish_names_its_group(key_fields, key):
+    rows = [["a", "1"], ["b", "x"], ["c", "2"]] if key_fields else [["b", "x"]]
+    reducer = p.AggregateReduce(key_fields, n=Only("field1"))
+    job = Job(mapper=p.CopyMap(2), reducer=reducer, indir=write("in.tsv", rows))
+    with pytest.raises(MRError, match=rf"(?s)on the key {key}.*StopIteration"):
         job.run(debug=True)
