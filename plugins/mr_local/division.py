@@ -20,7 +20,7 @@ class _TooFar(Exception):
 
 
 class Division(NamedTuple):
-    """How many tasks can run at once, and the least and most bytes of input for one."""
+    """How many tasks can run at once, the bytes that are worth a task, and the most for one."""
 
     tasks: int
     smallest: int
@@ -38,7 +38,8 @@ def divide(whole: Iterable[Split], step: Step, division: Division) -> list[list[
     weighed = [(split, split.is_packed()) for split in whole if split.size or split.is_pipe]
     total = sum(weight(split, packed) for split, packed in weighed)
     rounds = max(1, -(-total // (division.tasks * division.largest)))
-    share = max(division.smallest, -(-total // (division.tasks * rounds)))
+    shares = min(division.tasks * rounds, -(-total // division.smallest))
+    share = -(-total // shares) if shares else 1
 
     tasks: dict[int, list[Split]] = {}
     filled = 0
