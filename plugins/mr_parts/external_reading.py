@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 import attrs
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet
 
 from mr_parts import hive
-from mr_parts.parquet_schema import open_file
+from mr_parts.parquet_schema import READ_OPTIONS
 from mrcore import MRError, decode, printable
 from mrcore.model import true_text
 from mrcore.model.derived import TIME
@@ -59,7 +60,9 @@ class _ParquetFile:
 
     def __init__(self, stream: Any) -> None:
         # Spark's INT96 timestamps may lie outside the years that nanoseconds can count.
-        self._file = open_file(stream, coerce_int96_timestamp_unit="us")
+        self._file = pyarrow.parquet.ParquetFile(
+            stream, coerce_int96_timestamp_unit="us", **READ_OPTIONS
+        )
         self.schema = self._file.schema_arrow
         metadata = self._file.metadata
         self._groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]

@@ -9,9 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow._compute as kernels
+from pyarrow._parquet import ParquetReader
 
 from mr_parts.parquet_columns import ColumnFormat, formats_of, key_positions
-from mr_parts.parquet_schema import offsets_of, open_file, schema_of, values_of
+from mr_parts.parquet_schema import READ_OPTIONS, offsets_of, schema_of, values_of
 from mrcore import MRError, decode, encode, printable
 from mrcore.model import true_text
 from mrcore.seams import Batch, Split
@@ -138,12 +139,13 @@ def read(
         asked = [*(names[i] for i in wanted if i in names), exact]
         if with_times:
             asked.append(others[-1])
+        places = list(map(file.schema_arrow.names.index, asked))
         first = 1
         for number, offset in enumerate(offsets_of(file.metadata)):
             if not split.start <= offset < (split.end or split.file.size):
                 first += file.metadata.row_group(number).num_rows
                 continue
-            for rows in file.iter_batches(_ROWS_PER_BATCH, [number], asked, use_threads=False):
+            for rows in file.iter_batches(_ROWS_PER_BATCH, [number], places, use_threads=False):
                 columns = {i: rows[names[i]] if i in names else from_directories[i] for i in wanted}
                 seconds = _seconds(rows[others[-1]]) if with_times else []
                 batch = _Rows(split.label, first, columns, formats, rows[exact])
@@ -159,10 +161,15 @@ def _seconds(times: Any) -> list[str]:
 
 @contextlib.contextmanager
 def _opened(split: Split) -> Iterator[Any]:
-    """Open a part, and name it in any error."""
+    """Open a part, and name it in any error.
+
+    `pyarrow.parquet.ParquetFile` would first import the clients of three clouds.
+    """
     with split.open_seekable() as stream:
         try:
-            yield open_file(stream)
+            reader = ParquetReader()
+            reader.open(stream, **READ_OPTIONS)
+            yield reader
         except (pa.ArrowException, OSError) as error:
             raise MRError(f"{printable(split.label)} is damaged: {error}") from None
 

@@ -4,13 +4,15 @@ from datetime import timezone
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet
 
 from mr_parts.parquet_columns import ColumnFormat, file_names, formats_of, key_positions
 from mrcore.model.column_types import DECIMAL_DIGITS
 from mrcore.seams import Manifest
 
 TIME_TYPE = pa.timestamp("ms", "UTC")
+# Check the pages, and read only in the calling thread: a thread of pyarrow's that still holds a
+# Python object at exit makes the process abort.
+READ_OPTIONS = {"pre_buffer": False, "page_checksum_verification": True}
 _ARROW_TYPES = {
     "text": pa.string(),
     "bool": pa.bool_(),
@@ -37,16 +39,6 @@ def schema_of(manifest: Manifest) -> Any:
     if options["time"]:
         fields.append((time, TIME_TYPE))
     return pa.schema([*fields, (exact, pa.binary())])
-
-
-def open_file(stream: Any, **options: Any) -> Any:
-    """Return a `ParquetFile` that checks its pages, and reads only in the calling thread.
-
-    A thread of pyarrow's that still holds a Python object at exit makes the process abort.
-    """
-    return pyarrow.parquet.ParquetFile(
-        stream, pre_buffer=False, page_checksum_verification=True, **options
-    )
 
 
 def offsets_of(metadata: Any) -> list[int]:

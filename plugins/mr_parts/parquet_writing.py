@@ -248,7 +248,7 @@ def _columns(block: bytes, width: int) -> list[Any]:
     # The reader drops one BOM, which must not be a record's.
     if block.startswith(wire.BOM):
         block = wire.BOM + block
-    # The reader has a thread of its own, which must hold no Python object: see `open_file`.
+    # The reader has its own thread, which must hold no Python object: see `READ_OPTIONS`.
     copy = pa.BufferOutputStream()
     copy.write(block)
     table = pyarrow.csv.read_csv(
