@@ -27,12 +27,16 @@ from mrcore.streaming.selection import Selector
 
 # What a record takes while pyarrow hashes or sorts it, beyond its bytes.
 _ARROW_COST = 48
+# Arrays of so many records stay in the processor's cache, and malloc reuses their pages.
+_RECORDS_AT_ONCE = 1 << 16
+# Each count hashes the distinct records again, so it waits for this many times as many new ones.
+_NEW_PER_KNOWN = 8
 _MOST_LENGTHS = 32
 _EMPTY = one_value(b"")[0]
 
 
 class Grouper:
-    """Counts equal records, a quarter of the task's memory at a time.
+    """Counts equal records.
 
     Records whose timestamp could be parsed here are counted with their time in its place.
     """
@@ -47,9 +51,9 @@ class Grouper:
             self.timestamps = None
         self._parses_every_time = parses_every_time(bound)
         self._wanted = bound.wanted
-        self._room = task.memory // 4
+        self._room = task.memory // 8
         self._pieces: list[Columns] = []
-        self._size = 0
+        self._size = self._records = 0
         self._as_stored = ArrayCounter(self._wanted, step, task)
         timed = [self.timestamps.position, *self.timestamps.fallbacks] if self.timestamps else []
         # The places among the wanted columns of the timestamp and its fallbacks, and of the others.
@@ -61,12 +65,15 @@ class Grouper:
     def add(self, columns: Columns) -> Iterator[Counted]:
         """Add the records in these columns, which are arrays or lists."""
         columns = [each if isinstance(each, pa.Array) else column_of(each) for each in columns]
+        if not self.timestamps:
+            yield from self._as_stored.add(joined(columns))
+            return
         if self._timed[1:]:
             _coalesce(columns, self._timed)
-        self._pieces.append(columns if self.timestamps else [joined(columns)])
-        self._size += sum(each.buffers()[2].size for each in columns)
-        self._size += _ARROW_COST * len(columns[0])
-        if self._size > self._room:
+        self._pieces.append(columns)
+        self._size += sum(map(_size_in_arrow, columns))
+        self._records += len(columns[0])
+        if self._size > self._room or self._records >= _RECORDS_AT_ONCE:
             yield from self._count()
 
     def close(self) -> Iterator[Counted]:
@@ -78,11 +85,8 @@ class Grouper:
     def _count(self) -> Iterator[Counted]:
         pieces = list(zip(*self._pieces, strict=True))
         self._pieces = []
-        self._size = 0
-        if not pieces:
-            return
-        if not self.timestamps:
-            yield from self._as_stored.add(*pieces.pop())
+        self._size = self._records = 0
+        if not (pieces and self.timestamps):
             return
         columns = list(map(pa.concat_arrays, pieces))
         del pieces
@@ -126,6 +130,11 @@ class Grouper:
             yield from self._with_time.add(joined([*others, times]))
 
 
+def _size_in_arrow(values: Array) -> int:
+    size: int = values.buffers()[2].size + _ARROW_COST * len(values)
+    return size
+
+
 def _by_length(columns: Columns, place: int) -> Iterator[Columns]:
     """Divide records by the length of one field, as timestamps that drop final zeros differ."""
     lengths = call("binary_length", columns[place])
@@ -156,11 +165,35 @@ class ArrayCounter:
         self._room = task.memory
         self._records: Array = None
         self._times: Array = None
+        # The records that wait to be counted, with their number and size.
+        self._waiting: list[Array] = []
+        self._length = self._size = 0
 
-    def add(self, *arrays: Array) -> Iterator[Counted]:
+    def add(self, records: Array) -> Iterator[Counted]:
         """Add records whose values are joined by TAB. Yield all so far if they fill the memory."""
+        self._waiting.append(records)
+        self._length += len(records)
+        self._size += _size_in_arrow(records)
+        enough = max(_RECORDS_AT_ONCE, _NEW_PER_KNOWN * len(self._records or ()))
+        if self._length >= enough or self._size > self._room // 4:
+            self._count()
+            if self._size_of(self._records) > self._room:
+                yield from self.close()
+
+    def close(self) -> Iterator[Counted]:
+        """Yield the records that have been added, and start again."""
+        if self._waiting:
+            self._count()
+        records, times = self._records, self._times
+        self._records = self._times = None
+        if records is not None:
+            yield from self.batches(records, times)
+
+    def _count(self) -> None:
         earlier = [] if self._records is None else [self._records]
-        counts = call("value_counts", pa.chunked_array([*earlier, *arrays]))
+        counts = call("value_counts", pa.chunked_array([*earlier, *self._waiting]))
+        self._waiting = []
+        self._length = self._size = 0
         records, times = counts.field(0), counts.field(1)
         if earlier:
             # Values come in the order in which they were first met, so the earlier ones lead.
@@ -168,15 +201,6 @@ class ArrayCounter:
             sums = call("add", times.slice(0, known), call("subtract", self._times, number(1)))
             times = pa.concat_arrays([sums, times.slice(known)])
         self._records, self._times = records, times
-        if self._size_of(records) > self._room:
-            yield from self.close()
-
-    def close(self) -> Iterator[Counted]:
-        """Yield the records that have been counted, and start again."""
-        records, times = self._records, self._times
-        self._records = self._times = None
-        if records is not None:
-            yield from self.batches(records, times)
 
     def batches(self, records: Array, times: Array) -> Iterator[Counted]:
         """Yield records that occur so many `times`, in batches that fit the task's memory."""

@@ -5,7 +5,7 @@ reduced to what it asks of them, such as the day, most records are.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from mr_arrow.vectors import (
     as_digits,
     call,
     cast,
+    column_of,
     cut,
     flags,
     joined,
@@ -24,6 +25,7 @@ from mr_arrow.vectors import (
     numbers,
     pa,
     take,
+    texts_in,
 )
 from mrcore import decode
 from mrcore.model.bound_field import BoundField
@@ -39,6 +41,9 @@ Fields = Mapping[str, BoundField]
 
 _TIMESTAMPS_SAMPLED = 20
 _MOST_STAND_INS = 50_000
+# Of hours, or of windows of time.
+_MOST_CACHED = 1 << 14
+_UNKNOWN = pa.nulls(1, pa.int32())[0]
 # The years 1 to 9999 fit in this many seconds.
 _ALL_TIME = 1 << 39
 # Hidden fields that complete a timestamp, and have few values in a file.
@@ -72,6 +77,7 @@ class TimestampReader:
         self._tally = task.tally
         # The number of each note that the parser has given. 0 stands for none.
         self._notes = {"": 0}
+        self._hour_start = lru_cache(_MOST_CACHED)(self._parse_hour)
 
     @classmethod
     def of(cls, bound: BoundMapper, fields: Fields, task: Task) -> "TimestampReader | None":
@@ -97,24 +103,26 @@ class TimestampReader:
         clock = next(filter(None, map(find_clock, filter(str.isascii, sample))), None)
         if clock is None:
             return Times(pa.repeat(flags([False])[0], len(timestamps)), numbers([]), numbers([]))
-        is_read, offsets = _seconds_into_hours(timestamps, clock)
-        no_clock = kernels.ReplaceSliceOptions(clock.start, clock.end, b"\n")
+        offsets = _seconds_into_hours(timestamps, clock)
+        no_clock = kernels.ReplaceSliceOptions(clock.start, clock.end, b"\t")
         hours = call("binary_replace_slice", timestamps, options=no_clock)
         hours = call("dictionary_encode", hours)
-        found = [self._hour_start(text, clock, companion) for text in hours.dictionary.to_pylist()]
-        is_read = call("and", is_read, take(flags(map(bool, found)), hours.indices))
-        starts = take(numbers(hour.seconds if hour else 0 for hour in found), hours.indices)
-        notes = take(numbers(map(self._number_of_note, found)), hours.indices)
-        return Times(is_read, keep(call("add", starts, offsets), is_read), keep(notes, is_read))
+        found = [self._hour_start(text, clock, companion) for text in texts_in(hours.dictionary)]
+        starts = numbers(hour.seconds if hour else 0 for hour in found)
+        starts = call("if_else", flags(map(bool, found)), starts, _UNKNOWN)
+        seconds = call("add", take(starts, hours.indices), offsets)
+        notes = take(numbers(map(self._number_of_note, found), "i"), hours.indices)
+        is_read = call("is_valid", seconds)
+        if seconds.null_count:
+            return Times(is_read, keep(seconds, is_read), keep(notes, is_read))
+        return Times(is_read, seconds, notes)
 
     def _number_of_note(self, hour: HourStart | None) -> int:
         return self._notes.setdefault(hour.note, len(self._notes)) if hour and hour.note else 0
 
-    def _hour_start(
-        self, text: bytes, clock: Clock, companion: tuple[str, ...]
-    ) -> HourStart | None:
-        """Return the start of the hour of a timestamp that has a line end in place of its clock."""
-        head, _, tail = decode(text).partition("\n")
+    def _parse_hour(self, text: str, clock: Clock, companion: tuple[str, ...]) -> HourStart | None:
+        """Return the start of the hour of a timestamp that has a TAB in place of its clock."""
+        head, _, tail = text.partition("\t")
         if len(head) != clock.start:
             return None
         return self._parser.hour_start(
@@ -133,24 +141,23 @@ class TimestampReader:
                     self._tally.add_examples(note, [decode(noted[0].as_py())])
 
 
-def _seconds_into_hours(timestamps: Array, clock: Clock) -> tuple[Array, Array]:
-    """Return which timestamps have a valid clock in that place, and what each clock shows."""
+def _seconds_into_hours(timestamps: Array, clock: Clock) -> Array:
+    """Return what each timestamp's clock shows, or null unless it has a valid one in that place."""
     digits_start = clock.seconds_end + len(clock.point)
-    clocks = call("dictionary_encode", cut(timestamps, clock.start, digits_start))
-    valid = _valid_clocks(clock.point)
-    offsets = [valid.get(text, -1) for text in clocks.dictionary.to_pylist()]
-    is_valid = take(flags(offset >= 0 for offset in offsets), clocks.indices)
-    if clock.point:
-        digits = cut(timestamps, digits_start, clock.end)
-        is_whole = call("equal", call("binary_length", digits), number(clock.end - digits_start))
-        is_decimal = call("ascii_is_decimal", digits.view(pa.string()))
-        is_valid = call("and", is_valid, call("and", is_whole, is_decimal))
-    return is_valid, take(numbers(offsets), clocks.indices)
+    clocks = cut(timestamps, clock.start, digits_start)
+    offsets = call("index_in", clocks, options=_valid_clocks(clock.point))
+    if not clock.point:
+        return offsets
+    digits = cut(timestamps, digits_start, clock.end)
+    is_whole = call("equal", call("binary_length", digits), number(clock.end - digits_start))
+    is_decimal = call("ascii_is_decimal", digits.view(pa.string()))
+    return call("if_else", call("and", is_whole, is_decimal), offsets, _UNKNOWN)
 
 
 @cache
-def _valid_clocks(point: str) -> dict[bytes, int]:
-    return {(text + point).encode(): seconds for text, seconds in seconds_into_hour().items()}
+def _valid_clocks(point: str) -> Any:
+    """Return the clocks of an hour in their order, as the options of `index_in`."""
+    return kernels.SetLookupOptions(column_of([text + point for text in seconds_into_hour()]))
 
 
 class TimeRounder:
@@ -165,6 +172,7 @@ class TimeRounder:
         self._window = window
         self._is_tested = is_tested
         self._stand_ins: dict[tuple[Any, ...], int] = {}
+        self._stand_in = lru_cache(_MOST_CACHED)(self._find_stand_in)
 
     @classmethod
     def of(cls, bound: BoundMapper, fields: Fields) -> "TimeRounder | None":
@@ -199,7 +207,7 @@ class TimeRounder:
             return take(as_digits(stand_ins), windows.indices)
         return as_digits(call("if_else", is_steady, take(stand_ins, windows.indices), seconds))
 
-    def _stand_in(self, first: int) -> int | None:
+    def _find_stand_in(self, first: int) -> int | None:
         """Return the time that stands for a window, or None if the job sees a change within it."""
         last = first + self._window - 1
         seen = self._seen_at(first)

@@ -9,7 +9,7 @@ from array import array
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mrcore import encode
+from mrcore import decode, encode
 from mrcore.seams import Shortcut
 
 # pyarrow works without numpy, which would double the time that a worker takes to load it.
@@ -99,6 +99,11 @@ def concatenated(values: Array, separator: bytes) -> bytes:
     one_list = pa.ListArray.from_arrays(numbers([0, len(values)], "i"), values)
     whole: bytes = call("binary_join", one_list, one_value(separator)[0])[0].as_py()
     return whole
+
+
+def texts_in(values: Array) -> list[str]:
+    """Return the texts of some values with no LF, much faster than `to_pylist`."""
+    return decode(concatenated(values, b"\n")).split("\n")
 
 
 def numbers_in(values: Array) -> list[int]:

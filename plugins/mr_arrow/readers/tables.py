@@ -1,7 +1,6 @@
 """CSV: find every delimiter and quote of a block at once, and take the wanted cells."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
 
 from mr_arrow.readers.table_blocks import Table, can_be_cut
 from mr_arrow.readers.tsv import Cutter
@@ -29,7 +28,6 @@ _QUOTE, _LF = (number(byte, "B") for byte in b'"\n')
 _ZERO, _ODD = number(0, "i"), number(1, "B")
 _AT_QUOTE = kernels.MatchSubstringOptions(b'"')
 _UNDOUBLE = kernels.ReplaceSubstringOptions(b'""', b'"')
-_either = partial(call, "or")
 _LOWEST_SOLID, _ABOVE_SOLID = one_value(b"!")[0], one_value(b"\x7f")[0]
 
 
@@ -49,7 +47,7 @@ class _RowCutter:
         self.names = names
         self.wanted = wanted
         separator = encode(delimiter)
-        self.cutter = Cutter(len(names), sorted({0, *wanted}), separator)
+        self.cutter = Cutter(len(names), separator)
         self.separator = separator
         self.borders = flags(byte in b'"\n' + separator for byte in range(256))
 
@@ -60,8 +58,9 @@ class _RowCutter:
         or are doubled within them.
         """
         # To make all three one character is quicker than to compare each byte with three.
-        alike = block.replace(b'"', b"\n").replace(self.separator, b"\n")
-        ends = self.cutter.positions.after(call("equal", octets(alike), _LF))
+        alike = block.replace(b'"', self.separator).replace(b"\n", self.separator)
+        is_mark = call("equal", octets(alike), number(self.separator[0], "B"))
+        ends = self.cutter.positions.after(is_mark)
         marks = take(data, call("subtract", ends, ONE))
         lines, is_quote = call("equal", marks, _LF).true_count, call("equal", marks, _QUOTE)
         if not is_quote.true_count:
@@ -86,13 +85,16 @@ class _RowCutter:
         if not found:
             return None
         ends, separators, lines = found
-        cells = self.cutter.columns(data, ends, bytes_of(separators))
-        if not cells or len(cells[0]) != lines:
+        cells = self.cutter.cells(data, ends, bytes_of(separators))
+        if not cells or len(cells) != lines * len(self.names):
             return None
-        columns = dict(zip(self.cutter.wanted, map(_unquoted, cells), strict=True))
-        if reduce(_either, map(self._is_solid, columns.values(), columns)).false_count:
-            return None
-        return [columns[position] for position in self.wanted]
+        columns = [_unquoted(self.cutter.column(cells, position)) for position in self.wanted]
+        is_solid = self._is_solid(columns[0], self.wanted[0])
+        for position in dict.fromkeys([0, *self.wanted[1:]]):
+            if is_solid.false_count:
+                column = _unquoted(self.cutter.column(cells, position))
+                is_solid = call("or", is_solid, self._is_solid(column, position))
+        return None if is_solid.false_count else columns
 
     def _is_solid(self, cells: Array, position: int) -> Array:
         """Return where a cell shows that its row is neither blank nor the header again."""

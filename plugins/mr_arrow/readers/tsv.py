@@ -22,45 +22,46 @@ _ABOVE_SEPARATORS = number(11, "B")
 
 
 class Cutter:
-    """Takes the wanted cells of a block, once its separators have been found."""
+    """Takes columns out of a block, once its separators have been found."""
 
-    def __init__(self, width: int, wanted: Sequence[int], delimiter: bytes) -> None:
-        self.width = width
-        self.wanted = wanted
-        self.pattern = delimiter * (width - 1) + b"\n"
+    def __init__(self, width: int, delimiter: bytes) -> None:
         self.positions = Positions()
-        self.start = pa.repeat(number(0, "i"), 1)
-        # For each wanted column, the numbers of its cells.
-        self.strides: Columns = [self.start.slice(1)]
+        self._width = width
+        self._pattern = delimiter * (width - 1) + b"\n"
+        self._start = pa.repeat(number(0, "i"), 1)
+        # For each column that has been asked for, the numbers of its cells.
+        self._strides: dict[int, Array] = {}
 
-    def columns(self, data: Array, ends: Array, separators: bytes) -> Columns | None:
-        """Return the wanted columns, or None unless all lines have the one width.
+    def cells(self, data: Array, ends: Array, separators: bytes) -> Array | None:
+        """Return every cell with its separator, or None unless all lines have the one width.
 
         `ends` has the place after each separator.
         """
-        lines = len(ends) // self.width
-        if separators != self.pattern * lines or not self.wanted[-1] < self.width:
+        if separators != self._pattern * (len(ends) // self._width):
             return None
-        offsets = pa.concat_arrays([self.start, ends]).buffers()[1]
-        cells = pa.Array.from_buffers(pa.binary(), len(ends), [None, offsets, data.buffers()[1]])
-        return [cut(take(cells, stride), 0, -1) for stride in self._strides(lines)]
+        offsets = pa.concat_arrays([self._start, ends]).buffers()[1]
+        return pa.Array.from_buffers(pa.binary(), len(ends), [None, offsets, data.buffers()[1]])
 
-    def _strides(self, lines: int) -> Columns:
-        if len(self.strides[0]) < lines:
-            ends = call("multiply", self.positions.up_to(2 * lines), number(self.width, "i"))
-            self.strides = [call("add", ends, number(i - self.width, "i")) for i in self.wanted]
-        return [stride.slice(0, lines) for stride in self.strides]
+    def column(self, cells: Array, position: int) -> Array:
+        """Return one column of a block's `cells`."""
+        lines = len(cells) // self._width
+        if position not in self._strides or len(self._strides[position]) < lines:
+            ends = call("multiply", self.positions.up_to(2 * lines), number(self._width, "i"))
+            self._strides[position] = call("add", ends, number(position - self._width, "i"))
+        return cut(take(cells, self._strides[position].slice(0, lines)), 0, -1)
 
 
 def read(
     splits: Sequence[Split], layout: Layout, wanted: Sequence[int], task: Task
 ) -> Iterator[Columns | Batch]:
-    cutter = Cutter(len(layout.columns), wanted, b"\t")
+    cutter = Cutter(len(layout.columns), b"\t")
+    has_columns = wanted[-1] < len(layout.columns)
     skips_blank_lines = len(layout.columns) == 1 and not layout.keeps_blank_lines
     for text in (text for split in splits for text in split.texts(layout, task)):
         line = text.first
         for block in text.blocks:
-            if columns := _columns(block, cutter, skips_blank_lines):
+            if has_columns and (cells := _cells(block, cutter, skips_blank_lines)):
+                columns = [cutter.column(cells, position) for position in wanted]
                 yield columns
                 line += len(columns[0])
             else:
@@ -69,10 +70,10 @@ def read(
                 line += batch.lines
 
 
-def _columns(block: bytes, cutter: Cutter, skips_blank_lines: bool) -> Columns | None:
-    """Return the wanted columns, or None unless every line has just the dataset's fields."""
+def _cells(block: bytes, cutter: Cutter, skips_blank_lines: bool) -> Array | None:
+    """Return all the cells, or None unless every line has just the dataset's fields."""
     if block[-1:] != b"\n" or (skips_blank_lines and b"\n\n" in b"\n" + block):
         return None
     data = octets(block)
     ends = cutter.positions.after(call("less", data, _ABOVE_SEPARATORS))
-    return cutter.columns(data, ends, bytes_of(take(data, call("subtract", ends, ONE))))
+    return cutter.cells(data, ends, bytes_of(take(data, call("subtract", ends, ONE))))
