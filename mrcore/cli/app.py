@@ -39,13 +39,14 @@ class _Commands(click.Group):
             module, _, name = _COMMANDS[cmd_name].partition(":")
             built_in: click.Command = getattr(import_module(f"mrcore.cli.{module}"), name)
             return built_in
-        known = self.list_commands(ctx)
-        if cmd_name.rpartition(":")[2] not in known:
+        registry = ctx.ensure_object(Console).registry
+        name = cmd_name.rpartition(":")[2]
+        if name not in _COMMANDS and not registry.named(COMMAND, name):
             if ctx.resilient_parsing:
                 return None
-            raise UsageError(unknown("command", cmd_name, known))
+            raise UsageError(unknown("command", cmd_name, self.list_commands(ctx)))
         try:
-            entry = ctx.ensure_object(Console).registry.find(cmd_name, COMMAND)
+            entry = registry.find(cmd_name, COMMAND)
         except UsageError as clash:
             return _refusing(cmd_name, clash)
         announced: click.Command = entry.component

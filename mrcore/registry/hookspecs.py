@@ -43,7 +43,7 @@ def mr_importers() -> "Iterable[type[Importer] | PathLike[str] | EntryPoint] | N
 
 
 @_hookspec
-def mr_commands() -> "Iterable[click.Command] | None":
+def mr_commands() -> "Iterable[click.Command | EntryPoint] | None":
     """Return click commands, which become commands of `mr`."""
 
 

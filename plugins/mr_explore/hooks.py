@@ -1,20 +1,17 @@
 """Announce the commands and exporters."""
 
-from typing import TYPE_CHECKING
+from importlib.metadata import EntryPoint
 
 from mrcore import Exporter, hookimpl
 
-if TYPE_CHECKING:
-    import click
-
 
 @hookimpl
-def mr_commands() -> "list[click.Command]":
-    from mr_explore.peek import peek
-    from mr_explore.show import show
-    from mr_explore.summarize_command import summarize
-
-    return [summarize, show, peek]
+def mr_commands() -> list[EntryPoint]:
+    return [
+        EntryPoint("summarize", "mr_explore.summarize_command:summarize", ""),
+        EntryPoint("show", "mr_explore.show:show", ""),
+        EntryPoint("peek", "mr_explore.peek:peek", ""),
+    ]
 
 
 @hookimpl

@@ -1,15 +1,11 @@
 """Announce the commands."""
 
-from typing import TYPE_CHECKING
+from importlib.metadata import EntryPoint
 
 from mrcore import hookimpl
 
-if TYPE_CHECKING:
-    import click
-
 
 @hookimpl
-def mr_commands() -> "list[click.Command]":
-    from mr_ingest.commands import import_command, prune_command, repair_command
-
-    return [import_command, prune_command, repair_command]
+def mr_commands() -> list[EntryPoint]:
+    names = ("import", "prune", "repair")
+    return [EntryPoint(name, f"mr_ingest.commands:{name}_command", "") for name in names]

@@ -1,15 +1,10 @@
 """Announce the command."""
 
-from typing import TYPE_CHECKING
+from importlib.metadata import EntryPoint
 
 from mrcore import hookimpl
 
-if TYPE_CHECKING:
-    import click
-
 
 @hookimpl
-def mr_commands() -> "list[click.Command]":
-    from mr_report.command import report
-
-    return [report]
+def mr_commands() -> list[EntryPoint]:
+    return [EntryPoint("report", "mr_report.command:report", "")]

@@ -1,15 +1,10 @@
 """Announce the command."""
 
-from typing import TYPE_CHECKING
+from importlib.metadata import EntryPoint
 
 from mrcore import hookimpl
 
-if TYPE_CHECKING:
-    import click
-
 
 @hookimpl
-def mr_commands() -> "list[click.Command]":
-    from mr_scaffold.new_plugin import new_plugin
-
-    return [new_plugin]
+def mr_commands() -> list[EntryPoint]:
+    return [EntryPoint("new-plugin", "mr_scaffold.new_plugin:new_plugin", "")]
