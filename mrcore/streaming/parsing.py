@@ -38,7 +38,13 @@ from mrcore.model.importer import (
 from mrcore.model.table_parsing import TableParser
 from mrcore.streaming.batches import Batch, Origin, ParsedBatch
 from mrcore.streaming.feeding import Line, LineFeeder
-from mrcore.streaming.parsed_batches import ColumnBatch, PartlyParsedBatch, WholeBatch
+from mrcore.streaming.parsed_batches import (
+    ColumnBatch,
+    PartlyParsedBatch,
+    WholeBatch,
+    is_trusted,
+    needs_escaping,
+)
 from mrcore.streaming.plan import Layout
 from mrcore.streaming.tally import ESCAPED, PARSED, UNPARSABLE, Reject, TaskFailure
 from mrcore.streaming.task import Task
@@ -247,8 +253,7 @@ class Parser:
         columns = [column if type(column) is list else list(column) for column in found]
         if self.importer.verbatim or type(parser) is TableParser:
             return columns  # Nothing is escaped.
-        # A pattern gives only pieces of its line, so it needs no checking.
-        if type(parser) is not PatternParser and not self._is_usable(columns, block, width):
+        if not is_trusted(parser) and not self._is_usable(columns, block, width):
             return None
         # A TAB or CR is escaped and counted in any field, wanted or not.
         for index in lines_with(block, b"\t\r"):
@@ -262,7 +267,7 @@ class Parser:
             owner = type(self.importer).__name__
             reason = f"the block parser of {owner} did not give {width} columns of {lines} lines"
             raise self.text.failure(self.line, reason)
-        return not _needs_escaping(columns)
+        return not needs_escaping(columns)
 
     def _from_columns(
         self, block: bytes, columns: list[list[Any]], wanted: Sequence[int]
@@ -473,7 +478,7 @@ class Parser:
             return 0, ()
         first, texts = self.line, found.texts
         columns: list[list[Any]] = list(map(list, found.columns))
-        left = range(len(texts)) if _needs_escaping(columns) else declined_lines(columns[0])
+        left = range(len(texts)) if needs_escaping(columns) else declined_lines(columns[0])
         for index in left:
             self._put_record(columns, wanted, index, found.row(index))
         size = sum(map(len, texts)) + len(texts)
@@ -517,7 +522,7 @@ class Parser:
         """Take a block of whole records, whose further lines join their first."""
         first, size = self.line, count_lines(original)
         with_time = self._has_wrapper_time and self._width - 1 in wanted
-        within: Unwrapped | None = Unwrapped(original, [], ())
+        within: Unwrapped | None = Unwrapped(original, ())
         if self._unwrapper:
             within = self._unwrapper.unwrap_all(original, with_time)
         found = parser(within.block) if within else None
@@ -671,11 +676,3 @@ class Parser:
 def _is_plain(block: bytes) -> bool:
     """Tell whether a block may be offered to a parser."""
     return block.endswith(b"\n") and not true_text.has_marks(block)
-
-
-def _needs_escaping(columns: list[list[Any]]) -> bool:
-    try:
-        text = "\0".join(["\0".join(filter(None, column)) for column in columns])
-    except TypeError:
-        return True  # A value that is not text yet.
-    return true_text.MARK in text or not wire.needs_no_escape(text)

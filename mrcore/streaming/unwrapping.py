@@ -10,6 +10,7 @@ from mrcore.model import true_text, wire
 from mrcore.model.block_parsing import BlockParser, count_lines, declined_lines, lines_with
 from mrcore.model.capabilities import capability
 from mrcore.model.importer import Format, Importer, block_parser_of, preset, reads_by_line
+from mrcore.streaming.parsed_batches import is_trusted, needs_escaping
 
 # The field in which a wrapper keeps the time of its line.
 _TIMESTAMP = "timestamp"
@@ -21,11 +22,11 @@ RecordFinder = Callable[[Iterator[bytes], Iterator[bytes]], tuple[int, object] |
 
 
 class Unwrapped(NamedTuple):
-    """The lines within a block, with a blank for each one that was declined, and their times."""
+    """The lines within a block, their times, and which were declined and so are left blank."""
 
     block: bytes
-    declined: list[int]
     times: Sequence[str]
+    declined: Sequence[int] = ()
 
 
 class _NeedsEarlierLines(Exception):
@@ -41,6 +42,9 @@ class Unwrapper:
         self._payload = names.index(wrapper.payload)
         self._timestamp = names.index(_TIMESTAMP) if _TIMESTAMP in names else None
         self._parser = cache(self._own_parser)
+        # A wrapper may give the block within and its times itself, with no column of lines between.
+        describes = ("parse", "read", "block_parser", "unwrapped", "dated")
+        self._unwrap_block = capability(wrapper, "unwrap_block", describes) or self._by_columns
 
     def line(self, row: Sequence[str]) -> str:
         """Return the line within a record."""
@@ -58,6 +62,15 @@ class Unwrapper:
 
     def unwrap(self, block: bytes, with_time: bool = False) -> Unwrapped | None:
         """Take the wrapper off a block. Return None if that must be done a line at a time."""
+        found = self._unwrap_block(block, with_time)
+        if found is None:
+            return None
+        within = Unwrapped(*found)
+        is_odd = true_text.has_marks(within.block) or needs_escaping([within.times])
+        return None if is_odd else within
+
+    def _by_columns(self, block: bytes, with_time: bool) -> Unwrapped | None:
+        """Take the wrapper off a block with the wrapper's block parser."""
         positions = [self._payload]
         if with_time and self._timestamp is not None:
             positions.append(self._timestamp)
@@ -69,13 +82,13 @@ class Unwrapper:
         declined = declined_lines(found[0])
         lines = self._texts(by_position[self._payload], declined, "unwrapped")
         within = wire.encode("\n".join([*lines, ""]))
-        if count_lines(within) != len(lines) or true_text.has_marks(within):
+        if count_lines(within) != len(lines):
             return None
         times: Sequence[str] = ()
         if with_time:
             timestamps = by_position[positions[-1]] if positions[1:] else [""] * len(lines)
             times = self._texts(timestamps, declined, "dated")
-        return Unwrapped(within, declined, times)
+        return Unwrapped(within, times, declined)
 
     def unwrap_all(self, block: bytes, with_time: bool = False) -> Unwrapped | None:
         """Do as `unwrap` does, but return None if any line is declined."""
@@ -87,18 +100,7 @@ class Unwrapper:
         """Return a parser of wrapped blocks: the `inner` parser's columns, and then the time."""
         if inner is None or self._parser(self._payload) is None:
             return None
-
-        def parse(block: bytes) -> list[Any] | None:
-            within = self.unwrap(block, with_time)
-            parsed = inner(within.block) if within else None
-            if within is None or parsed is None:
-                return None
-            columns: list[Any] = [list(parsed[0]), *parsed[1:]]
-            for index in (*within.declined, *lines_with(within.block, b"\t\r")):
-                columns[0][index] = None
-            return [*columns, within.times] if with_time else columns
-
-        return parse
+        return _WrappedParser(self, inner, with_time)
 
     def starts_record(self, inner: Importer, line: bytes) -> bool:
         """Tell whether a wrapped line starts a record that the `inner` importer can read alone."""
@@ -154,6 +156,28 @@ class Unwrapper:
             return column
         convert: Callable[[str], str] = getattr(self.wrapper, method)
         return list(map(convert, column))
+
+
+class _WrappedParser:
+    """Gives the lines within a block to the block parser of their own format."""
+
+    def __init__(self, unwrapper: Unwrapper, inner: BlockParser, with_time: bool) -> None:
+        self._unwrapper = unwrapper
+        self._inner = inner
+        self._with_time = with_time
+        self.is_trusted = is_trusted(inner)
+
+    def __call__(self, block: bytes) -> list[Any] | None:
+        within = self._unwrapper.unwrap(block, self._with_time)
+        parsed = self._inner(within.block) if within else None
+        if within is None or parsed is None:
+            return None
+        columns: list[Any] = list(parsed)
+        if declined := [*within.declined, *lines_with(within.block, b"\t\r")]:
+            columns[0] = list(columns[0])
+            for index in declined:
+                columns[0][index] = None
+        return [*columns, within.times] if self._with_time else columns
 
 
 def record_finder(

@@ -6,12 +6,14 @@ import random
 import pytest
 
 from mr_importers.apps import jsonl
+from mr_importers.apps.json_blocks import JsonBlockParser
 from mr_importers.apps.json_plain_blocks import PlainJsonBlockParser
 from mr_importers.system import docker_blocks
 from mr_importers.system.containers import Cri, Docker
 from mr_predefined import PickMap
-from mrcore import Input, Job, encode
+from mrcore import Input, Job, Unparsable, encode
 from mrcore.streaming.parsing import Parser
+from mrcore.streaming.unwrapping import Unwrapper
 from support import ROOT, write
 
 SEEDS = range(2)
@@ -125,6 +127,52 @@ def test_the_plain_parser_reads_an_odd_line_as_parse_does_or_declines(line):
     columns = PlainJsonBlockParser(importer.names, [0, 1, 2], "all")(encode(line + "\n"))
     if columns is not None:
         assert ([value for (value,) in columns], importer.notes) == (importer.parse(line), {})
+
+
+@pytest.mark.parametrize("keys", ["all", "some"])
+def test_a_line_end_that_has_moved_is_not_taken_for_white_space(keys):
+    chance = random.Random(0)
+    importer = jsonl.JsonLines()
+    importer.names = ("a", "b", "c.d")
+    parser = JsonBlockParser(importer.names, [0], keys)
+    for _ in range(1000):
+        text = an_object(chance) + chance.choice(["", " ", ",", "null", " null null "])
+        text += an_object(chance).replace("0.5", chance.choice(["0.5", "", "[]"]))
+        place = chance.randrange(len(text))
+        lines = [text[:place], text[place:], an_object(chance)]
+        (column,) = parser(encode("\n".join(lines) + "\n"))
+        records = [
+            None if isinstance(row, Unparsable) else row for row in importer.read(iter(lines))
+        ]
+        assert column == [row and row[0] for row in records], lines
+
+
+@pytest.mark.parametrize("is_native", [True, False])
+def test_a_block_of_docker_is_unwrapped_as_its_lines_are(monkeypatch, is_native):
+    if not is_native:
+        monkeypatch.setattr(docker_blocks, "_native_decoder", lambda: None)
+    chance, taken = random.Random(0), 0
+    for _ in range(1000):
+        logs = chance.choices(["a", "é\r", "\r\r", "", "a\nb", "\ufdd0", "\udcff"], k=2)
+        first, second = (docker(log, is_last=chance.random() < 0.8) for log in logs)
+        text = first + second.replace(TIME, chance.choice([TIME, TIME, "\\t"]))
+        place = chance.choice([len(first), chance.randrange(len(text))])
+        lines = [text[:place], text[place:]]
+        within = Unwrapper(Docker()).unwrap(encode("\n".join(lines) + "\n"), with_time=True)
+        if within:
+            taken += 1
+            times, _, texts = zip(*Docker().read(iter(lines)), strict=True)
+            assert within == (encode("\n".join(texts) + "\n"), list(times), ())
+            assert times == (TIME, TIME)
+    assert taken > 30
+
+
+def test_a_line_is_declined_for_its_depth_wherever_it_is():
+    parser = JsonBlockParser(["a", "b"], [0], "all")
+    deep = '{"a": 1, "b": ' + "[" * 401 + "]" * 401 + "}\n"
+    for before in range(100):
+        block = encode('{"a": 2}\n' * before + deep + '{"a": 3}\n')
+        assert parser(block) == [["2"] * before + [None, "3"]]
 
 
 @pytest.mark.parametrize(("format", "file"), [("caddy", "caddy"), ("traefik", "traefik-json")])

@@ -4,17 +4,27 @@ import io
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import compress, count
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 
-from mr_importers.apps.json_values import ODD_ESCAPE, SHALLOW, Keys, is_too_large
+from mr_importers.apps.json_values import (
+    ODD_ESCAPE,
+    SHALLOW,
+    Keys,
+    column_getter,
+    each_line,
+    is_too_large,
+)
 from mrcore import decode
+from mrcore.model.block_parsing import count_lines
 
 _NULL = msgspec.Raw(b"null")
 _NULL_LINE = re.compile(rb"^null$", re.MULTILINE)
+# It looks back from the furthest place for a line end, so it passes over most of the bytes.
+_SHALLOW_LINES = re.compile(rb"(?s:.{0,%d}\n)*" % (SHALLOW - 1))
 _decode_text = msgspec.json.Decoder(str).decode
 
 # The keys that lead to each field, by its position.
@@ -39,57 +49,59 @@ class JsonBlockParser:
         self._typed: _Decoder | None = None
 
     def __call__(self, block: bytes) -> Sequence[Sequence[str | None]] | None:
-        lines = io.BytesIO(block).readlines()
-        declined = _odd_lines(block, lines)
+        declined = _odd_lines(block)
         try:
-            columns = self._columns(_without(lines, declined))
+            columns = self._columns(_without(block, declined))
         except (ValueError, msgspec.DecodeError):
             declined.update(
                 index
-                for index, line in enumerate(lines)
+                for index, line in enumerate(io.BytesIO(block))
                 if index not in declined and not self._can_read(line)
             )
-            columns = self._columns(_without(lines, declined))
+            columns = self._columns(_without(block, declined))
         if not declined:
             return columns
-        indexes = range(len(lines))
+        indexes = range(count_lines(block))
         return [[None if i in declined else next(it) for i in indexes] for it in map(iter, columns)]
 
-    def _columns(self, lines: list[bytes]) -> list[list[str]]:
+    def _columns(self, block: bytes) -> list[list[str]]:
         """Return the columns of all the lines, or raise an error if one must be declined."""
         if self._typed:
             # Besides values of other types, it refuses strings that are not valid UTF-8.
             with suppress(ValueError, msgspec.DecodeError):
-                return self._typed.columns(list(map(self._typed.decode, lines)))
-        records = list(map(self._as_written.decode, lines))
+                return self._typed.columns(self._typed.decode(block))
+        records = self._as_written.decode(block)
         strings = [
             position
             for position in (self._typed.strings if self._typed else self._wanted)
-            if all(_is_string(self._as_written.getters[position](each)) for each in records)
+            if all(map(_is_string, self._as_written.getters[position](records)))
         ]
         self._typed = _Decoder(self._paths, self._keys, self._wanted, strings)
         return self._as_written.columns(records)
 
     def _can_read(self, line: bytes) -> bool:
         try:
-            self._as_written.columns([self._as_written.decode(line)])
+            self._as_written.columns(self._as_written.decode(line))
         except (ValueError, msgspec.DecodeError):
             return False
         return True
 
 
-def _odd_lines(block: bytes, lines: list[bytes]) -> set[int]:
+def _odd_lines(block: bytes) -> set[int]:
     """Return the indexes of the lines that must be declined without being decoded."""
     odd: set[int] = set()
     if b"\\" in block and ODD_ESCAPE.search(block):
-        odd.update(compress(count(), map(ODD_ESCAPE.search, lines)))
-    if max(map(len, lines)) > SHALLOW:
-        odd.update(compress(count(), map(is_too_large, lines)))
+        odd.update(compress(count(), map(ODD_ESCAPE.search, io.BytesIO(block))))
+    shallow = _SHALLOW_LINES.match(block)
+    if not shallow or shallow.end() < len(block):
+        odd.update(compress(count(), map(is_too_large, io.BytesIO(block))))
     return odd
 
 
-def _without(lines: list[bytes], indexes: set[int]) -> list[bytes]:
-    return [line for i, line in enumerate(lines) if i not in indexes] if indexes else lines
+def _without(block: bytes, indexes: set[int]) -> bytes:
+    if not indexes:
+        return block
+    return b"".join([line for i, line in enumerate(io.BytesIO(block)) if i not in indexes])
 
 
 class _Decoder:
@@ -100,14 +112,15 @@ class _Decoder:
     ) -> None:
         attributes = dict.fromkeys(wanted, "")
         self.strings = strings
-        self.decode = msgspec.json.Decoder(_struct(paths, keys, attributes, strings, "")).decode
-        self.getters = {position: attrgetter(name) for position, name in attributes.items()}
+        line = _struct(paths, keys, attributes, strings, "")
+        self.decode = partial(each_line, msgspec.json.Decoder(line | None).decode_lines)
+        self.getters = {position: column_getter(name) for position, name in attributes.items()}
 
     def columns(self, records: list[Any]) -> list[list[str]]:
         return [
-            list(map(get, records))
+            get(records)
             if position in self.strings
-            else decode(_texts(b"\n".join(map(get, records)))).split("\n")
+            else decode(_texts(b"\n".join(get(records)))).split("\n")
             for position, get in self.getters.items()
         ]
 

@@ -1,6 +1,7 @@
 """JSON Lines."""
 
 import json
+import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -72,13 +73,15 @@ class _LateBlockParser:
     """Declines blocks until this process has met enough JSON to repay loading msgspec."""
 
     bytes_before_loading = 256 << 10
+    is_trusted = True
 
     def __init__(self, names: Sequence[str], wanted: Sequence[int], keys: Keys) -> None:
         self._arguments = names, wanted, keys
 
     def __call__(self, block: bytes) -> Sequence[Sequence[str | None]] | None:
         _LateBlockParser.bytes_before_loading -= len(block)
-        if _LateBlockParser.bytes_before_loading > 0 or self._parser is None:
+        is_early = _LateBlockParser.bytes_before_loading > 0 and "msgspec" not in sys.modules
+        if is_early or self._parser is None:
             return None
         return self._parser(block)
 

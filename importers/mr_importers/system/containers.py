@@ -154,6 +154,12 @@ class Docker(_Runtime):
 
         return partial(parse_block, wanted)
 
+    def unwrap_block(self, block: bytes, with_time: bool) -> tuple[bytes, Sequence[str]] | None:
+        """Take the wrapper off a block. Its lines have their ends, so they need only be joined."""
+        from mr_importers.system.docker_blocks import unwrap_block
+
+        return unwrap_block(block, with_time)
+
     def _part(self, line: str) -> _Part:
         try:
             data = json.loads(line, strict=False)
