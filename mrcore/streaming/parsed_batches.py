@@ -1,13 +1,11 @@
-"""Batches of the columns that a block parser gave, and the checks of those columns."""
+"""Batches of the columns that a block parser gave."""
 
 import io
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from mrcore.model import true_text, wire
-from mrcore.model.block_parsing import BlockParser, PatternParser
-from mrcore.model.table_parsing import TableParser
+from mrcore.model import wire
 from mrcore.streaming.batches import Batch, Columns, Origin, ParsedBatch
 from mrcore.streaming.plan import Key, Layout
 
@@ -93,20 +91,3 @@ class WholeBatch(ParsedBatch):
         if wanted[-1] < len(self._columns):
             return Batch.cut(self, wanted)
         return super().cut(wanted)
-
-
-def is_trusted(parser: BlockParser) -> bool:
-    """Tell whether a block parser's columns need no checking, which it may declare itself.
-
-    They have an item for each line, and only a line with a TAB or CR gives a value to be escaped.
-    """
-    return type(parser) in (PatternParser, TableParser) or getattr(parser, "is_trusted", False)
-
-
-def needs_escaping(columns: Sequence[Sequence[Any]]) -> bool:
-    """Tell whether some value is not a text that a batch can hold as it is."""
-    try:
-        text = "\0".join(["\0".join(filter(None, column)) for column in columns])
-    except TypeError:
-        return True  # A value that is not text yet.
-    return true_text.MARK in text or not wire.needs_no_escape(text)

@@ -38,17 +38,11 @@ from mrcore.model.importer import (
 from mrcore.model.table_parsing import TableParser
 from mrcore.streaming.batches import Batch, Origin, ParsedBatch
 from mrcore.streaming.feeding import Line, LineFeeder
-from mrcore.streaming.parsed_batches import (
-    ColumnBatch,
-    PartlyParsedBatch,
-    WholeBatch,
-    is_trusted,
-    needs_escaping,
-)
+from mrcore.streaming.parsed_batches import ColumnBatch, PartlyParsedBatch, WholeBatch
 from mrcore.streaming.plan import Layout
 from mrcore.streaming.tally import ESCAPED, PARSED, UNPARSABLE, Reject, TaskFailure
 from mrcore.streaming.task import Task
-from mrcore.streaming.unwrapping import Unwrapped, Unwrapper
+from mrcore.streaming.unwrapping import Unwrapped, Unwrapper, is_trusted, needs_escaping
 
 _ROWS_PER_BATCH = 500
 _MOST_BLOCKS_SKIPPED = 32

@@ -7,10 +7,16 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from mrcore.model import true_text, wire
-from mrcore.model.block_parsing import BlockParser, count_lines, declined_lines, lines_with
+from mrcore.model.block_parsing import (
+    BlockParser,
+    PatternParser,
+    count_lines,
+    declined_lines,
+    lines_with,
+)
 from mrcore.model.capabilities import capability
 from mrcore.model.importer import Format, Importer, block_parser_of, preset, reads_by_line
-from mrcore.streaming.parsed_batches import is_trusted, needs_escaping
+from mrcore.model.table_parsing import TableParser
 
 # The field in which a wrapper keeps the time of its line.
 _TIMESTAMP = "timestamp"
@@ -196,6 +202,23 @@ def record_finder(
     if wrapper is None or importer.splittable:
         return unsplittable[0].record_start if unsplittable else None
     return partial(Unwrapper(wrapper).record_start, importer)
+
+
+def is_trusted(parser: BlockParser) -> bool:
+    """Tell whether a block parser's columns need no checking, which it may declare itself.
+
+    They have an item for each line, and only a line with a TAB or CR gives a value to be escaped.
+    """
+    return type(parser) in (PatternParser, TableParser) or getattr(parser, "is_trusted", False)
+
+
+def needs_escaping(columns: Sequence[Sequence[Any]]) -> bool:
+    """Tell whether some value is not a text that a batch can hold as it is."""
+    try:
+        text = "\0".join(["\0".join(filter(None, column)) for column in columns])
+    except TypeError:
+        return True  # A value that is not text yet.
+    return true_text.MARK in text or not wire.needs_no_escape(text)
 
 
 def _refuse() -> bytes:

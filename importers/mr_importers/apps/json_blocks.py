@@ -10,14 +10,8 @@ from typing import Any
 
 import msgspec
 
-from mr_importers.apps.json_values import (
-    ODD_ESCAPE,
-    SHALLOW,
-    Keys,
-    column_getter,
-    each_line,
-    is_too_large,
-)
+from mr_importers.apps.json_values import ODD_ESCAPE, SHALLOW, Keys, is_too_large
+from mr_importers.json_structs import column_getter, each_line
 from mrcore import decode
 from mrcore.model.block_parsing import count_lines
 

@@ -17,7 +17,6 @@ Keys = Literal["all", "chosen", "some"]
 _LONG_LINE = 200_000
 _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 _SPACE = r"[ \t\r\n]*"
-_LINE_END = b"\nnull\nnull\n"
 
 # What a block parser leaves to `parse`, which would have to escape and count it, or to replace it.
 ODD_ESCAPE = re.compile(rb"\\(?:[tnr]|u000[9aAdD]|u[dD]|u[fF][dD][dD]0)")
@@ -62,29 +61,6 @@ def is_too_large(line: bytes) -> bool:
     if len(line) <= SHALLOW:
         return False
     return len(line) > _LONG_LINE or line.count(b"[") + line.count(b"{") > SHALLOW // 2
-
-
-def each_line(decode_lines: Callable[[bytes], list[Any]], block: bytes) -> list[Any]:
-    """Decode a block with msgspec's `decode_lines`, for a type that is a struct or None.
-
-    Raises ValueError unless each line is one struct.
-    """
-    # The decoder takes a line end for any white space. Two values in a row cannot stand within
-    # another, so these show where the lines ended, for less than a call on each line would cost.
-    marked = block.replace(b"\n", _LINE_END)
-    lines = (len(marked) - len(block)) // (len(_LINE_END) - 1)
-    values = decode_lines(marked)
-    records = values[::3]
-    if len(values) != 3 * lines or not all(records):
-        raise ValueError("a line is not one object")
-    return records
-
-
-@cache
-def column_getter(attribute: str) -> Callable[[list[Any]], list[Any]]:
-    """Return a function that lists an attribute of structs, twice as fast as `attrgetter` does."""
-    getter: Callable[[list[Any]], list[Any]] = eval(f"lambda rows: [r.{attribute} for r in rows]")
-    return getter
 
 
 def look_up(data: Any, name: str) -> Any:

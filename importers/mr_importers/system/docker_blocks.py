@@ -6,7 +6,7 @@ from functools import cache, partial
 from operator import itemgetter
 from typing import Any, Literal
 
-from mr_importers.apps.json_values import column_getter, each_line
+from mr_importers.json_structs import column_getter, each_line
 from mrcore import decode
 from mrcore.model.block_parsing import count_lines
 
