@@ -27,7 +27,6 @@ from mrcore.streaming.plan import Layout, Step
 _PICKLE_PROTOCOL = 3
 
 # A byte that sorts below TAB is lifted above it: it becomes VT and a digit. So does VT itself.
-_LOW_BYTE = re.compile("[\0-\x08\x0b]")
 _LIFTED = {byte: "\x0b" + chr(byte + ord("0")) for byte in (*range(9), 11)}
 _LIFTED_BYTE = re.compile("\x0b(.)")
 _LAST_FIELD = re.compile("(?<![^\t\n])[^\t\n]*$", re.MULTILINE)
@@ -114,7 +113,7 @@ class Shuffle:
     def key_prefixes(self, keys: Iterable[str]) -> Iterator[bytes]:
         """Return the start of each key's line of state. A key has its fields joined by TAB."""
         text = "\n".join(keys)
-        if self.key_only and _LOW_BYTE.search(text):
+        if self.key_only and any(chr(byte) in text for byte in _LIFTED):
             # A plain line would end with the key, but here a TAB follows it. Lift the last field's
             # low bytes, in their own order, so that groups sort as their plain lines would.
             text = _LAST_FIELD.sub(lambda field: field[0].translate(_LIFTED), text)

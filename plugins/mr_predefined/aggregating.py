@@ -72,6 +72,8 @@ class _Aggregating(Reducer):
 
     @batched
     def _states(self, groups: Groups) -> list[list[Any]] | Groups:
+        if self.order:
+            return groups  # It is part of a record's `sort_key`, which First and Last go by.
         return states_of(self.aggregators, groups) or groups
 
     def merge(self, a: list[Any], b: list[Any]) -> list[Any]:
@@ -83,7 +85,10 @@ class _Aggregating(Reducer):
         return {name: each.result_type(input_types) for name, each in self._by_name.items()}
 
     def finish(self, key: Any, state: list[Any]) -> Emitted:
-        return next(self._mr_finish_all([key], [state]))
+        row = (key,) if isinstance(key, str) else tuple(key)
+        for i, aggregator in enumerate(self.aggregators):
+            row += (aggregator.finish(key if self._is_marked[i] else _escaped(key), state[i]),)
+        return row
 
     def _mr_finish_all(self, keys: list[Any], states: list[list[Any]]) -> Iterator[tuple[Any, ...]]:
         """Return the record of each group. This is the vector form of `finish`."""

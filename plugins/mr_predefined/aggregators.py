@@ -9,11 +9,10 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import compress
 from typing import Any
 
 from mr_predefined.arguments import field_name, flag, one_of, whole_number
-from mr_predefined.columns import converted
+from mr_predefined.columns import converted, extremes, keeping, sort_keys
 from mr_predefined.hashing import REGISTERS, add_hashes, estimate_distinct, hash64, priorities
 from mrcore import (
     Aggregator,
@@ -40,7 +39,7 @@ from mrcore.model.numbers import quantity
 from mrcore.model.order_tokens import number_tokens, order_token
 from mrcore.model.records import Schema
 
-_MEAN_DIGITS = 15
+_MEAN = decimal.Context(prec=15)
 # A subclass that overrides one of these does not inherit a `@batched` method.
 _PLAIN_METHODS = ("start", "add", "merge", "value", "candidate")
 Frequencies = dict[Any, int]
@@ -170,12 +169,7 @@ def _meeting(groups: Groups, conditions: _Placed) -> Groups:
     for condition, positions in conditions:
         columns = list(groups.columns.values())
         mask = list(map(test_of(condition), *(columns[position] for position in positions)))
-        groups = Groups(
-            groups.size,
-            list(compress(groups.numbers, mask)),
-            list(compress(groups.times, mask)),
-            {name: list(compress(column, mask)) for name, column in groups.columns.items()},
-        )
+        groups = keeping(groups, mask)
     return groups
 
 
@@ -351,8 +345,8 @@ def _quotient(total: Number, count: int) -> str | None:
     """Return a mean as text, or None if there were no values."""
     if not count:
         return None
-    mean = decimal.Context(prec=_MEAN_DIGITS).divide(total, count)
-    if mean.adjusted() >= _MEAN_DIGITS:
+    mean = _MEAN.divide(total, count)
+    if mean.adjusted() >= _MEAN.prec:
         mean = decimal.Context(prec=mean.adjusted() + 1).divide(total, count)
     return format_number(mean)
 
@@ -396,13 +390,7 @@ class Min(_Extreme):
 
     @batched
     def _states(self, groups: Groups) -> list[Any]:
-        best = max if self.keeps_highest else min
-        states: list[Any] = [None] * groups.size
-        for group, value in zip(groups.numbers, self._values(groups), strict=True):
-            if value is not None:
-                state = states[group]
-                states[group] = value if state is None else best(state, value)
-        return states
+        return extremes(groups, self._values(groups), self.keeps_highest)
 
     def result_type(self, input_types: Mapping[str, str]) -> str | None:
         return exact_type(self.fields, input_types)
@@ -497,21 +485,20 @@ class First(_Extreme):
 
     @batched
     def _states(self, groups: Groups) -> list[Any] | None:
-        if self._time_column is None or self._input_column is None:
-            return None
         columns = list(groups.columns.values())
-        ranks: list[Any] = number_tokens(columns[self._time_column], False)
-        for row in [row for row, rank in enumerate(ranks) if not rank]:
-            ranks[row] = self._rank([column[row] for column in columns])
-        candidates = zip(
-            ranks, map(str.encode, columns[self._input_column]), columns[self.position], strict=True
-        )
-        is_better = operator.gt if self.keeps_highest else operator.lt
-        best: list[Any] = [None] * groups.size
-        for group, candidate in zip(groups.numbers, candidates, strict=True):
-            if candidate[0] is not None and (not best[group] or is_better(candidate, best[group])):
-                best[group] = candidate
-        return best
+        ranks: list[Any]
+        if self.by is None:
+            ranks, tie_breakers = [0] * len(groups.times), sort_keys(groups)
+        elif self._time_column is not None and self._input_column is not None:
+            ranks = [*number_tokens(columns[self._time_column], False)]
+            for row in [row for row, rank in enumerate(ranks) if not rank]:
+                ranks[row] = self._rank([column[row] for column in columns])
+            tie_breakers = list(map(str.encode, columns[self._input_column]))
+        else:
+            return None
+        rows = zip(ranks, tie_breakers, columns[self.position], strict=True)
+        candidates = (None if row[0] is None else row for row in rows)
+        return extremes(groups, candidates, self.keeps_highest)
 
     def result_type(self, input_types: Mapping[str, str]) -> str | None:
         return input_types.get(self.field)

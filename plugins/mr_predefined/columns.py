@@ -1,9 +1,11 @@
-"""Convert a whole column at once."""
+"""Work on whole columns of grouped rows, for the methods that are marked `@batched`."""
 
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
-from mrcore import MISSING, number
+from mrcore import MISSING, Groups, encode, number
 from mrcore.model.numbers import quantity
 
 _MOST_DIGITS = 20
@@ -18,6 +20,32 @@ def converted(column: Sequence[str], convert: Callable[[str], Any]) -> Sequence[
         convert = int
     known = dict(zip(texts, map(convert, texts), strict=True)) | dict.fromkeys(MISSING)
     return list(map(known.__getitem__, column))
+
+
+def sort_keys(groups: Groups) -> list[bytes]:
+    """Return each row's `sort_key`, which is its line."""
+    lines = map("\t".join, zip(*groups.columns.values(), strict=True))
+    return encode("\n".join([*lines, ""])).split(b"\n")[:-1]
+
+
+def extremes(groups: Groups, values: Iterable[Any], highest: bool) -> list[Any]:
+    """Return each group's lowest or highest value, or None if it has none but None."""
+    is_better = operator.gt if highest else operator.lt
+    best: list[Any] = [None] * groups.size
+    for group, value in zip(groups.numbers, values, strict=True):
+        if value is not None and (best[group] is None or is_better(value, best[group])):
+            best[group] = value
+    return best
+
+
+def keeping(groups: Groups, mask: Sequence[object]) -> Groups:
+    """Return the same groups, with only the rows whose item in `mask` is true."""
+    return Groups(
+        groups.size,
+        list(compress(groups.numbers, mask)),
+        list(compress(groups.times, mask)),
+        {name: list(compress(column, mask)) for name, column in groups.columns.items()},
+    )
 
 
 def _are_whole_numbers(texts: Sequence[str]) -> bool:

@@ -4,7 +4,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mr_predefined.arguments import field_or_position, whole_number
-from mrcore import Emitted, Names, Record, Reducer, passthrough, sort_key, texts
+from mr_predefined.columns import extremes, sort_keys
+from mrcore import (
+    Emitted,
+    Groups,
+    Names,
+    Record,
+    Reducer,
+    batched,
+    decode,
+    passthrough,
+    sort_key,
+    texts,
+)
 from mrcore.model import true_text
 
 # A record's sort key and its texts.
@@ -40,6 +52,8 @@ class UniqueReduce(Reducer):
     Example: mr run --map 'PickMap("ip", "ua")' --reduce UniqueReduce -i logs
     """
 
+    _keeps_last = True
+
     def bind(self, input_names: Names) -> Sequence[str]:
         return input_names
 
@@ -49,8 +63,15 @@ class UniqueReduce(Reducer):
     def add(self, state: Kept, record: Record, times: int = 1) -> Kept:
         return self.merge(state, (sort_key(record), texts(record)))
 
+    @batched
+    def _states(self, groups: Groups) -> list[Kept] | Groups:
+        if self.order:
+            return groups  # It is part of a record's `sort_key`.
+        lines = extremes(groups, sort_keys(groups), self._keeps_last)
+        return [(line, tuple(decode(line).split("\t"))) for line in lines]
+
     def merge(self, a: Kept, b: Kept) -> Kept:
-        return max(a, b) if a and b else a or b
+        return (max if self._keeps_last else min)(a, b) if a and b else a or b
 
     def finish(self, key: Any, state: Kept) -> Emitted:
         return state[1] if state else None
@@ -65,6 +86,8 @@ class UniqueFirstReduce(UniqueReduce):
     Example: mr run --map 'PickMap("ip", "day")' --reduce 'UniqueFirstReduce(2)' -i logs
     """
 
+    _keeps_last = False
+
     def __init__(self, copy: int = 1, skip: int | str = 0) -> None:
         self.copy = whole_number("copy", copy, 1)
         self.skip = field_or_position("skip", skip)
@@ -72,9 +95,6 @@ class UniqueFirstReduce(UniqueReduce):
     def bind(self, input_names: Names) -> Sequence[str]:
         self.first = input_names.position(self.skip)
         return input_names.span(self.skip, self.copy)
-
-    def merge(self, a: Kept, b: Kept) -> Kept:
-        return min(a, b) if a and b else a or b
 
     def finish(self, key: Any, state: Kept) -> Emitted:
         return state[1][self.first : self.first + self.copy] if state else None

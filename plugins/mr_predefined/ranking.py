@@ -3,12 +3,11 @@
 import heapq
 from collections.abc import Mapping, Sequence
 from functools import cmp_to_key
-from itertools import compress
-from operator import itemgetter
+from operator import contains, itemgetter
 from typing import Any
 
 from mr_predefined.arguments import field_or_position, flag, whole_number
-from mr_predefined.columns import converted
+from mr_predefined.columns import converted, keeping
 from mrcore import Emitted, Groups, Names, Number, Record, Reducer, batched, number, sort_key, texts
 from mrcore.model import true_text
 
@@ -57,18 +56,19 @@ class MaxReduce(Reducer):
 
     @batched
     def _contenders(self, groups: Groups) -> Groups:
-        """Drop the rows that cannot be among the best, if there is only one group."""
+        """Drop the rows that cannot be among the best of their group."""
         compare = type(self).compare
         by_number = isinstance(self.fields, dict) and self.fields.get(self.field) is number
-        usual = by_number and compare in (MaxReduce.compare, MinReduce.compare)
-        if groups.size > 1 or not usual:
+        if not by_number or compare not in (MaxReduce.compare, MinReduce.compare):
             return groups
         values = converted(groups.columns[str(self.field)], number)
+        kept: list[set[Any]] = [set() for _ in range(groups.size)]
+        for group, value in zip(groups.numbers, values, strict=True):
+            if value is not None:
+                kept[group].add(value)
         best = heapq.nlargest if compare is MaxReduce.compare else heapq.nsmallest
-        kept = set(best(self.count, {value for value in values if value is not None}))
-        mask = list(map(kept.__contains__, values))
-        columns = {name: list(compress(column, mask)) for name, column in groups.columns.items()}
-        return Groups(1, [0] * sum(mask), list(compress(groups.times, mask)), columns)
+        kept = [set(best(self.count, own)) if len(own) > self.count else own for own in kept]
+        return keeping(groups, list(map(contains, map(kept.__getitem__, groups.numbers), values)))
 
     def merge(self, a: Candidates, b: Candidates) -> Candidates:
         a += b

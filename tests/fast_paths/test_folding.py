@@ -42,7 +42,13 @@ REDUCERS = {
     "lists": p.AggregateReduce(
         common=p.Top("size", 2), high=p.Top("size", 1, by="value"), some=p.Sample("size", 2)
     ),
-    "by add": p.AggregateReduce(n=p.Count(where="size=1"), first=p.First("size")),
+    "ends": p.AggregateReduce(first=p.First("size"), last=p.Last("size", where="size!=7")),
+    "by add": p.AggregateReduce(n=p.Count(where="size=1"), first=p.First("size", by="size")),
+    "extra": p.UniqueCountReduce(extra=1),
+    "max of each": p.MaxReduce(2),
+    "min of each": p.MinReduce(),
+    "last line": p.UniqueReduce(),
+    "first line": p.UniqueFirstReduce(2),
 }
 
 
@@ -76,13 +82,24 @@ def test_a_subclass_keeps_its_own_add(agree, reducer):
     assert agree(job).outcome["output"] == b"a\t6\n"
 
 
-@pytest.mark.parametrize("name", ["several", "where", "approx", "shares", "extremes", "lists"])
+@pytest.mark.parametrize(
+    "name", ["several", "where", "approx", "shares", "extremes", "lists", "ends", "last line"]
+)
 def test_built_in_aggregators_take_whole_columns(monkeypatch, name):
     monkeypatch.setattr(Combiner, "_fold_each", None)
     write("in/part-00000", [("a", "1"), ("a", "12"), ("b", "-")])
     Manifest(("key", "size")).seal("in")
     job = Job(mapper=p.CopyMap(2), reducer=REDUCERS[name], indir="in")
     assert len(job.run(debug=True).records) == 2
+
+
+@pytest.mark.parametrize("reducer", [p.UniqueReduce(), p.AggregateReduce(size=p.Last("size"))])
+def test_line_order_yields_to_a_secondary_sort(agree, reducer):
+    reducer.fields, reducer.order = {"key": str, "size": int}, ("-size",)
+    write("in/part-00000", [("a", "7"), ("a", "12"), ("a", "9")])
+    Manifest(("key", "size")).seal("in")
+    job = Job(mapper=p.CopyMap(2), reducer=reducer, indir="in")
+    assert agree(job).outcome["output"] == b"a\t7\n"
 
 
 class Letters(Aggregator):
