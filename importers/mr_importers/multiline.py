@@ -35,6 +35,13 @@ def lines_in(blocks: Iterable[bytes]) -> Iterator[str]:
         yield from decode(block).removesuffix("\n").split("\n")
 
 
+def comments_in(blocks: Iterable[bytes]) -> Iterator[str]:
+    """Yield the lines of some blocks that start with #, and decode no others."""
+    for block in blocks:
+        if b"#" in block:
+            yield from map(decode, re.findall(rb"\n(#.*)", b"\n" + block))
+
+
 class AlwaysMultiline(Importer):
     """A format in which a line that `parse` refuses joins the record before it."""
 

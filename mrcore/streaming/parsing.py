@@ -466,7 +466,10 @@ class Parser:
     def _take_entries(
         self, parser: EntryParser, wanted: Sequence[int], block: bytes
     ) -> tuple[int, Iterable[Batch]]:
-        """Take the records that an entry parser finds at the start of a block."""
+        """Take the records that an entry parser finds at the start of a block.
+
+        A record with no text shares the line of the one before, as in `read`.
+        """
         found = parser(block)
         if found is None:
             return 0, ()
@@ -475,13 +478,19 @@ class Parser:
         left = range(len(texts)) if needs_escaping(columns) else declined_lines(columns[0])
         for index in left:
             self._put_record(columns, wanted, index, found.row(index))
-        size = sum(map(len, texts)) + len(texts)
+        sharing = texts.count(b"")
+        size = sum(map(len, texts)) + len(texts) - sharing
         self.line += count_lines(block[:size])
-        self.task.tally.counts[PARSED, self.source] += self.line - first
-        starts = cache(lambda: list(accumulate((t.count(b"\n") + 1 for t in texts), initial=first)))
+        self.task.tally.counts[PARSED, self.source] += self.line - first + sharing
+
+        @cache
+        def starts() -> list[int]:
+            lines = (text.count(b"\n") + 1 if text else 0 for text in texts)
+            return list(accumulate(lines, initial=first))
 
         def origin(index: int) -> tuple[int, str]:
-            return starts()[index], wire.decode(texts[index])
+            text = texts[index]
+            return starts()[index] if text else starts()[index] - 1, wire.decode(text)
 
         return size, [self._column_batch(columns, wanted, origin)]
 

@@ -197,7 +197,9 @@ def record_finder(
     unsplittable = [each for each in (importer, wrapper) if each and not each.splittable]
     for each in unsplittable:
         preset(each, "file_modified", modified)
-        if not capability(each, "record_start", ("read",)):
+        # Where `read` is the plain one, any state between lines is kept by `parse`.
+        describes = ("parse", "read") if reads_by_line(each) else ("read",)
+        if not capability(each, "record_start", describes):
             return None
     if wrapper is None or importer.splittable:
         return unsplittable[0].record_start if unsplittable else None

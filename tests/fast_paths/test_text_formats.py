@@ -9,8 +9,9 @@ from textwrap import indent
 import pytest
 
 from mr_arrow.shortcut import ArrowShortcut
-from mr_importers import ApacheError, Csv, Envoy, NginxError, Regex, Syslog, Text, Tsv
+from mr_importers import W3C, ApacheError, Csv, Envoy, NginxError, Regex, Syslog, Text, Tsv
 from mr_importers.apps.app import App
+from mr_importers.apps.json_array import Elements
 from mr_importers.apps.json_values import decode
 from mr_importers.apps.jsonl import _LateBlockParser
 from mr_importers.apps.otlp import Otlp
@@ -189,17 +190,58 @@ JSON = {
     "json-within": ("json", ['{"items": [', *[indent(f"{text},", "  ") for text in INDENTED * 3]]),
     "json-chosen": ("json(fields='a,b', array='.')", INDENTED),
 }
-# Files of these are never cut among tasks.
-WHOLE = {
-    "iis": ("w3c", IIS + [line for line in IIS if not line.startswith("#")][-1:] * 30),
+IIS_ROWS = [line for line in IIS if not line.startswith("#")]
+SOFTWARE = ["#Software: Squid", "#Software: IIS", "#Remark: x", "#Fields:"]
+# The header of these may change within a file.
+HEADED = {
+    "iis": ("w3c", IIS + IIS_ROWS[-1:] * 30),
     "cloudfront": ("w3c", CLOUDFRONT + CLOUDFRONT[2:] * 9),
     "tsv-zeek": (Tsv(), ZEEK),
 }
-ALL = LOGS | WHOLE | JSON
-NO_BLOCK_PARSER = {
-    "auto": "it hands each file to another format",
-    "otlp": "one line holds many records, which are parsed together",
+LOGS |= HEADED | {
+    "w3c-units": ("w3c", [*IIS[2:4], *(x for s in SOFTWARE for x in (s, *IIS[3:6]))]),
+    "w3c-fields": ("w3c(fields='a,b')", ["1 2", "3 4", "5 6", "#Fields: b a", "7 8"]),
+    "csv-zeek": (Csv(delimiter="\t"), ["#separator \\x09", *ZEEK, "#fields\t", '"5\t6']),
+    "json-series": JSON["json-series"],
+    "json-lines": ("json(fields='a,b', array='.')", COMPACT),
 }
+
+
+def otlp_line(*records, resource=(("host", "a"),)):
+    def pairs(items):
+        kinds = {str: "stringValue", int: "intValue", bool: "boolValue", dict: "kvlistValue"}
+        return [{"key": key, "value": {kinds[type(value)]: value}} for key, value in items]
+
+    usual = {"timeUnixNano": "17", "severityNumber": 9, "body": {"stringValue": "é"}}
+    records = [usual | each | {"attributes": pairs(each.get("with", ()))} for each in records]
+    scopes = [{"scope": {"name": "s"}, "logRecords": records[:1]}, {"logRecords": records[1:]}]
+    logs = {"resource": {"attributes": pairs(resource)}, "scopeLogs": scopes}
+    return json.dumps({"resourceLogs": [logs]})
+
+
+OTLP = [
+    otlp_line({}, {"with": [("n", 1), ("ok", True)]}, {"severityText": "WARN"}),
+    otlp_line({"timeUnixNano": "0", "observedTimeUnixNano": 18}, {"traceId": "7f", "body": {}}),
+    otlp_line({"body": {"stringValue": "a\nb"}}, {"with": [("n", "\t"), ("n", "\ufdd0\t")]}),
+    otlp_line({"with": [("n", 2)]}, {"body": {"doubleValue": 0.5}, "with": [("n", {})]}),
+]
+ODD_OTLP = [
+    otlp_line(),
+    otlp_line({"with": [("host", "b")]}),
+    otlp_line({"with": [("level", "b")]}),
+    otlp_line({"with": [("new", "b")]}),
+    otlp_line({}, resource=[("scope", "b")]),
+    otlp_line({"timeUnixNano": None}),
+    otlp_line({"severityText": True}),
+    otlp_line({"body": {"arrayValue": {}}}),
+    otlp_line({"body": {"stringValue": "\ud800"}}),
+]
+LOGS |= {
+    "otlp": ("otlp", OTLP * 3 + ODD_OTLP),
+    "otlp-chosen": ("otlp(fields='message,n,host')", OTLP * 3 + ODD_OTLP),
+}
+ALL = LOGS | JSON
+NO_BLOCK_PARSER = {"auto": "it hands each file to another format"}
 
 
 @pytest.fixture(autouse=True)
@@ -224,7 +266,7 @@ def made_up(seed, lines):
 def prepared(name, data):
     importer, lines = ALL[name]
     format = resolve(importer, None, REGISTRY) if isinstance(importer, str) else Format.of(importer)
-    sample = lines[:2] if name.startswith(("csv-", "tsv")) or name == "csv" else lines
+    sample = lines[:2] if name.startswith(("csv", "tsv", "otlp")) and name != "csvlog" else lines
     sample = "\n".join(sample).split("\n")
     added = [WRAPPER_TIME] if format.wrapper else format.file_fields
     layout = Layout((*format.build().field_names(iter(sample)), *added), format=format)
@@ -308,7 +350,7 @@ def test_the_block_parser_is_used(name, line, monkeypatch):
     assert len(calls) < 10
 
 
-@pytest.mark.parametrize("name", ["csv-rows", "csv-some", "tsv-rows", *WHOLE])
+@pytest.mark.parametrize("name", ["csv-rows", "csv-some", "tsv-rows", *HEADED])
 def test_the_rows_of_a_table_are_parsed_in_blocks(name):
     lines = ALL[name][1]
     header = [line for line in lines if line.startswith("#")] or lines[:1]
@@ -330,13 +372,51 @@ def test_a_wrapped_file_stays_whole_if_its_format_needs_the_earlier_lines(format
     assert len(list(_cut(split, layout, split.size // 9, split.size // 7))) == 1
 
 
-@pytest.mark.parametrize("name", [*JSON, "mysql-usual", "cri", "docker"])
+@pytest.mark.parametrize("name", [*JSON, "mysql-usual", "cri", "docker", "otlp"])
 def test_entries_are_parsed_in_blocks(name):
     first, *lines = ALL[name][1][:7]
     split, layout = prepared(name, "\n".join([first, *lines * 300, ""]).encode())
     batches = split.batches(layout, [0], Task({}, None, 256_000, lambda lines: None))
     in_blocks = [batch for batch in batches if isinstance(batch, parsing.ColumnBatch)]
     assert sum(len(batch.cut([0])[0].columns[0]) for batch in in_blocks) > 1500
+
+
+@pytest.mark.parametrize("name", ["json-array", "json-within"])
+def test_a_json_array_stays_whole(name):
+    first, *lines = JSON[name][1]
+    split, layout = prepared(name, "\n".join([first, *lines * 20]).encode())
+    assert len(list(_cut(split, layout, split.size // 9, split.size // 7))) == 1
+
+
+def test_a_log_whose_dates_are_counted_from_a_directive_stays_whole():
+    split, _ = prepared("iis", b"#Date: 2024-03-03\n#Fields: time a\n" + b"10:00:00 1\n" * 200)
+    layout = Layout(("time_of_day", "a", "_mr_date"), format=resolve("w3c", None, REGISTRY))
+    assert len(list(_cut(split, layout, split.size // 9, split.size // 7))) == 1
+
+
+def test_a_subclass_that_parses_in_its_own_way_stays_whole():
+    class Numbered(W3C):
+        def parse(self, line):
+            self.number = getattr(self, "number", 0) + 1
+            return [str(self.number)]
+
+    assert Layout(("a",), format=Format.of(Numbered())).record_finder(None) is None
+
+
+def test_a_series_is_as_deep_by_its_brackets_as_by_its_tokens():
+    rng, taken = random.Random(0), 0
+    pieces = ["\n{", "\n{", "{", "[", "}", "]", '"', '"a"', '""', "\\", '\\"', "\n", "x", "\0"]
+    for _ in range(5000):
+        quick, plain = Elements("."), Elements(".")
+        for _ in range(2):
+            text = "".join(rng.choices(pieces, k=rng.randrange(9)))
+            if not quick.pass_over(f"{text}\n".encode()):
+                break
+            taken += 1
+            for line in text.split("\n"):
+                list(plain.of(line))
+            assert quick._depth == plain._depth, text
+    assert taken > 2000
 
 
 def test_the_records_of_an_otlp_line_are_the_same_by_column():
@@ -356,6 +436,15 @@ def test_an_open_quote_is_named_by_its_line_after_blocks_of_rows():
     split, layout = prepared("csv", b"a,b\n" + b"1,2\n" * 2000 + b'3,"x\n4,5\n')
     with pytest.raises(WrongFormat, match="starts on line 2002 is never closed"):
         list(split.batches(layout, [0], Task({}, None, 16_000, lambda lines: None)))
+
+
+def test_every_built_in_format_can_be_split():
+    options = {"regex": {"pattern": "(?P<a>.)"}, "apache": {"log_format": "%h %u"}}
+    for entry in REGISTRY.entries("importer"):
+        layout = Layout(
+            ("a", "b"), format=Format.of(entry.component(**options.get(entry.name, {})))
+        )
+        assert layout.splittable or layout.record_finder(None), entry.name
 
 
 def test_every_built_in_format_has_a_block_parser_or_a_reason():

@@ -3,7 +3,10 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, repeat
+from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate, chain, compress, islice, repeat
+from operator import not_
 from typing import Any
 
 import attrs
@@ -12,6 +15,7 @@ from mr_importers.apps.json_values import decode, is_too_large
 from mr_importers.apps.jsonl import object_block_parser
 from mr_importers.apps.objects import SAMPLE_RECORDS, Objects
 from mr_importers.escapes import hide_escaped_quotes
+from mr_importers.multiline import lines_in
 from mr_importers.sampling import Sample
 from mrcore import Unparsable, WrongFormat, format_option
 from mrcore.model import wire
@@ -26,6 +30,11 @@ _TIME_FIELDS = frozenset({"timestamp", "@timestamp", "time", "ts"})
 # The value of `array` that makes each document a record.
 _SERIES = "."
 _SERIES_HINT = f"if each document is a record, add {format_option('json', array=_SERIES)}"
+# How many blocks are followed token by token, which is slow, in search of a place to cut.
+_MOST_ODD_BLOCKS = 4
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'\0[]{}"\n'))
+# What each bracket adds to the depth, as a signed byte.
+_STEPS = bytes.maketrans(b"\0[{]}", b"\x01\x01\x01\xff\xff")
 
 
 @attrs.define(slots=False)
@@ -53,7 +62,7 @@ class Json(Objects):
     )
 
     def read(self, lines: Iterator[str]) -> Iterator[Sequence[str] | Unparsable | None]:
-        elements = self._elements = Elements(self.array)
+        elements = self._elements = Elements(self.split_state or self.array)
         for line in lines:
             items = elements.of(line)
             item = next(items, None)
@@ -71,6 +80,38 @@ class Json(Objects):
             return
         elif elements.path is None and elements.documents > 1 and elements.has_other_keys:
             self.note(f"no array in the documents holds an object; {_SERIES_HINT}")
+
+    def record_start(
+        self, before: Iterator[bytes], after: Iterator[bytes]
+    ) -> tuple[int, object] | None:
+        """Cut a series between two objects. The state is the `array` that reads a series.
+
+        An array stays whole: a task could not tell a cut from a file that was cut short.
+        """
+        elements = self._before_cut
+        odd_blocks = 0
+        # The first object is enough to show that there is a series.
+        top = next(before, b"")
+        second = top.find(b"\n{") + 1
+        with suppress(WrongFormat):
+            for block in chain([top[:second], top[second:]], before):
+                if not elements.pass_over(block):
+                    odd_blocks += 1
+                    if odd_blocks > _MOST_ODD_BLOCKS:
+                        return None
+                    if not all(map(elements.may_be_series_after, lines_in([block]))):
+                        return None
+            for passed, line in enumerate(lines_in(islice(after, _MOST_ODD_BLOCKS))):
+                if elements.is_series and elements.expects_element:
+                    return passed, _SERIES
+                if not elements.may_be_series_after(line):
+                    break
+        return None
+
+    @cached_property
+    def _before_cut(self) -> "Elements":
+        """Follows the file up to the latest cut."""
+        return Elements(self.array)
 
     def entry_parser(self, wanted: Sequence[int]) -> EntryParser | None:
         """Return a parser of objects that share no line with another."""
@@ -172,6 +213,17 @@ def _object_texts(block: bytes) -> list[bytes]:
     return re.split(rb"\n(?=%b\{)" % opening[0], block)[:-1] if opening else []
 
 
+def _brackets(block: bytes) -> bytes:
+    """Return the brackets outside a block's strings, with NUL for each { that starts a line."""
+    if b"\\" in block:
+        block = wire.encode(hide_escaped_quotes(wire.decode(block)))
+    marks = (b"\n" + block).replace(b"\n{", b"\n\0").translate(None, _NOT_STRUCTURE)
+    # Usually no string holds a bracket, so each quote is next to its partner.
+    if 2 * marks.count(b'""') != marks.count(b'"'):
+        marks = re.sub(rb'"[^"\n]*"?', b"", marks.replace(b'""', b""))
+    return marks.translate(None, b'"\n')
+
+
 def _is_plain_object(text: bytes) -> bool:
     """Tell whether a text is strictly JSON, and small enough that `parse` will not refuse it."""
     try:
@@ -254,6 +306,29 @@ class Elements:
                 yield Unparsable(problem)
                 if not self._open and token[0] != "}":
                     return
+
+    def may_be_series_after(self, line: str) -> bool:
+        """Follow a line, and tell whether the file is a series or may yet turn out to be one."""
+        for _ in self.of(line):
+            if not self.is_series:
+                return False
+        return self.is_series or self._first is not None
+
+    def pass_over(self, block: bytes) -> bool:
+        """Follow a block of a series by its brackets alone, and keep none of its text.
+
+        Return False and do nothing unless each object starts a line. After any other text, `of`
+        might skip the rest of the line.
+        """
+        if not self.is_series or b"\0" in block:
+            return False
+        brackets = _brackets(block)
+        steps = memoryview(brackets.translate(_STEPS)).cast("b")
+        depths = list(accumulate(steps, initial=self._depth))
+        if any(compress(brackets, map(not_, depths))):
+            return False
+        self._depth, self._pieces = depths[-1], []
+        return True
 
     def _follow_first(self, token: str) -> str:
         """Keep a token of the first document. Return that whole if it turns out to be a record."""

@@ -1,16 +1,27 @@
 """OpenTelemetry's logs, as its file exporter writes them."""
 
-import json
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Any
+from itertools import islice, repeat
+from typing import Any, NamedTuple
 
 from mr_importers.apps.json_values import decode
 from mr_importers.apps.objects import SAMPLE_RECORDS, Objects
 from mr_importers.sampling import first_lines
 from mrcore import Unparsable, WrongFormat
+from mrcore.model import wire
+from mrcore.model.block_parsing import Entries, EntryParser, entries_of
 
 _NOT_OTLP = "expected OTLP's JSON on each line, with resourceLogs"
+# What is raised for a line that is not JSON, or has not the shape of OTLP.
+_MALFORMED = (ValueError, RecursionError, AttributeError, KeyError, TypeError)
+
+
+class _Group(NamedTuple):
+    """The records of one scope, with its name and the attributes of its resource."""
+
+    records: list[dict[str, Any]]
+    scope: str
+    resource: dict[str, Any]
 
 
 class Otlp(Objects):
@@ -34,9 +45,38 @@ class Otlp(Objects):
             except Unparsable as reason:
                 yield reason
                 continue
-            if not rows:
-                yield None
-            yield from rows
+            self.inside_record = True
+            yield from rows[:-1]
+            self.inside_record = False
+            yield rows[-1] if rows else None
+
+    def entry_parser(self, wanted: Sequence[int]) -> EntryParser:
+        """Return a parser of the blocks in which `read` would reject, skip and note nothing."""
+
+        def parse_entries(block: bytes) -> Entries | None:
+            if not self.names or b"\\ud" in block or b"\\uD" in block:
+                return None
+            try:
+                texts, groups = _groups_in(block)
+                return entries_of(texts, self._columns(groups), wanted)
+            except _MALFORMED:
+                return None
+
+        return parse_entries
+
+    def _columns(self, groups: list[_Group]) -> list[list[str]]:
+        """Return a column for each field, or raise one of `_MALFORMED` for an unusual record."""
+        own = _own_columns(groups)
+        attributes = _attributes_of_each(groups)
+        keys = set().union(*attributes)
+        if not keys.isdisjoint(own):
+            raise ValueError("an attribute needs a prefix")
+        if self.fields:
+            if not all(name in each for name in self._known - own.keys() for each in attributes):
+                raise ValueError("a chosen key may be absent")
+        elif not self._known.issuperset([*own, *keys]):
+            raise ValueError("a key may be dropped")
+        return [own[name] if name in own else self._column(attributes, name) for name in self.names]
 
     def _sample(self, lines: Iterator[str]) -> Iterator[dict[str, Any]]:
         sample = [line for line in first_lines(lines, SAMPLE_RECORDS) if line.strip()]
@@ -56,27 +96,76 @@ class Otlp(Objects):
 
 def _records(line: str) -> list[dict[str, Any]]:
     """Return the records of a batch, each with the attributes of its resource."""
-    records = []
     try:
-        for resource_logs in decode(line, keep_arrays_as_text=False)["resourceLogs"]:
-            resource = _attributes(resource_logs.get("resource", {}).get("attributes"))
-            for scope_logs in resource_logs.get("scopeLogs") or ():
-                scope = scope_logs.get("scope", {}).get("name", "")
-                for record in scope_logs.get("logRecords") or ():
-                    records.append(_flattened(record, scope, resource))
-    except (json.JSONDecodeError, RecursionError, AttributeError, KeyError, TypeError):
+        return [
+            _flattened(record, scope, resource)
+            for records, scope, resource in _groups(line)
+            for record in records
+        ]
+    except _MALFORMED:
         raise Unparsable(_NOT_OTLP) from None
-    return records
+
+
+def _groups(line: str) -> Iterator[_Group]:
+    for resource_logs in decode(line, keep_arrays_as_text=False)["resourceLogs"]:
+        resource = _attributes(resource_logs.get("resource", {}).get("attributes"))
+        for scope_logs in resource_logs.get("scopeLogs") or ():
+            scope = scope_logs.get("scope", {}).get("name", "")
+            yield _Group(scope_logs.get("logRecords") or [], scope, resource)
+
+
+def _groups_in(block: bytes) -> tuple[list[bytes], list[_Group]]:
+    """Return the text of each record of a block, as `Entries` has them, and the records."""
+    texts: list[bytes] = []
+    groups: list[_Group] = []
+    for line in block.split(b"\n")[:-1]:
+        found = list(_groups(wire.decode(line)))
+        size = sum(len(group.records) for group in found)
+        if not size:
+            raise ValueError("a line has no records")
+        texts += [line, *repeat(b"", size - 1)]
+        groups += found
+    return texts, groups
+
+
+def _own_columns(groups: list[_Group]) -> dict[str, list[str]]:
+    """Return the fields that `_flattened` gives every record. Raise unless they are texts."""
+    records = [record for group in groups for record in group.records]
+
+    def values(key: str, default: str | None = "") -> list[Any]:
+        return list(map(dict.get, records, repeat(key), repeat(default)))
+
+    times = values("timeUnixNano", "0")
+    columns = {
+        "timestamp": list(map(_time, records)) if "0" in times else times,
+        "level": values("severityText"),
+        "severity_number": values("severityNumber"),
+        "message": list(map(_value, values("body", None))),
+        "trace_id": values("traceId"),
+        "span_id": values("spanId"),
+        "scope": [group.scope for group in groups for _ in group.records],
+    }
+    for name, column in columns.items():
+        if set(map(type, column)) != {str}:
+            # This makes a plain text of a number, and refuses any other value.
+            columns[name] = list(map(str.__str__, column))
+    return columns
+
+
+def _attributes_of_each(groups: list[_Group]) -> list[dict[str, Any]]:
+    """Return each record's attributes and its resource's. Raise if they share a key."""
+    merged = []
+    for records, _, resource in groups:
+        for record in records:
+            pairs = record.get("attributes")
+            merged.append(dict(**_attributes(pairs), **resource) if pairs else resource)
+    return merged
 
 
 def _flattened(record: dict[str, Any], scope: str, resource: dict[str, Any]) -> dict[str, Any]:
     """Return a record's fields. An attribute whose name is taken gets a prefix."""
-    # A record whose own time is unknown has 0 there.
-    time = record.get("timeUnixNano")
-    if time is None or time == "0":
-        time = record.get("observedTimeUnixNano")
     fields = {
-        "timestamp": "" if time is None or time == "0" else time,
+        "timestamp": _time(record),
         "level": record.get("severityText", ""),
         "severity_number": record.get("severityNumber", ""),
         "message": _value(record.get("body")),
@@ -88,6 +177,14 @@ def _flattened(record: dict[str, Any], scope: str, resource: dict[str, Any]) -> 
         _add(fields, _attributes(own), "attributes")
     _add(fields, resource, "resource")
     return fields
+
+
+def _time(record: dict[str, Any]) -> Any:
+    # A record whose own time is unknown has 0 there.
+    time = record.get("timeUnixNano")
+    if time is None or time == "0":
+        time = record.get("observedTimeUnixNano")
+    return "" if time is None or time == "0" else time
 
 
 def _add(fields: dict[str, Any], attributes: dict[str, Any], prefix: str) -> None:

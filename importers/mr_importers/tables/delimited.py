@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, count, islice
+from itertools import chain, count, islice, tee
 from operator import length_hint
 from typing import ClassVar
 
 import attrs
 
 from mr_importers.columns import CR_HINT, Columns, column_names, field_list, listed
-from mr_importers.multiline import lines_in
+from mr_importers.multiline import comments_in, lines_in
 from mr_importers.sampling import Sample, first_lines
 from mr_importers.tables.header import (
     filled,
@@ -188,22 +188,30 @@ class Csv(Importer):
     ) -> tuple[int, object] | None:
         """Find a row's start. The state is the file's lines down to its header or first row."""
         if self.split_state is None:
-            self.split_state = self._head(lines_in(before))
+            top, before = tee(before)
+            self.split_state = self._head(lines_in(top))
+            del top  # It would keep every block that `before` gives.
         if self.split_state is None:
             return None
+        if self._is_zeek:
+            for line in comments_in(before):
+                if line.startswith("#fields\t") and line.removeprefix("#fields").strip():
+                    self.split_state = (*self.split_state[:-1], line)
+            return 0, self.split_state
         passed = lines_to_a_row(after, self._in_use, self._spaced) if self._quoted else 0
         return None if passed is None else (passed, self.split_state)
 
     def _head(self, lines: Iterator[str]) -> tuple[str, ...] | None:
-        """Return the lines that say how all rows are read, or None if later ones have a say."""
+        """Return the lines down to the header or first row, or None if that row is unusual."""
         sample = first_lines(lines, self.skip_lines + _SAMPLE_LINES)
         unread = iter(sample)
         for row in self._rows(unread):
-            if isinstance(row, Unparsable | Header):
+            if isinstance(row, Unparsable):
                 return None
             if "".join(row).strip():
-                is_zeek_log = any(is_zeek(line, self._in_use) for line in sample)
-                return None if is_zeek_log else tuple(sample[: len(sample) - length_hint(unread)])
+                if self._is_zeek and not isinstance(row, Header):
+                    return None
+                return tuple(sample[: len(sample) - length_hint(unread)])
         return None
 
     def read(self, lines: Iterator[str]) -> Iterator[Row | None]:
@@ -283,7 +291,8 @@ class Csv(Importer):
         lines = chain([first], lines)
         self._quoted = self._quotes_by_default or all(map(_is_quoted, first.split(delimiter)))
         self._spaced = first.count(delimiter + " ") == first.count(delimiter) > 0
-        if is_zeek(first, delimiter):
+        self._is_zeek = is_zeek(first, delimiter)
+        if self._is_zeek:
             yield from zeek_rows(lines, delimiter)
         elif self._quoted:
             yield from quoted_rows(lines, delimiter, self._spaced)

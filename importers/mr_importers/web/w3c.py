@@ -11,6 +11,7 @@ import attrs
 from mr_fields import TimeFormat, iso_seconds, month_number, record_time
 from mr_importers.columns import CR_HINT, Columns, column_names, field_list
 from mr_importers.escapes import single_spaced
+from mr_importers.multiline import comments_in
 from mr_importers.tables.rows import quoted_rows
 from mr_importers.web.vocabulary import (
     DURATION_HELP,
@@ -155,9 +156,21 @@ class W3C(Importer):
     )
 
     def __attrs_post_init__(self) -> None:
-        self._columns: Columns | None = None
         self._calendar = Calendar("")
-        self._unit = ""
+
+    @cached_property
+    def _in_force(self) -> dict[str, str]:
+        """The value of each directive where this split starts."""
+        return dict(self.split_state or ())
+
+    @cached_property
+    def _columns(self) -> Columns | None:
+        header = self._in_force.get("fields")
+        return None if header is None else Columns(header_names(header), self.names)
+
+    @cached_property
+    def _unit(self) -> str:
+        return _unit(self._in_force.get("software", ""))
 
     @cached_property
     def derived(self) -> Sequence[Derived]:  # type: ignore[override]
@@ -225,6 +238,15 @@ class W3C(Importer):
             if _UNIT in places:
                 values[places[_UNIT]] = self._unit
         return values
+
+    def record_start(
+        self, before: Iterator[bytes], after: Iterator[bytes]
+    ) -> tuple[int, object] | None:
+        """Cut at any line. The state is the directives that hold there."""
+        if _DATE in self.names:
+            return None  # A row's date then depends on the times of all the rows before it.
+        self._in_force.update(map(_directive, comments_in(before)))
+        return 0, {name: value for name, value in self._in_force.items() if name}
 
     def table_for(self, block: bytes) -> Table | None:
         """Say how the next rows are read, unless they need a note or a directive's value."""
