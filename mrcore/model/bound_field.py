@@ -24,6 +24,8 @@ class BoundField:
         self._options = options
         # How many fields it needs.
         self.arity = list(options).count(None)
+        # The same as `value`, with no step between where the field has no options.
+        self.function = field.function if self.arity == len(options) else self.value
         self._windows: dict[int, object] = {}
         # Every `_time` is parsed by the hour, whoever defines it.
         self.parser = TimestampParser(self.value) if field.name == TIME else None

@@ -6,10 +6,11 @@ minutes and seconds of the hour simply add to its start.
 """
 
 import re
+import struct
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import repeat
-from operator import add, itemgetter
+from operator import add
 from typing import Any, NamedTuple
 
 from mrcore.model.derived import Noted
@@ -19,6 +20,7 @@ Columns = Sequence[Sequence[str]]
 # The minutes and seconds of a time of day, and any fraction of a second.
 _CLOCK = r"(?<=[0-9]:)[0-5][0-9]:[0-5][0-9](?![:0-9])(?:[.,][0-9]+)?"
 _DIGITS = b"0123456789"
+_DIGIT_VALUES = bytes.maketrans(_DIGITS, bytes(range(10)))
 _MOST_HOURS_CACHED = 20_000
 
 
@@ -108,9 +110,10 @@ class TimestampParser:
         if found is None:
             return list(map(self.reference, *columns))
         field, clock = found
-        truncated = _truncate_to_hours(columns[field], clock)
-        if truncated is None:
-            return list(map(self.parse, *columns))
+        table = _table_of(columns[field], clock)
+        if table is None:
+            return self._parse_each(columns)
+        truncated = _truncate_to_hours(table, clock)
         # Texts are quicker to look up than tuples of one.
         records: Sequence[Any] = truncated
         if len(columns) > 1:
@@ -119,11 +122,14 @@ class TimestampParser:
         for record in set(records):
             hour = self.hour_start(record if len(columns) > 1 else [record], field, clock)
             if hour is None:
-                return list(map(self.parse, *columns))
+                return self._parse_each(columns)
             starts[record], notes[record] = hour
-        clocks = map(itemgetter(slice(clock.start, clock.seconds_end)), columns[field])
-        offsets = map(seconds_into_hour().__getitem__, clocks)
-        times = list(map(add, map(starts.__getitem__, records), offsets))
+        offsets = _offsets(table, clock)
+        if len(starts) == 1:
+            start = starts[records[0]]
+            times = [start + offset for offset in offsets]
+        else:
+            times = list(map(add, map(starts.__getitem__, records), offsets))
         if not any(notes.values()):
             return times
         noted = zip(times, map(notes.__getitem__, records), strict=True)
@@ -131,6 +137,11 @@ class TimestampParser:
             # This spares a call of Python code for each record.
             return list(map(tuple.__new__, repeat(Noted), noted))
         return [Noted(time, note) if note else time for time, note in noted]
+
+    def _parse_each(self, columns: Columns) -> list[Any]:
+        records = list(zip(*columns, strict=True))
+        times = {record: self.parse(*record) for record in set(records)}
+        return list(map(times.__getitem__, records))
 
     def hour_start(self, texts: Sequence[str], field: int, clock: Clock) -> HourStart | None:
         """Return the start of a record's hour, whatever stands in the place of its `clock`.
@@ -177,10 +188,10 @@ def time_range(parsers: Sequence[TimestampParser], columns: Columns) -> tuple[in
     The range may be widened to whole hours. Return None if some record has no time.
     """
     try:
-        times = _hour_ends(parsers, columns)
-        if times is None:
-            distinct = list(zip(*set(zip(*columns, strict=True)), strict=True))
-            times = [time for parser in parsers for time in parser.parse_columns(*distinct)]
+        if hours := distinct_hours(parsers, columns):
+            return min(hours).seconds, max(hours).seconds + 3599
+        distinct = list(zip(*set(zip(*columns, strict=True)), strict=True))
+        times = [time for parser in parsers for time in parser.parse_columns(*distinct)]
     except Exception:
         return None  # A job that needs the time will reject that record, and so must read it.
     seconds = {_whole_seconds(time.value if type(time) is Noted else time) for time in set(times)}
@@ -190,28 +201,29 @@ def time_range(parsers: Sequence[TimestampParser], columns: Columns) -> tuple[in
     return min(known), max(known)
 
 
-def _hour_ends(parsers: Sequence[TimestampParser], columns: Columns) -> list[Any] | None:
-    """List the first and last second of each of the records' hours, if all can be cached."""
+def distinct_hours(parsers: Sequence[TimestampParser], columns: Columns) -> list[HourStart] | None:
+    """List the hours that the records lie in by each of the parsers, if all can be cached."""
     found = find_clock_column(columns)
     if found is None:
         return None
     field, clock = found
-    truncated = _truncate_to_hours(columns[field], clock)
-    if truncated is None:
+    table = _table_of(columns[field], clock)
+    if table is None:
         return None
+    truncated = _truncate_to_hours(table, clock)
     records: Iterable[tuple[str, ...]]
     if len(columns) == 1:
         records = zip(set(truncated))
     else:
         records = set(zip(*columns[:field], truncated, *columns[field + 1 :], strict=True))
-    ends = []
+    hours = []
     for record in records:
         for parser in parsers:
             hour = parser.hour_start(record, field, clock)
             if hour is None:
                 return None
-            ends += [hour.seconds, hour.seconds + 3599]
-    return ends
+            hours.append(hour)
+    return hours
 
 
 def _whole_seconds(time: object) -> int | None:
@@ -235,24 +247,53 @@ def find_clock_column(columns: Columns) -> tuple[int, Clock] | None:
     return None
 
 
-def _truncate_to_hours(timestamps: Sequence[str], clock: Clock) -> list[str] | None:
-    """Set the timestamps' clocks to zero. Return None unless all have a valid one in that place."""
+class _Table(NamedTuple):
+    """Timestamps as lines of one `width`. A slice with that step is one character of them all."""
+
+    lines: bytes
+    width: int
+    rows: int
+
+
+def _table_of(timestamps: Sequence[str], clock: Clock) -> _Table | None:
+    """Make a table of timestamps. Return None unless all have a valid clock in that place."""
     count, width = len(timestamps), len(timestamps[0]) + 1
     text = "\n".join(timestamps) + "\n"
     if not text.isascii() or len(text) != count * width:
         return None
-    # In a table of equal rows, a slice with a step is one character of every timestamp.
-    table = bytearray(text, "ascii")
-    if table[width - 1 :: width] != b"\n" * count or table.count(b"\n") != count:
+    lines = text.encode()
+    if lines[width - 1 :: width] != b"\n" * count or lines.count(b"\n") != count:
         return None
+    for place, characters in enumerate(_characters_in(clock), clock.start):
+        if lines[place::width].translate(None, characters):
+            return None
+    return _Table(lines, width, count)
+
+
+def _characters_in(clock: Clock) -> list[bytes]:
+    """List the characters that each place of a clock may have, from the lowest."""
     allowed = [b"012345", _DIGITS, b":", b"012345", _DIGITS]
     if clock.point:
         allowed.append(clock.point.encode())
         allowed.extend(repeat(_DIGITS, clock.end - clock.seconds_end - 1))
-    for place, characters in enumerate(allowed, clock.start):
-        if table[place::width].translate(None, characters):
-            return None
-        table[place::width] = characters[:1] * count
-    if table == table[:width] * count:
-        return [table[: width - 1].decode()] * count
-    return table[:-1].decode().split("\n")
+    return allowed
+
+
+def _truncate_to_hours(table: _Table, clock: Clock) -> list[str]:
+    """Return the timestamps with their clocks set to zero."""
+    lines, width = bytearray(table.lines), table.width
+    for place, characters in enumerate(_characters_in(clock), clock.start):
+        lines[place::width] = characters[:1] * table.rows
+    if lines == lines[:width] * table.rows:
+        return [lines[: width - 1].decode()] * table.rows
+    return lines[:-1].decode().split("\n")
+
+
+def _offsets(table: _Table, clock: Clock) -> Sequence[int]:
+    """Return how many seconds into its hour each timestamp is."""
+    # One long integer has two bytes for each timestamp, so that one sum adds up all of them.
+    total, digits = 0, bytearray(2 * table.rows)
+    for place, seconds in ((0, 600), (1, 60), (3, 10), (4, 1)):
+        digits[::2] = table.lines[clock.start + place :: table.width].translate(_DIGIT_VALUES)
+        total += seconds * int.from_bytes(digits, "little")
+    return struct.unpack(f"<{table.rows}H", total.to_bytes(len(digits), "little"))

@@ -3,8 +3,7 @@
 import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import compress, count, repeat
+from functools import cached_property, lru_cache
 from typing import Any
 
 from mrcore.errors import MRError, headline, user_traceback
@@ -35,11 +34,12 @@ RowErrors = dict[int, Exception | None]
 _ENTRY_COST = 200
 # A memo up to this size is kept even if little repeats.
 _FEW_ENTRIES = 4096
+# A later step of a chain remembers so many of its calls.
+_RECENT_CALLS = 512
 # Conditions keep few records if that is less than one in so many.
 _FEW = 3
-# Inputs seldom repeat if nearly all of so many in a row differ.
+# So many inputs in a row show how much they repeat.
 _SAMPLED = 128
-_UNSEEN = object()
 
 
 class FilteredBatch:
@@ -77,11 +77,12 @@ class Selector:
         self.task = task
         self.wanted = bound.wanted
         # The stored columns that the predicates need, and the others.
-        tested = {i for check in bound.checks for i in _stored_for(check.key, bound)}
-        self._tested = tuple(sorted(tested))
+        tested = {key for check in bound.checks for key in _keys_behind(check.key, bound)}
+        self._tested = tuple(sorted(key for key in tested if isinstance(key, int)))
         self._untested = [position for position in self.wanted if position not in self._tested]
         self.fields = {name: self._bind(each) for name, each in bound.derivations.items()}
         self._derived = {name: _memo_of(field) for name, field in self.fields.items()}
+        self._chains = self._find_chains()
         self._tests = [_Memo(_test_of(check, task.tally), as_text=False) for check in bound.checks]
         self._escaper = Escaper(bound.mapper, bound.fields, task.tally)
 
@@ -177,10 +178,13 @@ class Selector:
         return list(map(encode_basestring_ascii, texts))
 
     def _derive(self, name: str, selected: Columns, batch: Batch, errors: RowErrors) -> list[str]:
+        chain = self._chains.get(name)
+        if chain is not None and chain.source in selected.columns:
+            found = chain.apply(selected.columns[chain.source])
+            if found is not None:
+                return found
         columns = [
-            self._column(need, selected, batch, errors)
-            for need in self.bound.derivations[name].needs
-            if not isinstance(need, Argument)
+            self._column(need, selected, batch, errors) for need in _needs_of(name, self.bound)
         ]
         if columns and is_coalesced(self.fields[name].field):
             return list(columns[0] if all(columns[0]) else map(coalesce, *columns))
@@ -226,6 +230,19 @@ class Selector:
                 tally.add_examples(note, [first if isinstance(first, str) else " ".join(first)])
         return values
 
+    def _find_chains(self) -> dict[str, "_Chain"]:
+        """Return a `_Chain` for each field that comes from one stored column by plain calls."""
+        chains = {}
+        for name in self.fields:
+            source, *derived = _keys_behind(name, self.bound)
+            steps = [self.fields.get(key) if isinstance(key, str) else None for key in derived]
+            if isinstance(source, int) and all(step and _is_plain(step) for step in steps):
+                chains[name] = chain = _Chain(source)
+                for key in map(str, derived):
+                    needs = [[source, *derived].index(need) for need in _needs_of(key, self.bound)]
+                    chain.add_step(self.fields[key].function, needs)
+        return chains
+
     def _bind(self, derivation: Derivation) -> BoundField:
         options = [self._option_value(need) for need in derivation.needs]
         return BoundField(derivation.offer()[derivation.position], options)
@@ -237,9 +254,13 @@ class Selector:
 
     def _trim_memos(self) -> None:
         """Clear the largest memos until all of them fit in a quarter of the task's memory."""
-        memos = [*self._derived.values(), *self._tests]
+        memos: list[_Memo | _Chain] = [
+            *self._derived.values(),
+            *self._chains.values(),
+            *self._tests,
+        ]
         while sum(memo.size for memo in memos) > self.task.memory // 4:
-            max(memos, key=lambda memo: len(memo.values)).clear()
+            max(memos, key=lambda memo: memo.size).clear()
 
     def _warn_if_wider(self, batch: TsvBatch) -> None:
         """Warn of lines that have more fields than the mapper binds by position."""
@@ -259,13 +280,25 @@ class Selector:
                 self.task.tally.warn(UNEVEN_LINES, uneven)
 
 
-def _stored_for(key: Key | Argument, bound: BoundMapper) -> set[int]:
-    """Return the stored columns that a field is computed from."""
-    if isinstance(key, int):
-        return {key}
-    if isinstance(key, Argument) or key not in bound.derivations:
-        return set()
-    return {i for need in bound.derivations[key].needs for i in _stored_for(need, bound)}
+def _needs_of(key: Key, bound: BoundMapper) -> list[Key]:
+    """Return the columns that a field is computed from directly."""
+    if isinstance(key, int) or key not in bound.derivations:
+        return []
+    return [need for need in bound.derivations[key].needs if not isinstance(need, Argument)]
+
+
+def _keys_behind(key: Key, bound: BoundMapper) -> list[Key]:
+    """Return a field and all the columns that it is computed from, each after its own needs."""
+    needs = [each for need in _needs_of(key, bound) for each in _keys_behind(need, bound)]
+    return list(dict.fromkeys([*needs, key]))
+
+
+def _is_plain(field: BoundField) -> bool:
+    """Tell whether a field is computed from columns, by a call for each distinct input."""
+    declared = field.field
+    has_quicker_way = field.parser or declared.vector or declared.time_unit
+    is_search = hasattr(declared.function, "_over_columns")
+    return field.arity > 0 and not (has_quicker_way or is_search or is_coalesced(declared))
 
 
 def _only_asks_for_a_match(predicate: Predicate) -> bool:
@@ -293,14 +326,18 @@ def _memo_of(field: BoundField) -> "_Memo":
     """Make a derived field's memo, whose input is the text or texts of the columns it needs."""
     if field.arity == 0:
         return _Memo(lambda nothing: field.value(), as_text=True)
-    has_vector = bool(field.field.vector or field.parser)
+    most_distinct = 1.0
+    if field.parser:
+        most_distinct = 1 / 4
+    elif field.field.vector:
+        most_distinct = 7 / 8
     if field.arity == 1:
-        return _Memo(field.value, field.values, as_text=True, is_quick=has_vector)
+        return _Memo(field.value, field.values, as_text=True, most_distinct=most_distinct)
     return _Memo(
         lambda texts: field.value(*texts),
         lambda rows: field.values(*zip(*rows, strict=True)),
         as_text=True,
-        is_quick=has_vector,
+        most_distinct=most_distinct,
     )
 
 
@@ -346,8 +383,8 @@ class _Memo:
     """A function's results for the inputs that it has seen. An input is a text or a tuple.
 
     `vector` is the function for a list of inputs. With `as_text`, results become texts. Inputs and
-    results are marked texts, but the function takes and gives true ones. If `vector`
-    `is_quick`, its results are not kept for inputs that seldom repeat.
+    results are marked texts, but the function takes and gives true ones. Where a greater share of
+    the inputs differ than `most_distinct`, `vector` is quicker than a table, and none is kept.
     """
 
     def __init__(
@@ -356,9 +393,9 @@ class _Memo:
         vector: Callable[[list[Any]], list[Any]] | None = None,
         *,
         as_text: bool,
-        is_quick: bool = False,
+        most_distinct: float = 1,
     ) -> None:
-        self._is_quick = is_quick
+        self._most_distinct = most_distinct
         self._function = function
         self._as_text = as_text
         self._vector = vector or (lambda inputs: list(map(function, inputs)))
@@ -379,20 +416,19 @@ class _Memo:
 
     def apply(self, inputs: Sequence[Any]) -> list[Any]:
         """Return the result for each input. It is empty for one that is in `errors`."""
-        if self._is_quick and len(set(inputs[:_SAMPLED])) > _SAMPLED * 7 // 8:
+        if self._most_distinct < 1 and len(set(inputs[:_SAMPLED])) > self._most_distinct * _SAMPLED:
             self.clear()
             return self._computed(list(inputs))
-        # Where little repeats, as with timestamps, only a small table is worth its upkeep.
-        if len(self.values) > max(_FEW_ENTRIES, self._lookups // 2):
+        if _seldom_repeat(len(self.values), self._lookups):
             self.clear()
         self._lookups += len(inputs)
         try:
             return list(map(self.values.__getitem__, inputs))
         except KeyError:
-            results = list(map(self.values.get, inputs, repeat(_UNSEEN)))
+            results = list(map(self.values.get, inputs))
         # A lookup in a large table misses the processor's cache, so each input gets just one.
-        missed = list(compress(count(), map(operator.is_, results, repeat(_UNSEEN))))
-        unseen = list(dict.fromkeys(map(inputs.__getitem__, missed)))
+        missed = [index for index, result in enumerate(results) if result is None]
+        unseen = list(dict.fromkeys([inputs[index] for index in missed]))
         computed = self._computed(unseen)
         found = dict(zip(unseen, computed, strict=True))
         self.values.update(found)
@@ -422,8 +458,10 @@ class _Memo:
                 if type(value) is Noted:
                     self.notes[inputs[position]] = value.note
                     values[position] = value.value
-        if self._as_text and kinds != {str}:
-            values = list(map(str if kinds == {int} else wire.text_of, values))
+        if self._as_text and kinds == {int}:
+            values = [f"{value}" for value in values]  # Twice as fast as `str`.
+        elif self._as_text and kinds != {str}:
+            values = list(map(wire.text_of, values))
         if self._as_text and arguments is not inputs:
             # A TAB or line end that the function made of other text reaches a mapper as it is.
             values = [
@@ -438,6 +476,71 @@ class _Memo:
         except Exception as error:
             self.errors[input] = error
             return ""
+
+
+class _Chain(dict[str, str]):
+    """A field's values by the stored text that it comes from, perhaps by way of other fields.
+
+    A record takes one lookup, where `route` by `path` by `request` would take one in each `_Memo`.
+    Those remain the reference, and take any batch in which a chain meets something unusual.
+    """
+
+    def __init__(self, source: int) -> None:
+        self.source = source
+        # An estimate, in bytes.
+        self.size = 0
+        self._lookups = 0
+        self._steps: list[tuple[Callable[..., object], Callable[[list[str]], Any]]] = []
+        # The steps whose arguments repeat though the stored texts differ.
+        self._caches: list[Any] = []
+        # Equal values share one object if they are few, which makes them quicker to count.
+        self._shared: dict[str, str] = {}
+
+    def add_step(self, function: Callable[..., object], needs: Sequence[int]) -> None:
+        """Add a field. It needs these positions among the stored text and the earlier fields."""
+        if 0 not in needs:
+            function = lru_cache(_RECENT_CALLS)(function)
+            self._caches.append(function)
+        places = needs if len(needs) > 1 else [slice(needs[0], needs[0] + 1)]
+        self._steps.append((function, operator.itemgetter(*places)))
+
+    def clear(self) -> None:
+        super().clear()
+        self._shared.clear()
+        for cache in self._caches:
+            cache.cache_clear()
+        self.size = self._lookups = 0
+
+    def apply(self, texts: Sequence[str]) -> list[str] | None:
+        """Return the field for each text, or None at a note, an error, a mark or few repeats."""
+        if _seldom_repeat(len(self), self._lookups):
+            return None
+        self._lookups += len(texts)
+        try:
+            return list(map(self.__getitem__, texts))
+        except Exception:
+            return None
+
+    def __missing__(self, text: str) -> str:
+        values = [text]
+        for function, arguments_in in self._steps:
+            if true_text.MARK in values[-1]:
+                raise KeyError(text)
+            result = function(*arguments_in(values))
+            if type(result) is Noted:
+                raise KeyError(text)
+            values.append(result if type(result) is str else wire.text_of(result))
+        value = values[-1]
+        if len(self._shared) < _FEW_ENTRIES:
+            value = self._shared.setdefault(value, value)
+        self[text] = value
+        self.size += len(text) + len(value) + _ENTRY_COST
+        return value
+
+
+def _seldom_repeat(entries: int, lookups: int) -> bool:
+    """Tell whether a table has grown so fast that it is not worth its upkeep."""
+    return entries > max(_FEW_ENTRIES, lookups // 2)
 
 
 def _unmarked(inputs: list[Any]) -> list[Any]:

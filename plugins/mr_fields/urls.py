@@ -1,6 +1,7 @@
 """The parts of a logged request line or URL, and what its path says about the resource."""
 
 import re
+from functools import cache
 
 _METHOD = r"[A-Za-z][A-Za-z_-]*"
 _PROTOCOL = r"[A-Z]+/[0-9](?:\.[0-9])?"
@@ -10,11 +11,17 @@ _ORIGIN = r"[A-Za-z][A-Za-z0-9+.-]*://[^/?]*"
 # With no scheme, only a dot, a port or brackets tell a host from a directory.
 _BARE_HOST = r"(?:localhost|[\w-]+\.[\w.-]+|\[[\w:.%]+\]|[\w-]+(?=:\d))(?::\d+)?"
 _HOST = r"(?:[A-Za-z][A-Za-z0-9+.-]*:)?//(?:[^/?#\\]*@)?(\[[\w:.%]+\]|[^/?#:\\ ]*)"
-_ID = r"(?ai)(?<=/)(?:\d+|[\da-f]{16,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?![^/])"
+_ID = r"(?ai)/(?:\d+|[\da-f]{16,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?![^/])"
 _STYLES_AND_SCRIPTS = ("css", "js", "mjs", "cjs")
 _IMAGES = ("apng", "avif", "bmp", "gif", "ico", "jpeg", "jpg", "png", "svg", "tif", "tiff", "webp")
 _FONTS = ("eot", "otf", "ttf", "woff", "woff2")
 _ASSETS = frozenset([*_STYLES_AND_SCRIPTS, *_IMAGES, *_FONTS])
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """Compile a pattern on first use. This is quicker than the cache of `re` itself."""
+    return re.compile(pattern)
 
 
 def split_request(request: str) -> tuple[str, str, str]:
@@ -72,9 +79,9 @@ def query_of_target(target: str) -> str:
 
 def host_of_url(url: str) -> str:
     """Return a URL's host in lower case, with no port. The URL may lack its scheme."""
-    if re.match(f"{_BARE_HOST}(?![^/?#])", url):
+    if not url.startswith(("https://", "http://")) and re.match(f"{_BARE_HOST}(?![^/?#])", url):
         url = f"//{url}"
-    host = re.match(_HOST, url)
+    host = _compiled(_HOST).match(url)
     return host[1].strip("[]").removesuffix(".").lower() if host else ""
 
 
@@ -86,7 +93,7 @@ def section_of_path(path: str) -> str:
 
 def route_of_path(path: str) -> str:
     # An application's own field `path` often holds the query too.
-    return re.sub(_ID, ":id", path.partition("?")[0])
+    return _compiled(_ID).sub("/:id", path.partition("?")[0])
 
 
 def extension_of_path(path: str) -> str:

@@ -13,7 +13,7 @@ from mr_local import work
 from mr_local.engine import LocalEngine
 from mrcore import MRError
 from mrcore.model.bound_field import BoundField
-from mrcore.streaming import collector, map_task, parsing
+from mrcore.streaming import collector, map_task, parsing, selection
 from mrcore.streaming.map_task import CallPerRecord, takes_counted
 from support import output
 
@@ -99,6 +99,7 @@ def agree(monkeypatch):
             for kind in ("block", "record", "entry"):
                 patch.setattr(parsing, f"{kind}_parser_of", lambda *arguments: None)
             patch.setattr(BoundField, "values", _one_by_one)
+            patch.setattr(selection.Selector, "_find_chains", lambda selector: {})
             patch.setattr(collector, "batch_method", lambda *arguments: None)
             reference = _outcome(job, settings)
         with monkeypatch.context() as patch:
