@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import groupby
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any
 
@@ -11,6 +11,8 @@ from mr_report.counting import BY_MINUTE, ERROR_AT, ERRORS, ROUNDED
 from mr_report.timeline import DAY_LENGTH, MONTH_LENGTH, MOST_DAYS_BY_HOUR, Range, containing
 
 PERCENTILES = (50, 95, 99)
+_FEW_ROWS = 100
+_NO_ERRORS = {f"{ERRORS} 0"}
 
 # The table, shard, name, period, requests and amount.
 Rows = Iterable[Sequence[str]]
@@ -38,12 +40,36 @@ def summaries(table: str, rows: Rows, kept: int) -> Iterator[tuple[str, str, Sum
             latency.add(name, durations)
         yield from failing.summaries()
         yield from latency.summaries()
+    elif table == "clients":
+        yield from _client_summaries(rows, kept)
     else:
         summarizer = _Summarizer(table, kept)
         figures_of = _percentiles if table == "durations" else _sums
         for name, group in groupby(rows, itemgetter(2)):
             summarizer.add(name, figures_of(group))
         yield from summarizer.summaries()
+
+
+def _client_summaries(rows: Rows, kept: int) -> Iterator[tuple[str, str, Summary]]:
+    """Summarize the clients of each month. For a day or an hour, only count them."""
+    summarizer = _Summarizer("clients", kept)
+    days: Counter[str] = Counter()
+    hours: Counter[str] = Counter()
+    for name, group in groupby(rows, itemgetter(2)):
+        figures: Figures = {}
+        periods: set[str] = set()
+        for _, _, _, month, requests, amount in group:
+            size, *visits = amount.split()
+            _add(figures, month, int(requests), int(size))
+            periods.update(visits)
+        summarizer.add(name, figures)
+        own_days = {period[:DAY_LENGTH] for period in periods}
+        days.update(own_days)
+        if len(days) <= MOST_DAYS_BY_HOUR:
+            hours.update(periods - own_days)
+    yield from summarizer.summaries()
+    for period, visitors in (days + hours if len(days) <= MOST_DAYS_BY_HOUR else days).items():
+        yield "clients", period, [visitors, 0, 0, []]
 
 
 class _Summarizer:
@@ -54,6 +80,9 @@ class _Summarizer:
         self._kept = kept
         self._rank = ranking(table)
         self._by_period: dict[str, Summary] = defaultdict(lambda: [0, 0, 0, []])
+        # The position of the figure that ranks a name, and the least of it that may still lead.
+        self._ranked_by = _ranked_by(table)
+        self._least: dict[str, int] = defaultdict(int)
         self._days: set[str] = set()
 
     def add(self, name: str, by_period: Figures) -> None:
@@ -66,11 +95,12 @@ class _Summarizer:
             summary[0] += 1
             summary[1] += figures[0]
             summary[2] += figures[1]
-            if len(period) <= MONTH_LENGTH:
+            if len(period) <= MONTH_LENGTH and figures[self._ranked_by] >= self._least[period]:
                 leaders = summary[3]
                 leaders.append([name, *figures])
                 if len(leaders) > 4 * self._kept:
                     leaders[:] = self._leading(leaders)
+                    self._least[period] = leaders[-1][1 + self._ranked_by]
 
     def summaries(self) -> Iterator[tuple[str, str, Summary]]:
         needs_hours = len(self._days) <= MOST_DAYS_BY_HOUR
@@ -84,16 +114,24 @@ class _Summarizer:
 
 def ranking(table: str) -> Callable[[Sequence[Any]], tuple[int, str]]:
     """Return the sort key of a table's rows: most errors or most requests first, then by name."""
-    position = 2 if table == "failing" else 1
+    position = 1 + _ranked_by(table)
     return lambda leader: (-leader[position], leader[0])
+
+
+def _ranked_by(table: str) -> int:
+    return 1 if table == "failing" else 0
 
 
 def _route_figures(rows: Rows) -> tuple[Figures, Figures]:
     """Return a route's figures for the periods in which it failed, and for those with durations."""
+    rows = iter(rows)
+    first = list(islice(rows, _FEW_ROWS))
+    if len(first) < _FEW_ROWS and {row[-1] for row in first} == _NO_ERRORS:
+        return {}, {}  # As for most routes.
     counts: Figures = defaultdict(lambda: [0, 0])
     error_times: dict[str, Range] = {}
     durations: dict[str, Counter[str]] = defaultdict(Counter)
-    for _, _, _, when, requests, amount in rows:
+    for _, _, _, when, requests, amount in chain(first, rows):
         kind, _, value = amount.partition(" ")
         for period in containing(when):
             if kind == ERRORS:
@@ -115,15 +153,18 @@ def _route_figures(rows: Rows) -> tuple[Figures, Figures]:
 def _sums(rows: Rows) -> Figures:
     """Add up one name's requests and amounts, for each period and those that hold it."""
     figures: Figures = {}
-    for _, _, _, when, requests_text, amount_text in rows:
-        requests, amount = int(requests_text), int(amount_text)
-        for period in containing(when):
-            if sums := figures.get(period):
-                sums[0] += requests
-                sums[1] += amount
-            else:
-                figures[period] = [requests, amount]
+    for _, _, _, when, requests, amount in rows:
+        _add(figures, when, int(requests), int(amount))
     return figures
+
+
+def _add(figures: Figures, when: str, requests: int, amount: int) -> None:
+    for period in containing(when):
+        if sums := figures.get(period):
+            sums[0] += requests
+            sums[1] += amount
+        else:
+            figures[period] = [requests, amount]
 
 
 def _percentiles(rows: Rows) -> Figures:

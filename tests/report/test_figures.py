@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import venv
 from collections import Counter
 from pathlib import Path
@@ -9,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from mr_report import job
-from mr_report.counting import FIELDS
+from mr_report.counting import FIELDS, _sizes
+from mr_report.packing import PACKED
 from mrcore import Job
 from support import log_line, mr, write
 
@@ -158,5 +160,37 @@ def test_a_mapper_holds_little_though_every_value_differs():
         columns = dict.fromkeys(FIELDS[7:], [""] * 100)
         columns["ip"] = columns["path"] = [f"{batch}.{n}" + "x" * 2000 for n in range(100)]
         mapper.process_columns(columns)
-        held = [*mapper.counts.clients, *mapper.counts.targets]
-        assert sum(len(text) for key in held for text in key) <= 1 << 20
+        month = mapper.counts.months[""]
+        assert len("".join([*month.clients[""], *month.targets])) <= 1 << 20
+        assert month.targets or not mapper.counts.size
+
+
+@pytest.mark.parametrize("share", [0, 0.25])
+def test_packed_fields_give_the_same_tables(monkeypatch, share):
+    monkeypatch.setattr(job, "COUNTING_SHARE", share)
+    paths = ["/a", "/a\0\1b", "/a\0\2b", "/a\tb", "/7/x.css", "/\0", "/\ufdd0"]
+    chance = random.Random(0)
+    picked = [chance.choice(paths[: 1 + number // 40]) for number in range(600)]
+    write("a.log", "".join(map(log_line, picked)))
+
+    def summaries(derived):
+        stage = {"mapper": job.Report("UTC"), "reducer": job.Summarize(10), "derived": derived}
+        return Job(**stage, indir="a.log", format="apache-combined").run(debug=True, memory="256K")
+
+    packed = summaries(PACKED).records
+    assert packed == summaries(()).records
+    pages = [json.loads(text)[3] for *key, text in packed if key == ["pages", ""]]
+    wanted = Counter(path.replace("\t", r"\t") for path in picked if not path.endswith(".css"))
+    assert {name: requests for shard in pages for name, requests, _ in shard} == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [
+        *[("12", 12), ("-", 0), ("", 0), ("007", 7), ("1e3", 1000), (str(2**64 - 1), 2**64 - 1)],
+        *[("1,2", None), (",", None), ("1,-", None), ("-1", None), ("5-", None), ("1.5", None)],
+        (str(2**64), None),
+    ],
+)
+def test_sizes(text, size):
+    assert _sizes(["-", "-", text, "", "3"]) == ([0, 0, size or 0, 0, 3], int(size is None))
