@@ -12,7 +12,9 @@ from mrcore.model.bound_field import BoundField
 from mrcore.model.conditions import Compound, loose_forms, loosely
 from mrcore.model.derived import FILE, ORIGINAL, TIME, Noted, coalesce, is_coalesced
 from mrcore.model.expressions.comparisons import ORDERINGS, is_comparable, is_time
+from mrcore.model.periods import HOUR
 from mrcore.model.records import MISSING
+from mrcore.model.timestamps import distinct_hours
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
 from mrcore.streaming.escaping import Escaper
 from mrcore.streaming.plan import POSITION, Argument, BoundMapper, Derivation, Key, Predicate
@@ -84,6 +86,12 @@ class Selector:
         self._derived = {name: _memo_of(field) for name, field in self.fields.items()}
         self._chains = self._find_chains()
         self._tests = [_Memo(_test_of(check, task.tally), as_text=False) for check in bound.checks]
+        # Whether only --since and --until test the time, and whether the mapper reads it.
+        timed = [check for check in bound.checks if TIME in _keys_behind(check.key, bound)]
+        self._has_only_bounds = TIME in self.fields and all(map(_is_time_bound, timed))
+        self._maps_time = any(TIME in _keys_behind(key, bound) for key in bound.keys)
+        # The next batch is tried by its hours only if that would have settled the last one.
+        self._tries_hours = False
         self._escaper = Escaper(bound.mapper, bound.fields, task.tally)
 
     def select(self, batch: Batch, limit: int | None) -> tuple[Columns, RowErrors, int]:
@@ -129,20 +137,75 @@ class Selector:
 
     def _filtered(self, selected: Columns, batch: Batch, errors: RowErrors) -> Columns:
         """Apply the predicates. Each sees every record, so that its warnings stand alone."""
+        settled = self._settle_by_hours(selected, batch, errors) if self._tries_hours else {}
         masks = []
+        # For each of --since and --until, the answers that it gave.
+        answers: list[set[bool]] = []
         for predicate, test in zip(self.bound.checks, self._tests, strict=True):
-            column = self._column(predicate.key, selected, batch, errors)
-            if _only_asks_for_a_match(predicate) and any(test.apply(column[:_SAMPLED])):
-                column = column[:_SAMPLED]
-            mask = _constant_mask(predicate, test, column) or self._evaluate(test, column, batch)
+            if test in settled:
+                mask, column = [settled[test]] * len(selected.indexes), []
+            else:
+                column = self._column(predicate.key, selected, batch, errors)
+                if _only_asks_for_a_match(predicate) and any(test.apply(column[:_SAMPLED])):
+                    column = column[:_SAMPLED]
+                constant = _constant_mask(predicate, test, column)
+                mask = constant or self._evaluate(test, column, batch)
             self._track(predicate, mask, column)
             if predicate.filters and not all(mask):
                 masks.append(mask)
+            if self._has_only_bounds and _is_time_bound(predicate):
+                answers.append({any(mask), all(mask)})
+        self._tries_hours = self._spares_parsing(answers)
         if not masks:
             return selected
         if len(masks) == 1:
             return selected.keeping(masks[0])
         return selected.keeping(list(map(all, zip(*masks, strict=True))))
+
+    def _settle_by_hours(
+        self, selected: Columns, batch: Batch, errors: RowErrors
+    ) -> dict["_Memo", bool]:
+        """Return the answer of each test of the time, if the records' hours alone give it.
+
+        No timestamp is then parsed, so this also gives the warning that parsing them would.
+        """
+        parser, tally = self.fields[TIME].parser, self.task.tally
+        if not parser or batch.times:
+            return {}
+        needs = [self._column(key, selected, batch, errors) for key in _needs_of(TIME, self.bound)]
+        hours = None if any(map(true_text.any_marked, needs)) else distinct_hours([parser], needs)
+        if not hours:
+            return {}
+        note, *other_notes = {hour.note for hour in hours}
+        if other_notes or (note and note not in tally.examples):
+            return {}
+        first, last = str(min(hours).seconds), str(max(hours).seconds + HOUR - 1)
+        answers = {}
+        for predicate, test in zip(self.bound.checks, self._tests, strict=True):
+            if _is_time_bound(predicate):
+                mask = _constant_mask(predicate, test, [first, last])
+                if not mask or not (mask[0] or self._needs_no_example(predicate, first)):
+                    return {}
+                answers[test] = mask[0]
+        if not self._spares_parsing([{answer} for answer in answers.values()]):
+            return {}
+        if note:
+            tally.warn(note, len(selected.indexes))
+        return answers
+
+    def _spares_parsing(self, answers: list[set[bool]]) -> bool:
+        """Tell whether each test has one answer for a batch, and the mapper gets no time of it."""
+        is_settled = bool(answers) and {True, False} not in answers
+        return is_settled and ({False} in answers or not self._maps_time)
+
+    def _needs_no_example(self, predicate: Predicate, first: str) -> bool:
+        """Tell whether times from `first` on leave the warning that no record met a bound as it is.
+
+        That warning shows the lowest time.
+        """
+        tally, subject = self.task.tally, predicate.subject
+        is_shown = any("" < time <= first for time in tally.examples.get(subject, ()))
+        return is_shown or bool(tally.counts[met_key(subject)])
 
     def _track(self, predicate: Predicate, mask: list[bool], column: list[str]) -> None:
         """Record that a predicate was met or, until it is, some of the values that it saw."""
@@ -309,11 +372,17 @@ def _only_asks_for_a_match(predicate: Predicate) -> bool:
     )
 
 
+def _is_time_bound(predicate: Predicate) -> bool:
+    """Tell whether a predicate is --since or --until."""
+    condition = predicate.condition
+    if predicate.key != TIME or isinstance(condition, Compound):
+        return False
+    return predicate.filters and condition.operator in ORDERINGS
+
+
 def _constant_mask(predicate: Predicate, test: "_Memo", times: list[str]) -> list[bool] | None:
     """Return the mask of --since or --until, if the earliest and latest of the times agree."""
-    if predicate.key != TIME or isinstance(predicate.condition, Compound):
-        return None
-    if predicate.condition.operator not in ORDERINGS or len(set(map(len, times))) != 1:
+    if not _is_time_bound(predicate) or len(set(map(len, times))) != 1:
         return None
     # Digits of one length are in the order of their numbers.
     if not wire.encode("".join(times)).isdigit():

@@ -100,6 +100,7 @@ def agree(monkeypatch):
                 patch.setattr(parsing, f"{kind}_parser_of", lambda *arguments: None)
             patch.setattr(BoundField, "values", _one_by_one)
             patch.setattr(selection.Selector, "_find_chains", lambda selector: {})
+            patch.setattr(selection.Selector, "_settle_by_hours", lambda *arguments: {})
             patch.setattr(collector, "batch_method", lambda *arguments: None)
             reference = _outcome(job, settings)
         with monkeypatch.context() as patch:

@@ -152,6 +152,38 @@ def test_values_that_do_not_repeat_skip_the_memo(agree, monkeypatch, odd):
     assert agree(job, max_bad=1).outcome == without_memo
 
 
+@pytest.mark.parametrize("shape", ["apache", "fraction", "no zone"])
+@pytest.mark.parametrize("fields", [["ip"], ["ip", "hour"]])
+@pytest.mark.parametrize(
+    "bounds",
+    [
+        {"since": "2024-03-31T09:30:07"},
+        {"since": "2024-03-31T01:00", "until": "2024-03-31T06:00", "where": ["status=404"]},
+        {"since": "2024-05-01"},
+        {"until": "2024-03-01"},
+    ],
+)
+def test_batches_that_their_hours_settle(agree, monkeypatch, shape, fields, bounds):
+    settle, answers = selection.Selector._settle_by_hours, []
+
+    def watched(*arguments):
+        answers.append(settle(*arguments))
+        return answers[-1]
+
+    monkeypatch.setattr(selection.Selector, "_settle_by_hours", watched)
+    job = Job(mapper=PickMap(*fields), indir=hits(shape))
+    agree(job, memory="32K", shortcut=False, tz="Europe/Paris", **bounds)
+    assert any(answers)
+
+
+def test_a_bound_that_no_record_meets_shows_the_earliest_time():
+    moments = [datetime(2024, 3, 9) - timedelta(minutes=number) for number in range(2000)]
+    write("a.jsonl", "".join(f'{{"time": "{moment.isoformat()}Z"}}\n' for moment in moments))
+    job = Job(mapper=PickMap("time"), indir="a.jsonl", format="jsonl")
+    (warning,) = job.run(debug=True, memory="32K", since="2025-01-01").warnings()
+    assert f"Some are at {moments[-1].isoformat()}" in warning
+
+
 @pytest.mark.parametrize("wrapped", [False, True])
 @pytest.mark.parametrize("keys", [["asctime"], ["ts", "asctime"], ["timestamp"]])
 def test_a_timestamp_that_is_the_first_of_several_fields(agree, monkeypatch, keys, wrapped):
