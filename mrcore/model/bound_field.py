@@ -46,9 +46,18 @@ class BoundField:
             return values
         if field.time_unit and window_size(field.time_unit) > 1:
             return self._values_by_window(columns[0], window_size(field.time_unit))
+        if self.parser and columns[0]:
+            # These come without a memo in front, though several in a row may be equal.
+            records = list(zip(*columns, strict=True))
+            distinct = list(set(records))
+            times = dict(zip(distinct, self._each(list(zip(*distinct, strict=True))), strict=True))
+            return list(map(times.__getitem__, records))
+        return self._each(columns)
+
+    def _each(self, columns: Sequence[Sequence[str]]) -> list[Any]:
         remaining = iter(columns)
         arguments = [next(remaining) if each is None else repeat(each) for each in self._options]
-        return list(map(field.function, *arguments))
+        return list(map(self.field.function, *arguments))
 
     def _arguments(self, fields: Sequence[Any]) -> list[Any]:
         remaining = iter(fields)
