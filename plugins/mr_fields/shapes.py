@@ -5,7 +5,11 @@ A column of timestamps or messages has few shapes, so what follows from the shap
 
 from collections.abc import Callable, Sequence
 from operator import getitem
-from typing import Any
+from typing import Any, TypeVar
+
+# From a shape to where a value stands in the texts of that shape, or None if that varies.
+Place = Callable[[str], slice | None]
+_Read = TypeVar("_Read", bound=Callable[..., object])
 
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 
@@ -25,9 +29,24 @@ def _shape(text: str) -> str:
     return text.encode("utf-8", "surrogatepass").translate(_ZEROED).decode("utf-8", "surrogatepass")
 
 
+def reads_at(place_in: Place) -> Callable[[_Read], _Read]:
+    """Declare that a function's result can be cut from its text, wherever `place_in` finds it."""
+
+    def declare(read: _Read) -> _Read:
+        vars(read)["place_in"] = place_in
+        return read
+
+    return declare
+
+
+def place_of(read: Callable[..., object]) -> Place | None:
+    """Return what `reads_at` declared of a function, if anything."""
+    return getattr(read, "place_in", None)
+
+
 def cut_by_shape(
     texts: Sequence[str],
-    place_in: Callable[[str], slice | None],
+    place_in: Place,
     convert: Callable[[Any], object],
     otherwise: Callable[[str], object],
 ) -> list[Any]:

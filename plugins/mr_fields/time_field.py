@@ -7,14 +7,13 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from mr_fields.shapes import cut_by_shape
+from mr_fields.shapes import Place, cut_by_shape, place_of, reads_at
 from mr_fields.timestamps import (
     AmbiguousDate,
     WallClock,
     clock_fraction,
-    epoch_seconds,
     fraction_digits,
     fraction_place,
     seconds_place,
@@ -61,13 +60,6 @@ class RecordTime(Derived):
     fraction: Callable[..., str]
 
 
-_Place = Callable[[str], slice | None]
-
-
-class _CountReader(partial[Any]):
-    """Reads a count since the epoch. Its argument is the field's entry in `_EPOCH_DECIMALS`."""
-
-
 class _Reader(NamedTuple):
     """How the texts of some fields give a time. Both functions may raise ValueError."""
 
@@ -112,11 +104,13 @@ def record_time(
             return Noted("", unreadable)
         return placed(seconds, texts_and_tz[-1]) if type(seconds) is WallClock else seconds
 
-    def times(texts: Sequence[str], tz: str) -> list[int | Noted]:
-        return cut_by_shape(texts, _in_unit(read, seconds_place), int, lambda text: time(text, tz))
+    place_in = place_of(read)
 
-    reads_counts = read in (timestamp_seconds, epoch_seconds) or isinstance(read, _CountReader)
-    field = RecordTime(TIME, (*needs, TZ), time, vector=times if reads_counts else None)
+    def times(texts: Sequence[str], tz: str) -> list[int | Noted]:
+        assert place_in
+        return cut_by_shape(texts, place_in, int, lambda text: time(text, tz))
+
+    field = RecordTime(TIME, (*needs, TZ), time, vector=times if place_in else None)
     field.fraction = fraction or (fraction_digits if len(needs) == 1 else clock_fraction)
     return field
 
@@ -131,19 +125,16 @@ def fraction_of(time: Derived) -> Derived:
         except (ValueError, OverflowError):
             return ""  # The time is empty too, and has its own note.
 
-    def fractions(texts: Sequence[str]) -> list[str]:
+    vector = None
+    if place_in := place_of(read):
         trim = methodcaller("rstrip", "0")
-        return cut_by_shape(texts, _in_unit(read, fraction_place), trim, fraction)
-
-    is_usual = read is fraction_digits or isinstance(read, _CountReader)
-    return Derived(FRACTION, _fields_of(time), fraction, vector=fractions if is_usual else None)
+        vector = partial(cut_by_shape, place_in=place_in, convert=trim, otherwise=fraction)
+    return Derived(FRACTION, _fields_of(time), fraction, vector=vector)
 
 
-def _in_unit(read: Callable[..., object], place_in: _Place) -> _Place:
-    """Limit `place_in` to the shapes in which `read` agrees with the size of a count."""
-    if not isinstance(read, _CountReader):
-        return place_in
-    whole = "0" * (10 + read.args[0])
+def _in_unit(decimals: int, place_in: Place) -> Place:
+    """Limit `place_in` to the shapes of counts whose size agrees with their field's unit."""
+    whole = "0" * (10 + decimals)
     return lambda shape: (
         place_in(shape) if shape.partition(".")[0] == whole and seconds_place(shape) else None
     )
@@ -305,8 +296,8 @@ def _reader(fields: Sequence[str], options: Importer, stored: Sequence[str]) -> 
         seconds, fraction = format.seconds, format.fraction
     elif fields[0].lower() in _EPOCH_DECIMALS:
         decimals = _EPOCH_DECIMALS[fields[0].lower()]
-        seconds = _CountReader(_count_seconds, decimals)
-        fraction = _CountReader(_count_fraction, decimals)
+        seconds = reads_at(_in_unit(decimals, seconds_place))(partial(_count_seconds, decimals))
+        fraction = reads_at(_in_unit(decimals, fraction_place))(partial(_count_fraction, decimals))
     if len(fields) == 1:
         return _Reader((*fields, *extra), seconds, fraction)
 

@@ -9,6 +9,7 @@ import re
 from datetime import date, datetime, timedelta, tzinfo
 from functools import cache
 
+from mr_fields.shapes import reads_at
 from mrcore import Number, add_numbers, number
 from mrcore.model.numbers import quantity
 from mrcore.model.periods import DAY, EPOCH, HOUR
@@ -99,6 +100,23 @@ class WallClock(int):
         return second if self.repeated and _offset_of(second) < _offset_of(first) else first
 
 
+def seconds_place(shape: str) -> slice | None:
+    """Return where counts since the epoch of a shape have their seconds, if it is a usual one."""
+    return slice(10) if _compiled(_USUAL_COUNT).fullmatch(shape) else None
+
+
+def fraction_place(shape: str) -> slice | None:
+    """Return where `fraction_digits` finds the digits in texts of a shape, if that is fixed."""
+    if seconds_place(shape):
+        point = shape.find(".")
+        return None if point > 10 else slice(11 if point == 10 else 10, None)
+    if ":" not in shape:
+        return None
+    match = _compiled(_CLOCK_FRACTION).search(shape)
+    return slice(*match.span(1)) if match else slice(0)
+
+
+@reads_at(seconds_place)
 def timestamp_seconds(timestamp: str) -> int:
     """Read a count since the epoch, or a date in any of the usual layouts."""
     text = timestamp.strip()
@@ -123,11 +141,13 @@ def iso_seconds(timestamp: str) -> int:
     return _matched_seconds(match)
 
 
+@reads_at(seconds_place)
 def epoch_seconds(count: str) -> int:
     """Read seconds, ms, µs or ns since the epoch, told apart by their size."""
     return int(_split_epoch(count)[0])
 
 
+@reads_at(fraction_place)
 def fraction_digits(timestamp: str) -> str:
     """Return the digits of the fraction of a second in what `timestamp_seconds` reads."""
     try:
@@ -154,22 +174,6 @@ def clock_fraction(*texts: str) -> str:
     """Return the digits of the fraction in the first time of day that has one."""
     match = _compiled(_CLOCK_FRACTION).search(" ".join(texts))
     return match[1] if match else ""
-
-
-def seconds_place(shape: str) -> slice | None:
-    """Return where counts since the epoch of a shape have their seconds, if it is a usual one."""
-    return slice(10) if _compiled(_USUAL_COUNT).fullmatch(shape) else None
-
-
-def fraction_place(shape: str) -> slice | None:
-    """Return where `fraction_digits` finds the digits in texts of a shape, if that is fixed."""
-    if seconds_place(shape):
-        point = shape.find(".")
-        return None if point > 10 else slice(11 if point == 10 else 10, None)
-    if ":" not in shape:
-        return None
-    match = _compiled(_CLOCK_FRACTION).search(shape)
-    return slice(*match.span(1)) if match else slice(0)
 
 
 def clock_seconds(
