@@ -4,10 +4,10 @@ import decimal
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -73,8 +73,9 @@ class Counts:
         self.fields = fields
         self.seen = seen
         self.sites = sites
+        # These must not refer to `self`: counts in a cycle would stay after they have gone out.
         self.hour = lru_cache(maxsize=1024)(lambda minute: hour_of(minute * 60, zone))
-        self.hour_of_quarter = lru_cache(maxsize=4096)(self._hour_of_quarter)
+        self.hour_of_quarter = lru_cache(maxsize=4096)(partial(_hour_of_quarter, self.hour))
         # An estimate of the bytes that the counters hold.
         self.size = 0
         self.requests = 0
@@ -134,11 +135,6 @@ class Counts:
     def _hours(self, seconds: Iterable[int]) -> list[str]:
         of_quarter = self.hour_of_quarter
         return [of_quarter(second // _QUARTER) or self.hour(second // 60) for second in seconds]
-
-    def _hour_of_quarter(self, quarter: int) -> str | None:
-        """Return the hour that a quarter of an hour lies in, or None if it lies in two."""
-        first = self.hour(quarter * _QUARTER // 60)
-        return first if first == self.hour((quarter + 1) * _QUARTER // 60 - 1) else None
 
     def _count_minutes(self, times: list[str], statuses: list[str]) -> None:
         """Count by the minute, until the times show that the report is too long for that."""
@@ -354,6 +350,12 @@ class _Month:
                     yield "routes", _readable(route), month, requests, f"{TOOK} {duration}"
         for duration, requests in overall.items():
             yield "durations", "", month, requests, duration
+
+
+def _hour_of_quarter(hour_of_minute: Callable[[int], str], quarter: int) -> str | None:
+    """Return the hour that a quarter of an hour lies in, or None if it lies in two."""
+    first = hour_of_minute(quarter * _QUARTER // 60)
+    return first if first == hour_of_minute((quarter + 1) * _QUARTER // 60 - 1) else None
 
 
 def _by_month(columns: _Columns, months: Sequence[str]) -> Iterator[tuple[str, _Columns]]:

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import venv
+import weakref
 from collections import Counter
 from pathlib import Path
 
@@ -163,6 +164,15 @@ def test_a_mapper_holds_little_though_every_value_differs():
         month = mapper.counts.months[""]
         assert len("".join([*month.clients[""], *month.targets])) <= 1 << 20
         assert month.targets or not mapper.counts.size
+
+
+def test_counts_are_freed_once_they_have_gone_out():
+    mapper = job.Report("UTC")
+    mapper.begin()
+    mapper.counts.add({"_time": ["1709251200"], "ip": ["192.0.2.1"]})
+    counts = weakref.ref(mapper.counts)
+    assert list(mapper.end())
+    assert counts() is None
 
 
 @pytest.mark.parametrize("share", [0, 0.25])
