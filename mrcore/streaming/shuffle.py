@@ -24,7 +24,8 @@ from mrcore.model.wire import Row
 from mrcore.streaming.codegen import record_reader, schema_of
 from mrcore.streaming.plan import Layout, Step
 
-_PICKLE_PROTOCOL = 3
+# The first has the shorter header, and the second writes sets three times as fast.
+_PICKLE_PROTOCOLS = (3, 4)
 
 # A byte that sorts below TAB is lifted above it: it becomes VT and a digit. So does VT itself.
 _LIFTED = {byte: "\x0b" + chr(byte + ord("0")) for byte in (*range(9), 11)}
@@ -42,6 +43,8 @@ class Shuffle:
         # Whether a row is nothing but its key.
         self.key_only = self.keys == len(step.mapped)
         self.schema = schema_of(reducer, step.reduction.fields)
+        # The protocol in which the first state was pickled shortest.
+        self._protocol = 0
         # The fields of the secondary sort, each with whether it is descending.
         self.order: list[tuple[str, bool]] = []
         if not self.key_only:
@@ -124,7 +127,11 @@ class Shuffle:
         """Return a line for each state. Each takes the next of the `prefixes`."""
         states = list(states)
         try:
-            pickled = list(map(pickle.dumps, states, repeat(_PICKLE_PROTOCOL)))
+            if states and not self._protocol:
+                self._protocol = min(
+                    _PICKLE_PROTOCOLS, key=lambda p: len(pickle.dumps(states[0], p))
+                )
+            pickled = list(map(pickle.dumps, states, repeat(self._protocol)))
         except Exception as error:
             raise MRError(f"its state cannot be pickled ({error})") from None
         starts = islice(prefixes, len(pickled))
