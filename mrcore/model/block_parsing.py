@@ -19,7 +19,7 @@ RecordParser = Callable[[bytes], tuple[list[list[str]], list[str]] | None]
 class Entries(NamedTuple):
     """The records at the start of a block, each of which takes one or more whole lines."""
 
-    # The lines of each record, without the last LF.
+    # The lines of each record, without the last LF. If empty, it shares those of the one before.
     texts: Sequence[bytes]
     # The wanted columns. None in the first leaves a record to `row`, as one with a TAB must be.
     columns: Sequence[Sequence[str | None]]

@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 
 from mrcore.errors import MRError
 from mrcore.model import true_text, wire
+from mrcore.model.projections import Projected, Projection
 from mrcore.streaming.codegen import projection
 from mrcore.streaming.plan import Key, Layout
 
@@ -98,6 +99,25 @@ class Counted(Batch):
 
     def origin(self, index: int) -> tuple[int, str]:
         raise MRError("a record is bad")
+
+
+class Encoded(Batch):
+    """Records that a `Shortcut` has itself put through a mapper that only copies.
+
+    `texts` has the distinct values of each column of the output, or nothing if a filter has left
+    no record. As with `Counted`, the task fails if one of them is bad.
+    """
+
+    def __init__(self, records: int, texts: list[Sequence[str]]) -> None:
+        self.file = ""
+        self.times = [records]
+        self.texts = texts
+
+    def groups(
+        self, projections: Sequence[Projection]
+    ) -> Iterator[tuple[list[str], dict[Projection, Projected]]]:
+        """Yield keys, with their fields joined by TAB, and their groups under each projection."""
+        raise NotImplementedError
 
 
 class TsvBatch(Batch):

@@ -4,18 +4,20 @@ Rows are checked in bulk, by `try_write`. Only if that refuses them are they loo
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count, islice
 from typing import Any
 
 from mrcore.errors import MRError
 from mrcore.model import true_text, wire
+from mrcore.model.capabilities import capability
 from mrcore.model.components import Groups, batch_method
+from mrcore.model.projections import Projected, Projection
 from mrcore.model.wire import Row, Write
+from mrcore.streaming.bad_records import BadRecordReporter
 from mrcore.streaming.emitting import Emitter, fatal_errors
 from mrcore.streaming.escaping import Escaper, keeps_marks
 from mrcore.streaming.plan import BoundMapper, Step
-from mrcore.streaming.selection import BadRecordReporter
 from mrcore.streaming.shuffle import Shuffle
 from mrcore.streaming.tally import WRITTEN
 from mrcore.streaming.task import Task
@@ -188,6 +190,10 @@ class Combiner:
         self._names = step.mapped
         self._reducer = step.reduction.reducer
         self._fold_batch = batch_method(self._reducer, "start", "add", "merge")
+        # If a state is a list, each item may be folded alone, from the columns that it needs.
+        offer = capability(self._reducer, "_mr_folds", ("start", "add", "merge"))
+        self._folds = offer(self._names) if offer and not self._fold_batch else []
+        self.projections = list(dict(self._folds)) or [Projection(self._names)]
         # What `begin` and `end` emit is output only in a reduce task.
         self._emitter = Emitter(step.reduction, task.tally)
         self._begun = False
@@ -243,9 +249,28 @@ class Combiner:
             self._flush()
         return True
 
+    def prepare_columns(self, columns: list[Sequence[str]]) -> None:
+        """Put columns in the form that the reducer gets. Raise if a value has to be rejected."""
+        text = "\0".join(map("\0".join, columns))
+        if not wire.needs_no_escape(text):
+            raise MRError("a value needs escaping")
+        if true_text.MARK in text:
+            for position in self.escaper.positions:
+                columns[position] = self.escaper.column(position, columns[position])
+        self.shuffle.check_columns(columns)
+
     def fold(self, columns: Sequence[Sequence[str]], times: Sequence[int]) -> None:
         """Write the states of rows that need no escaping and pass the reducer's converters."""
-        for block in self._state_blocks(columns, times):
+        keys, groups = self._grouped(columns, times)
+        projected = {
+            each: groups._replace(columns={name: groups.columns[name] for name in each.names})
+            for each in (*self.projections, Projection(self._names))
+        }
+        self.fold_groups(keys, projected)
+
+    def fold_groups(self, keys: Iterable[str], groups: Mapping[Projection, Projected]) -> None:
+        """Do as `fold`, given the groups' keys and the groups under each of `projections`."""
+        for block in self._state_blocks(keys, groups):
             self.write(block)
 
     def close(self) -> None:
@@ -279,15 +304,14 @@ class Combiner:
         self._used = 0
 
     def _state_blocks(
-        self, columns: Sequence[Sequence[str]], times: Sequence[int]
+        self, keys: Iterable[str], groups: Mapping[Projection, Projected]
     ) -> Iterator[bytes]:
         """Yield blocks of shuffle lines. As a generator, it keeps writing out of `fatal_errors`."""
-        keys, groups = self._grouped(columns, times)
         with fatal_errors(self._reducer, "while combining"):
             if not self._begun:
                 self._begun = True
                 self._emitter.discard(self._reducer.begin())
-            folded = self._fold_batch(groups) if self._fold_batch else groups
+            folded = self._folded(groups)
             if type(folded) is Groups:
                 # States that are made one by one may be large, and are pickled one by one.
                 states, at_once = self._fold_each(folded), 1
@@ -301,6 +325,14 @@ class Combiner:
                     yield bytes(block)
                     block.clear()
             yield bytes(block)
+
+    def _folded(self, groups: Mapping[Projection, Projected]) -> Any:
+        """Return the states that `@batched` methods make, or else the rows that `add` must get."""
+        items = [fold(groups[projection]) for projection, fold in self._folds]
+        if items and None not in items:
+            return map(list, zip(*items, strict=True))
+        rows = groups[Projection(self._names)]
+        return self._fold_batch(rows) if self._fold_batch else rows
 
     def _grouped(
         self, columns: Sequence[Sequence[str]], times: Sequence[int]

@@ -19,7 +19,7 @@ from mrcore.model import true_text, wire
 from mrcore.model.components import batch_method, is_pure
 from mrcore.model.wire import Row, Write
 from mrcore.streaming import codegen
-from mrcore.streaming.batches import Columns, TsvBatch
+from mrcore.streaming.batches import Columns, Encoded, TsvBatch
 from mrcore.streaming.collector import Combiner, MapOutput, OutputCollector, RowWriter, rows_in
 from mrcore.streaming.emitting import Emitter, fatal_errors
 from mrcore.streaming.plan import POSITION, BoundMapper, Key, Step, keys_used
@@ -396,7 +396,7 @@ def takes_counted(step: Step) -> bool:
 
 
 class FoldCounted(MapStrategy):
-    """Maps a `Counted` batch, and has the combiner fold its rows straight away.
+    """Maps a `Counted` or `Encoded` batch, and has the combiner fold its rows straight away.
 
     It raises at anything unusual, and the engine then runs the task again without its `Shortcut`.
     """
@@ -411,8 +411,12 @@ class FoldCounted(MapStrategy):
     def try_map(self, filtered: FilteredBatch) -> bool:
         if not filtered.batch.times:
             return False
-        selected, sink = filtered.selected, self.collector.sink
+        sink = self.collector.sink
         assert isinstance(sink, Combiner)
+        if isinstance(filtered.batch, Encoded):
+            self._fold_encoded(filtered, filtered.batch, sink)
+            return True
+        selected = filtered.selected
         filtered.bad_records.flush()
         times = list(map(filtered.batch.times.__getitem__, selected.indexes))
         columns: list[Sequence[str]]
@@ -421,15 +425,17 @@ class FoldCounted(MapStrategy):
         else:
             columns, times = self._map(_inputs_of(self.bound, selected), times)
         if times:
-            text = "\0".join(map("\0".join, columns))
-            if not wire.needs_no_escape(text):
-                raise MRError("a value needs escaping")
-            if true_text.MARK in text:
-                for position in sink.escaper.positions:
-                    columns[position] = sink.escaper.column(position, columns[position])
-            sink.shuffle.check_columns(columns)
+            sink.prepare_columns(columns)
             sink.fold(columns, times)
         return True
+
+    def _fold_encoded(self, filtered: FilteredBatch, batch: Encoded, sink: Combiner) -> None:
+        (filtered.records,) = batch.times
+        filtered.selected = Columns({}, range(bool(batch.texts)))
+        if batch.texts:
+            sink.prepare_columns(batch.texts)
+            for keys, groups in batch.groups(sink.projections):
+                sink.fold_groups(keys, groups)
 
     def _map(self, inputs: Sequence[Any], times: list[int]) -> tuple[list[Any], list[int]]:
         """Return the mapper's output as columns, and how many times each row counts."""

@@ -1,12 +1,11 @@
 """From a batch to a mapper's input: derive fields, apply predicates, and reject bad records."""
 
-import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
-from mrcore.errors import MRError, headline, user_traceback
+from mrcore.errors import MRError
 from mrcore.model import true_text, wire
 from mrcore.model.bound_field import BoundField
 from mrcore.model.conditions import Compound, loose_forms, loosely
@@ -15,33 +14,21 @@ from mrcore.model.expressions.comparisons import ORDERINGS, is_comparable, is_ti
 from mrcore.model.periods import HOUR
 from mrcore.model.records import MISSING
 from mrcore.model.timestamps import distinct_hours
+from mrcore.streaming.bad_records import BadRecordReporter, RowErrors
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
 from mrcore.streaming.escaping import Escaper
+from mrcore.streaming.memos import SAMPLED, Chain, Memo, memo_of
 from mrcore.streaming.plan import POSITION, Argument, BoundMapper, Derivation, Key, Predicate
 from mrcore.streaming.tally import (
-    BAD,
     UNEVEN_LINES,
-    Reject,
     Tally,
-    TaskFailure,
     met_key,
     value_subject,
 )
 from mrcore.streaming.task import Task
 
-# Why records cannot be mapped, by their index in the batch. None means that one is too short.
-RowErrors = dict[int, Exception | None]
-
-# The bytes that an entry of a memo takes, apart from its text.
-_ENTRY_COST = 200
-# A memo up to this size is kept even if little repeats.
-_FEW_ENTRIES = 4096
-# A later step of a chain remembers so many of its calls.
-_RECENT_CALLS = 512
 # Conditions keep few records if that is less than one in so many.
 _FEW = 3
-# So many inputs in a row show how much they repeat.
-_SAMPLED = 128
 
 
 class FilteredBatch:
@@ -83,9 +70,9 @@ class Selector:
         self._tested = tuple(sorted(key for key in tested if isinstance(key, int)))
         self._untested = [position for position in self.wanted if position not in self._tested]
         self.fields = {name: self._bind(each) for name, each in bound.derivations.items()}
-        self._derived = {name: _memo_of(field) for name, field in self.fields.items()}
+        self._derived = {name: memo_of(field) for name, field in self.fields.items()}
         self._chains = self._find_chains()
-        self._tests = [_Memo(_test_of(check, task.tally), as_text=False) for check in bound.checks]
+        self._tests = [Memo(_test_of(check, task.tally), as_text=False) for check in bound.checks]
         # Whether only --since and --until test the time, and whether the mapper reads it.
         timed = [check for check in bound.checks if TIME in _keys_behind(check.key, bound)]
         self._has_only_bounds = TIME in self.fields and all(map(_is_time_bound, timed))
@@ -146,8 +133,8 @@ class Selector:
                 mask, column = [settled[test]] * len(selected.indexes), []
             else:
                 column = self._column(predicate.key, selected, batch, errors)
-                if _only_asks_for_a_match(predicate) and any(test.apply(column[:_SAMPLED])):
-                    column = column[:_SAMPLED]
+                if _only_asks_for_a_match(predicate) and any(test.apply(column[:SAMPLED])):
+                    column = column[:SAMPLED]
                 constant = _constant_mask(predicate, test, column)
                 mask = constant or self._evaluate(test, column, batch)
             self._track(predicate, mask, column)
@@ -164,7 +151,7 @@ class Selector:
 
     def _settle_by_hours(
         self, selected: Columns, batch: Batch, errors: RowErrors
-    ) -> dict["_Memo", bool]:
+    ) -> dict[Memo, bool]:
         """Return the answer of each test of the time, if the records' hours alone give it.
 
         No timestamp is then parsed, so this also gives the warning that parsing them would.
@@ -272,7 +259,7 @@ class Selector:
         return values
 
     def _evaluate(
-        self, memo: "_Memo", inputs: Sequence[Any], batch: Batch, indexes: Sequence[int] = ()
+        self, memo: Memo, inputs: Sequence[Any], batch: Batch, indexes: Sequence[int] = ()
     ) -> list[Any]:
         """Return the memo's value for each input, and turn its notes into warnings.
 
@@ -293,14 +280,14 @@ class Selector:
                 tally.add_examples(note, [first if isinstance(first, str) else " ".join(first)])
         return values
 
-    def _find_chains(self) -> dict[str, "_Chain"]:
-        """Return a `_Chain` for each field that comes from one stored column by plain calls."""
+    def _find_chains(self) -> dict[str, Chain]:
+        """Return a `Chain` for each field that comes from one stored column by plain calls."""
         chains = {}
         for name in self.fields:
             source, *derived = _keys_behind(name, self.bound)
             steps = [self.fields.get(key) if isinstance(key, str) else None for key in derived]
             if isinstance(source, int) and all(step and _is_plain(step) for step in steps):
-                chains[name] = chain = _Chain(source)
+                chains[name] = chain = Chain(source)
                 for key in map(str, derived):
                     needs = [[source, *derived].index(need) for need in _needs_of(key, self.bound)]
                     chain.add_step(self.fields[key].function, needs)
@@ -317,7 +304,7 @@ class Selector:
 
     def _trim_memos(self) -> None:
         """Clear the largest memos until all of them fit in a quarter of the task's memory."""
-        memos: list[_Memo | _Chain] = [
+        memos: list[Memo | Chain] = [
             *self._derived.values(),
             *self._chains.values(),
             *self._tests,
@@ -380,7 +367,7 @@ def _is_time_bound(predicate: Predicate) -> bool:
     return predicate.filters and condition.operator in ORDERINGS
 
 
-def _constant_mask(predicate: Predicate, test: "_Memo", times: list[str]) -> list[bool] | None:
+def _constant_mask(predicate: Predicate, test: Memo, times: list[str]) -> list[bool] | None:
     """Return the mask of --since or --until, if the earliest and latest of the times agree."""
     if not _is_time_bound(predicate) or len(set(map(len, times))) != 1:
         return None
@@ -389,25 +376,6 @@ def _constant_mask(predicate: Predicate, test: "_Memo", times: list[str]) -> lis
         return None
     first, last = test.apply([min(times), max(times)])
     return [first] * len(times) if first == last and not test.notes else None
-
-
-def _memo_of(field: BoundField) -> "_Memo":
-    """Make a derived field's memo, whose input is the text or texts of the columns it needs."""
-    if field.arity == 0:
-        return _Memo(lambda nothing: field.value(), as_text=True)
-    most_distinct = 1.0
-    if field.parser:
-        most_distinct = 1 / 4
-    elif field.field.vector:
-        most_distinct = 7 / 8
-    if field.arity == 1:
-        return _Memo(field.value, field.values, as_text=True, most_distinct=most_distinct)
-    return _Memo(
-        lambda texts: field.value(*texts),
-        lambda rows: field.values(*zip(*rows, strict=True)),
-        as_text=True,
-        most_distinct=most_distinct,
-    )
 
 
 def _test_of(predicate: Predicate, tally: Tally) -> Callable[[str], object]:
@@ -446,233 +414,3 @@ def _tracking(predicate: Predicate, tally: Tally) -> Callable[[str], bool]:
         return test(text)
 
     return track
-
-
-class _Memo:
-    """A function's results for the inputs that it has seen. An input is a text or a tuple.
-
-    `vector` is the function for a list of inputs. With `as_text`, results become texts. Inputs and
-    results are marked texts, but the function takes and gives true ones. Where a greater share of
-    the inputs differ than `most_distinct`, `vector` is quicker than a table, and none is kept.
-    """
-
-    def __init__(
-        self,
-        function: Callable[[Any], object],
-        vector: Callable[[list[Any]], list[Any]] | None = None,
-        *,
-        as_text: bool,
-        most_distinct: float = 1,
-    ) -> None:
-        self._most_distinct = most_distinct
-        self._function = function
-        self._as_text = as_text
-        self._vector = vector or (lambda inputs: list(map(function, inputs)))
-        self.values: dict[Any, Any] = {}
-        # For the inputs on which the function gave a `Noted` value, or raised.
-        self.notes: dict[Any, str] = {}
-        self.errors: dict[Any, Exception] = {}
-        # An estimate, in bytes.
-        self.size = 0
-        self._lookups = 0
-
-    def clear(self) -> None:
-        self.values.clear()
-        self.notes.clear()
-        self.errors.clear()
-        self.size = 0
-        self._lookups = 0
-
-    def apply(self, inputs: Sequence[Any]) -> list[Any]:
-        """Return the result for each input. It is empty for one that is in `errors`."""
-        if self._most_distinct < 1 and len(set(inputs[:_SAMPLED])) > self._most_distinct * _SAMPLED:
-            self.clear()
-            return self._computed(list(inputs))
-        if _seldom_repeat(len(self.values), self._lookups):
-            self.clear()
-        self._lookups += len(inputs)
-        try:
-            return list(map(self.values.__getitem__, inputs))
-        except KeyError:
-            results = list(map(self.values.get, inputs))
-        # A lookup in a large table misses the processor's cache, so each input gets just one.
-        missed = [index for index, result in enumerate(results) if result is None]
-        unseen = list(dict.fromkeys([inputs[index] for index in missed]))
-        computed = self._computed(unseen)
-        found = dict(zip(unseen, computed, strict=True))
-        self.values.update(found)
-        texts = unseen if isinstance(unseen[0], str) else map("".join, unseen)
-        self.size += 2 * sum(map(len, texts)) + _ENTRY_COST * len(unseen)
-        if len(unseen) == len(inputs):
-            return computed
-        for index in missed:
-            results[index] = found[inputs[index]]
-        return results
-
-    def _computed(self, inputs: list[Any]) -> list[Any]:
-        """Return the results for these inputs, and keep their notes and errors."""
-        text = "".join(inputs if isinstance(inputs[0], str) else map("".join, inputs))
-        arguments = _unmarked(inputs) if true_text.MARK in text else inputs
-        try:
-            values = self._vector(arguments)
-        except Exception:
-            values = list(map(self._value_or_error, inputs, arguments))
-        kinds = set(map(type, values))
-        if kinds == {Noted}:
-            self.notes.update(zip(inputs, map(operator.itemgetter(1), values), strict=True))
-            values = list(map(operator.itemgetter(0), values))
-            kinds = set(map(type, values))
-        elif Noted in kinds:
-            for position, value in enumerate(values):
-                if type(value) is Noted:
-                    self.notes[inputs[position]] = value.note
-                    values[position] = value.value
-        if self._as_text and kinds == {int}:
-            values = [f"{value}" for value in values]  # Twice as fast as `str`.
-        elif self._as_text and kinds != {str}:
-            values = list(map(wire.text_of, values))
-        if self._as_text and arguments is not inputs:
-            # A TAB or line end that the function made of other text reaches a mapper as it is.
-            values = [
-                value if argument == input else true_text.mark(value)
-                for value, argument, input in zip(values, arguments, inputs, strict=True)
-            ]
-        return values
-
-    def _value_or_error(self, input: Any, argument: Any) -> object:
-        try:
-            return self._function(argument)
-        except Exception as error:
-            self.errors[input] = error
-            return ""
-
-
-class _Chain(dict[str, str]):
-    """A field's values by the stored text that it comes from, perhaps by way of other fields.
-
-    A record takes one lookup, where `route` by `path` by `request` would take one in each `_Memo`.
-    Those remain the reference, and take any batch in which a chain meets something unusual.
-    """
-
-    def __init__(self, source: int) -> None:
-        self.source = source
-        # An estimate, in bytes.
-        self.size = 0
-        self._lookups = 0
-        self._steps: list[tuple[Callable[..., object], Callable[[list[str]], Any]]] = []
-        # The steps whose arguments repeat though the stored texts differ.
-        self._caches: list[Any] = []
-        # Equal values share one object if they are few, which makes them quicker to count.
-        self._shared: dict[str, str] = {}
-
-    def add_step(self, function: Callable[..., object], needs: Sequence[int]) -> None:
-        """Add a field. It needs these positions among the stored text and the earlier fields."""
-        if 0 not in needs:
-            function = lru_cache(_RECENT_CALLS)(function)
-            self._caches.append(function)
-        places = needs if len(needs) > 1 else [slice(needs[0], needs[0] + 1)]
-        self._steps.append((function, operator.itemgetter(*places)))
-
-    def clear(self) -> None:
-        super().clear()
-        self._shared.clear()
-        for cache in self._caches:
-            cache.cache_clear()
-        self.size = self._lookups = 0
-
-    def apply(self, texts: Sequence[str]) -> list[str] | None:
-        """Return the field for each text, or None at a note, an error, a mark or few repeats."""
-        if _seldom_repeat(len(self), self._lookups):
-            return None
-        self._lookups += len(texts)
-        try:
-            return list(map(self.__getitem__, texts))
-        except Exception:
-            return None
-
-    def __missing__(self, text: str) -> str:
-        values = [text]
-        for function, arguments_in in self._steps:
-            if true_text.MARK in values[-1]:
-                raise KeyError(text)
-            result = function(*arguments_in(values))
-            if type(result) is Noted:
-                raise KeyError(text)
-            values.append(result if type(result) is str else wire.text_of(result))
-        value = values[-1]
-        if len(self._shared) < _FEW_ENTRIES:
-            value = self._shared.setdefault(value, value)
-        self[text] = value
-        self.size += len(text) + len(value) + _ENTRY_COST
-        return value
-
-
-def _seldom_repeat(entries: int, lookups: int) -> bool:
-    """Tell whether a table has grown so fast that it is not worth its upkeep."""
-    return entries > max(_FEW_ENTRIES, lookups // 2)
-
-
-def _unmarked(inputs: list[Any]) -> list[Any]:
-    """Return the true form of each input: a text, or a tuple of them."""
-    if isinstance(inputs[0], str):
-        return list(map(true_text.unmark, inputs))
-    return [tuple(map(true_text.unmark, input)) for input in inputs]
-
-
-class BadRecordReporter:
-    """Rejects the bad records of one batch, in the order of their lines.
-
-    Selection finds its errors before the mapper runs. They wait here until their turn comes.
-    """
-
-    def __init__(self, batch: Batch, bound: BoundMapper, stage: int, task: Task) -> None:
-        self._batch = batch
-        self._bound = bound
-        self._stage = stage
-        self._task = task
-        # The earliest is at the end.
-        self._deferred: list[tuple[int, Exception | None]] = []
-
-    def defer(self, errors: RowErrors) -> None:
-        self._deferred = sorted(errors.items(), reverse=True)
-
-    def flush(self, before: float = float("inf")) -> None:
-        """Reject the records with deferred errors: all, or those before an index."""
-        while self._deferred and self._deferred[-1][0] < before:
-            index, error = self._deferred.pop()
-            if error is None:
-                self.reject(index, IndexError(), self._why_short(index))
-            else:
-                self.reject(index, error)
-
-    def reject(self, index: int, error: BaseException, reason: str | None = None) -> None:
-        """Reject a record, or stop the task if the error is of a kind that --max-bad cannot pass.
-
-        A `reason` is shown in place of the error and its traceback.
-        """
-        self.flush(before=index)
-        if _has_left_debugger(error):
-            raise KeyboardInterrupt
-        trace = "" if reason or isinstance(error, MRError) else user_traceback(error)
-        batch = self._batch
-        line, text = batch.origin(index)
-        text = true_text.escaped(text)
-        reason = true_text.escaped(reason or headline(error))
-        reject = Reject(BAD, self._stage, batch.file, batch.offset, line, reason, text, trace)
-        if isinstance(error, MRError | MemoryError | SystemExit):
-            raise TaskFailure("", reject) from error
-        self._task.reject(reject)
-
-    def _why_short(self, index: int) -> str:
-        fields = self._batch.origin(index)[1].count("\t") + 1
-        hint = "" if self._bound.layout.named else " (raw logs need --format)"
-        return f"the line has {fields} of the {self._bound.wanted[-1] + 1} fields needed{hint}"
-
-
-def _has_left_debugger(error: BaseException) -> bool:
-    """Return whether the user quit pdb, which raises BdbQuit, or from Python 3.14 exits."""
-    trace = error.__traceback__
-    while trace and trace.tb_next:
-        trace = trace.tb_next
-    in_pdb = trace is not None and trace.tb_frame.f_globals.get("__name__") == "pdb"
-    return type(error).__name__ == "BdbQuit" or (in_pdb and isinstance(error, SystemExit))

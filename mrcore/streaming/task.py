@@ -107,6 +107,8 @@ def tune_collector() -> None:
 
     Tasks make many small objects and hardly any cycles.
     """
+    # Once it has freed this much at a time, malloc keeps the pages of blocks and reuses them.
+    bytes(8 << 20)
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()

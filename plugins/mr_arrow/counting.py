@@ -21,32 +21,26 @@ def size_of(records: int, length: int, keys: Sequence[int | str], step: Step) ->
     return (_RECORD_COST + _FIELD_COST * fields) * records + _BYTE_COST * length
 
 
-def counted(keys: Sequence[int | str], values: str, times: list[int]) -> Counted:
+def counted(keys: Sequence[int | str], values: str, times: Sequence[int]) -> Counted:
     """Make a batch of records whose values are all joined by TAB."""
     cells = values.split("\t")
     return Counted({key: cells[i :: len(keys)] for i, key in enumerate(keys)}, times)
 
 
-class RecordCounter:
-    """Counts records by their TAB-separated values, in the order in which they first came.
+class ValueCounter:
+    """Counts the values of one column, which are all texts or all bytes. It needs no pyarrow."""
 
-    The values are all texts, or all bytes.
-    """
-
-    def __init__(self, keys: Sequence[int | str], step: Step, task: Task) -> None:
-        self._keys = keys
+    def __init__(self, key: int, step: Step, task: Task) -> None:
+        self._keys = [key]
         self._step = step
         self._room = task.memory
         self._counts: Counter[Any] = Counter()
         self._size = 0
 
     def add(self, columns: Sequence[Sequence[Any]]) -> Iterator[Counted]:
-        """Add the records in these columns. Yield all so far if they fill the task's memory."""
+        """Add the only one of these columns. Yield all so far if they fill the task's memory."""
         before = len(self._counts)
-        if len(columns) == 1:
-            self._counts.update(columns[0])
-        else:
-            self._counts.update(map(_tab_for(columns[0][0]).join, zip(*columns, strict=True)))
+        self._counts.update(columns[0])
         fresh = len(self._counts) - before
         length = sum(map(len, islice(reversed(self._counts), fresh)))
         self._size += size_of(fresh, length, self._keys, self._step)
@@ -54,15 +48,11 @@ class RecordCounter:
             yield from self.close()
 
     def close(self) -> Iterator[Counted]:
-        """Yield the records that have been counted, and start again."""
-        if not self._counts:
-            return
-        joined = _tab_for(next(iter(self._counts))).join(self._counts)
-        times = list(self._counts.values())
+        """Yield the values that have been counted, and start again."""
+        values, times = list(self._counts), list(self._counts.values())
         self._counts = Counter()
         self._size = 0
-        yield counted(self._keys, joined if isinstance(joined, str) else decode(joined), times)
-
-
-def _tab_for(value: str | bytes) -> Any:
-    return "\t" if isinstance(value, str) else b"\t"
+        if values and isinstance(values[0], bytes):
+            values = decode(b"\t".join(values)).split("\t")
+        if values:
+            yield Counted({self._keys[0]: values}, times)

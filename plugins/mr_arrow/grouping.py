@@ -2,35 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 
-from mr_arrow.counting import counted, size_of
+from mr_arrow.accumulating import RECORDS_AT_ONCE, ArrayCounter, ArrayEncoder, size_in_arrow
+from mr_arrow.mapping import ColumnMapper
 from mr_arrow.times import SessionThinner, TimeRounder, TimestampReader, parses_every_time
 from mr_arrow.vectors import (
-    Array,
     Columns,
     as_digits,
     call,
     column_of,
-    concatenated,
     joined,
     keep,
     kernels,
-    number,
-    numbers_in,
     one_value,
     pa,
     take,
 )
 from mrcore import decode
 from mrcore.model.derived import TIME
-from mrcore.seams import Counted, Step, Task
+from mrcore.seams import Batch, Step, Task
+from mrcore.streaming.plan import Key
 from mrcore.streaming.selection import Selector
 
-# What a record takes while pyarrow hashes or sorts it, beyond its bytes.
-_ARROW_COST = 48
-# Arrays of so many records stay in the processor's cache, and malloc reuses their pages.
-_RECORDS_AT_ONCE = 1 << 16
-# Each count hashes the distinct records again, so it waits for this many times as many new ones.
-_NEW_PER_KNOWN = 8
 _MOST_LENGTHS = 32
 _EMPTY = one_value(b"")[0]
 
@@ -54,35 +46,39 @@ class Grouper:
         self._room = task.memory // 8
         self._pieces: list[Columns] = []
         self._size = self._records = 0
-        self._as_stored = ArrayCounter(self._wanted, step, task)
         timed = [self.timestamps.position, *self.timestamps.fallbacks] if self.timestamps else []
         # The places among the wanted columns of the timestamp and its fallbacks, and of the others.
         self._timed = list(map(self._wanted.index, timed))
         self._others = [place for place in range(len(self._wanted)) if place not in self._timed]
         time = self.sessions.field if self.sessions else TIME
-        self._with_time = ArrayCounter([*(self._wanted[i] for i in self._others), time], step, task)
+        with_time: list[Key] = [*(self._wanted[i] for i in self._others), time]
+        mapper = None if self.sessions else ColumnMapper.of(step, task)
+        self._as_stored, self._with_time = (
+            ArrayEncoder(keys, mapper, step, task) if mapper else ArrayCounter(keys, step, task)
+            for keys in (self._wanted, with_time)
+        )
 
-    def add(self, columns: Columns) -> Iterator[Counted]:
+    def add(self, columns: Columns) -> Iterator[Batch]:
         """Add the records in these columns, which are arrays or lists."""
         columns = [each if isinstance(each, pa.Array) else column_of(each) for each in columns]
         if not self.timestamps:
-            yield from self._as_stored.add(joined(columns))
+            yield from self._as_stored.add(columns)
             return
         if self._timed[1:]:
             _coalesce(columns, self._timed)
         self._pieces.append(columns)
-        self._size += sum(map(_size_in_arrow, columns))
+        self._size += sum(map(size_in_arrow, columns))
         self._records += len(columns[0])
-        if self._size > self._room or self._records >= _RECORDS_AT_ONCE:
+        if self._size > self._room or self._records >= RECORDS_AT_ONCE:
             yield from self._count()
 
-    def close(self) -> Iterator[Counted]:
+    def close(self) -> Iterator[Batch]:
         """Yield all the records that have not been yielded yet."""
         yield from self._count()
         yield from self._as_stored.close()
         yield from self._with_time.close()
 
-    def _count(self) -> Iterator[Counted]:
+    def _count(self) -> Iterator[Batch]:
         pieces = list(zip(*self._pieces, strict=True))
         self._pieces = []
         self._size = self._records = 0
@@ -101,13 +97,13 @@ class Grouper:
             for alike in _by_length([keep(column, has_value) for column in columns], place):
                 yield from self._count_with_times(alike, place, decode(value.as_py()))
 
-    def _count_with_times(self, columns: Columns, place: int, *companion: str) -> Iterator[Counted]:
+    def _count_with_times(self, columns: Columns, place: int, *companion: str) -> Iterator[Batch]:
         """Count records whose timestamps are in the column at `place`."""
         assert self.timestamps is not None
         is_read, seconds, notes = self.timestamps.read(columns[place], *companion)
         if is_read.false_count:
             unread = call("invert", is_read)
-            yield from self._as_stored.add(joined([keep(column, unread) for column in columns]))
+            yield from self._as_stored.add([keep(column, unread) for column in columns])
             columns = [keep(column, is_read) for column in columns]
         if not len(seconds):
             return
@@ -120,19 +116,15 @@ class Grouper:
                 kinds = joined([self.rounder.rounded(seconds), as_digits(notes)])
                 firsts = call("index_in", kinds, options=kernels.SetLookupOptions(kinds))
                 columns[place] = take(columns[place], firsts)
-            yield from self._as_stored.add(joined(columns))
+            yield from self._as_stored.add(columns)
             return
         others = [columns[place] for place in self._others]
         if self.sessions:
+            assert isinstance(self._with_time, ArrayCounter)
             yield from self._with_time.batches(*self.sessions.thinned(others, seconds))
         else:
             times = self.rounder.rounded(seconds) if self.rounder else as_digits(seconds)
-            yield from self._with_time.add(joined([*others, times]))
-
-
-def _size_in_arrow(values: Array) -> int:
-    size: int = values.buffers()[2].size + _ARROW_COST * len(values)
-    return size
+            yield from self._with_time.add([*others, times])
 
 
 def _by_length(columns: Columns, place: int) -> Iterator[Columns]:
@@ -154,61 +146,3 @@ def _coalesce(columns: Columns, places: Sequence[int]) -> None:
         is_empty = call("equal", columns[first], _EMPTY)
         columns[first] = call("if_else", is_empty, columns[place], columns[first])
         columns[place] = pa.repeat(_EMPTY, len(is_empty))
-
-
-class ArrayCounter:
-    """Counts equal records in Arrow arrays. They become Python texts only when it is flushed."""
-
-    def __init__(self, keys: Sequence[int | str], step: Step, task: Task) -> None:
-        self._keys = keys
-        self._step = step
-        self._room = task.memory
-        self._records: Array = None
-        self._times: Array = None
-        # The records that wait to be counted, with their number and size.
-        self._waiting: list[Array] = []
-        self._length = self._size = 0
-
-    def add(self, records: Array) -> Iterator[Counted]:
-        """Add records whose values are joined by TAB. Yield all so far if they fill the memory."""
-        self._waiting.append(records)
-        self._length += len(records)
-        self._size += _size_in_arrow(records)
-        enough = max(_RECORDS_AT_ONCE, _NEW_PER_KNOWN * len(self._records or ()))
-        if self._length >= enough or self._size > self._room // 4:
-            self._count()
-            if self._size_of(self._records) > self._room:
-                yield from self.close()
-
-    def close(self) -> Iterator[Counted]:
-        """Yield the records that have been added, and start again."""
-        if self._waiting:
-            self._count()
-        records, times = self._records, self._times
-        self._records = self._times = None
-        if records is not None:
-            yield from self.batches(records, times)
-
-    def _count(self) -> None:
-        earlier = [] if self._records is None else [self._records]
-        counts = call("value_counts", pa.chunked_array([*earlier, *self._waiting]))
-        self._waiting = []
-        self._length = self._size = 0
-        records, times = counts.field(0), counts.field(1)
-        if earlier:
-            # Values come in the order in which they were first met, so the earlier ones lead.
-            known = len(self._records)
-            sums = call("add", times.slice(0, known), call("subtract", self._times, number(1)))
-            times = pa.concat_arrays([sums, times.slice(known)])
-        self._records, self._times = records, times
-
-    def batches(self, records: Array, times: Array) -> Iterator[Counted]:
-        """Yield records that occur so many `times`, in batches that fit the task's memory."""
-        pieces = -(-self._size_of(records) // self._room)
-        step = max(1, -(-len(records) // max(1, pieces)))
-        for start in range(0, len(records), step):
-            values = concatenated(records.slice(start, step), b"\t")
-            yield counted(self._keys, decode(values), numbers_in(times.slice(start, step)))
-
-    def _size_of(self, records: Array) -> int:
-        return size_of(len(records), records.nbytes, self._keys, self._step)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from typing import Any
 
-from mr_arrow.counting import RecordCounter
+from mr_arrow.counting import ValueCounter
 from mr_arrow.readers import lists
 from mrcore.model.derived import FILE, TIME
 from mrcore.model.importer import table_delimiter_of
@@ -34,12 +34,10 @@ class ArrowShortcut(Shortcut):
         reader = _reader_for(layout, wanted)
         assert reader is not None
         task.block_size = max(task.block_size, min(_BLOCK_SIZE, task.memory // 64))
-        # Once it has freed this much at a time, malloc reuses the pages of blocks.
-        bytes(16 * task.block_size)
         counter: Any
         gives_lists = reader in (lists.read_parsed, lists.read_first_column)
-        if gives_lists and TIME not in self.step.mappers[0].derivations:
-            counter = RecordCounter(wanted, self.step, task)
+        if gives_lists and len(wanted) == 1 and TIME not in self.step.mappers[0].derivations:
+            counter = ValueCounter(wanted[0], self.step, task)
         else:
             from mr_arrow.grouping import Grouper
 

@@ -106,10 +106,20 @@ def texts_in(values: Array) -> list[str]:
     return decode(concatenated(values, b"\n")).split("\n")
 
 
-def numbers_in(values: Array) -> list[int]:
-    """Return the items of an array of int64 with no nulls, much faster than `to_pylist`."""
-    items = memoryview(values.buffers()[1]).cast("B")[8 * values.offset :][: 8 * len(values)]
-    return items.cast("q").tolist()
+def numbers_in(values: Array) -> Sequence[int]:
+    """Return the items of an array of int32 or int64 with no nulls, without an object for each."""
+    items = array("q" if values.type == pa.int64() else "i")
+    data = memoryview(values.buffers()[1]).cast("B")[items.itemsize * values.offset :]
+    items.frombytes(data[: items.itemsize * len(values)])
+    return items
+
+
+def paired(first: Array, second: Array, height: int, width: int) -> Array:
+    """Return `first * width + second` for two arrays of int32 below `height` and `width`."""
+    if height == 1 or width == 1:
+        return second if height == 1 else first
+    scale = number(width, "i" if height * width < 1 << 31 else "q")
+    return call("add", call("multiply", first, scale), second)
 
 
 def as_digits(values: Array) -> Array:

@@ -3,19 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from mr_predefined.aggregators import Count, First, Last, Sum, states_of
+from mr_predefined.aggregators import Count, First, Last, Sum
 from mr_predefined.arguments import field_or_position, whole_number
+from mr_predefined.folds import Fold, fold_of
 from mr_predefined.ranking import MaxReduce
 from mrcore import (
     Aggregator,
     Emitted,
     Fields,
-    Groups,
     Names,
     Record,
     Reducer,
     UsageError,
-    batched,
     encode,
     texts,
     unique_names,
@@ -70,11 +69,11 @@ class _Aggregating(Reducer):
                 state[i] = aggregator.add(state[i], record[i], times)
         return state
 
-    @batched
-    def _states(self, groups: Groups) -> list[list[Any]] | Groups:
-        if self.order:
-            return groups  # It is part of a record's `sort_key`, which First and Last go by.
-        return states_of(self.aggregators, groups) or groups
+    def _mr_folds(self, names: tuple[str, ...]) -> list[Fold]:
+        """Return how to fold each item of a state from whole columns, if all of them can be."""
+        folds = [fold_of(aggregator, names) for aggregator in self.aggregators]
+        # An `order` is part of a record's `sort_key`, which First and Last go by.
+        return [] if None in folds or self.order else list(filter(None, folds))
 
     def merge(self, a: list[Any], b: list[Any]) -> list[Any]:
         for i, aggregator in enumerate(self.aggregators):

@@ -1,25 +1,20 @@
 """The predefined aggregators. Each folds the records of a group into one value."""
 
-import copy
 import decimal
 import heapq
-import inspect
 import json
-import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 from mr_predefined.arguments import field_name, flag, one_of, whole_number
-from mr_predefined.columns import converted, extremes, keeping, sort_keys
+from mr_predefined.columns import extremes, sort_keys, totals
+from mr_predefined.conditional import Conditional, meeting, meets, placed
+from mr_predefined.folds import batched_statistics
 from mr_predefined.hashing import REGISTERS, add_hashes, estimate_distinct, hash64, priorities
 from mrcore import (
-    Aggregator,
-    Condition,
     Fields,
     Groups,
-    MRError,
     Names,
     Number,
     Record,
@@ -32,16 +27,13 @@ from mrcore import (
     texts,
 )
 from mrcore.model import true_text
-from mrcore.model.components import batch_method
-from mrcore.model.conditions import Where, conditions_of, resolve
+from mrcore.model.conditions import Where, conditions_of
 from mrcore.model.derived import POSITION, exact_time_of
 from mrcore.model.numbers import quantity
 from mrcore.model.order_tokens import number_tokens, order_token
-from mrcore.model.records import Schema
+from mrcore.model.projections import Statistics
 
 _MEAN = decimal.Context(prec=15)
-# A subclass that overrides one of these does not inherit a `@batched` method.
-_PLAIN_METHODS = ("start", "add", "merge", "value", "candidate")
 Frequencies = dict[Any, int]
 _THREE_DIGITS = decimal.Context(prec=3, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 # Up to here a set of hashes is smaller than the registers, and exact.
@@ -50,151 +42,9 @@ _MOST_HASHES = 200
 DistinctState = set[Any] | bytearray
 
 
-@lru_cache(maxsize=1024, typed=True)
-def test_of(condition: Condition) -> Callable[..., bool]:
-    """Return a condition's test of marked texts. A component that held it would not pickle."""
-    test = condition.test()
-    return lru_cache(4096)(lambda *marked: test(*map(true_text.unmark, marked)))
-
-
-# Conditions, each with the positions of its fields in a line.
-_Placed = list[tuple[Condition, list[int]]]
-
-
-def _placed(conditions: Sequence[Condition], input_names: Names) -> _Placed:
-    """Find the conditions' fields in the whole line, since one such as Sum's arrives converted."""
-    return [
-        (each, [input_names.position(field) if input_names else 0 for field in each.fields])
-        for each in resolve(conditions, input_names)
-    ]
-
-
-def _meets(record: Record, conditions: _Placed) -> bool:
-    line = texts(record)
-    for condition, positions in conditions:
-        if not test_of(condition)(*[line[i] for i in positions]):
-            return False
-    return True
-
-
-class Conditional(Aggregator):
-    """An aggregator that may look only at the records that meet some conditions."""
-
-    # Its conditions, so that `mr summarize` can warn of any that no record met.
-    watched: tuple[Condition, ...] = ()
-
-    # The fields that are in `fields` only for the conditions.
-    _tested: tuple[str, ...] = ()
-
-    def bind(self, input_names: Names) -> None:
-        if self.watched:
-            self.fields = self.fields_in(input_names)
-        self._placed = _placed(self.watched, input_names)
-
-    def fields_in(self, input_names: Names) -> Fields:
-        """Return the fields that it reads of an input, whose names decide how conditions read."""
-        return self._with_fields_of(resolve(self.watched, input_names))
-
-    def _with_fields_of(self, conditions: Sequence[Condition]) -> Fields:
-        declared = (
-            self.fields if isinstance(self.fields, Mapping) else dict.fromkeys(self.fields, str)
-        )
-        own = {name: kind for name, kind in declared.items() if name not in self._tested}
-        tested = (field for condition in conditions for field in condition.fields)
-        return {**own, **{field: str for field in tested if field not in own}}
-
-    @property
-    def takes_times(self) -> bool:
-        return "times" in inspect.signature(type(self).add).parameters
-
-    def _watch(self, where: Where) -> None:
-        """Set the conditions, and add their fields to `fields`, which must be set already."""
-        self.watched = conditions_of(where)
-        fields = self._with_fields_of(self.watched)
-        self._tested = tuple(name for name in fields if name not in self.fields)
-        self.fields = fields
-
-    def _restrict(self, where: Where | None) -> None:
-        """Make `add` pass over the records that do not meet `where`, if that is given."""
-        if where is not None:
-            self._watch(where)
-            # In front of the class's `add`, so that a subclass with its own is restricted too.
-            self.add = self._add_if_met  # type: ignore[method-assign]
-
-    def _add_if_met(self, state: Any, record: Record, *times: int) -> Any:
-        return (
-            type(self).add(self, state, record, *times) if _meets(record, self._placed) else state
-        )
-
-    def _values(self, groups: Groups) -> Sequence[Any]:
-        """Return the aggregator's own field for each row, as `add` would get it."""
-        schema = Schema(self.fields)
-        name = schema.names[0]
-        return converted(groups.columns[name], schema.converters.get(name, str))
-
-
-def states_of(aggregators: Sequence[Aggregator], groups: Groups) -> list[list[Any]] | None:
-    """Return each group's list of states, made from whole columns.
-
-    It is the fast path beside `add`. Return None unless every aggregator has a `@batched` method
-    that takes these groups.
-    """
-    methods = [_batch_method_of(aggregator) for aggregator in aggregators]
-    if not methods or None in methods:
-        return None
-    states: list[Any] = [method(groups) for method in filter(None, methods)]
-    for aggregator, own in zip(aggregators, states, strict=True):
-        if own is None:
-            return None
-        if len(own) != groups.size:
-            name = type(aggregator).__name__
-            raise MRError(f"{name} gave {len(own)} states for {groups.size} groups")
-    return list(map(list, zip(*states, strict=True)))
-
-
-def _batch_method_of(aggregator: Aggregator) -> Callable[[Groups], Any] | None:
-    """Return an aggregator's `@batched` method, restricted by its `where` as `add` is."""
-    if not (isinstance(aggregator, Conditional) and aggregator.add == aggregator._add_if_met):
-        return batch_method(aggregator, *_PLAIN_METHODS)
-    unrestricted = copy.copy(aggregator)
-    del unrestricted.add
-    method = batch_method(unrestricted, *_PLAIN_METHODS)
-    if method is None:
-        return None
-    return lambda groups: method(_meeting(groups, aggregator._placed))
-
-
-def _meeting(groups: Groups, conditions: _Placed) -> Groups:
-    """Return the same groups, with only the rows that meet the conditions."""
-    for condition, positions in conditions:
-        columns = list(groups.columns.values())
-        mask = list(map(test_of(condition), *(columns[position] for position in positions)))
-        groups = keeping(groups, mask)
-    return groups
-
-
 def _counts(groups: Groups) -> list[int]:
     """Return the number of records in each group."""
-    return _totals(groups, groups.times)
-
-
-def _totals(groups: Groups, amounts: Iterable[int]) -> list[int]:
-    """Add up a whole number for each row, by group."""
-    totals = [0] * groups.size
-    for group, amount in zip(groups.numbers, amounts, strict=True):
-        totals[group] += amount
-    return totals
-
-
-def _sums(groups: Groups, values: Sequence[Number | None]) -> Sequence[Number]:
-    """Return the exact sum of each group's values, without the missing ones."""
-    present = [value or 0 for value in values]
-    if set(map(type, present)) == {int}:
-        return _totals(groups, map(operator.mul, present, groups.times))
-    sums: list[Number] = [0] * groups.size
-    for group, value, times in zip(groups.numbers, present, groups.times, strict=True):
-        sums[group] = add_numbers(sums[group], value, times)
-    return sums
+    return totals(groups, groups.times)
 
 
 @true_text.takes_marked
@@ -244,9 +94,9 @@ class Sum(Conditional):
     def add(self, state: Number, record: Record, times: int = 1) -> Number:
         return add_numbers(state, record[0] or 0, times)
 
-    @batched
-    def _states(self, groups: Groups) -> Sequence[Number]:
-        return _sums(groups, self._values(groups))
+    @batched_statistics
+    def _states(self, statistics: Statistics) -> Sequence[Number]:
+        return statistics.sums()
 
     def merge(self, a: Number, b: Number) -> Number:
         return add_numbers(a, b)
@@ -278,13 +128,9 @@ class Mean(Conditional):
         value = record[0]
         return state if value is None else (add_numbers(state[0], value, times), state[1] + times)
 
-    @batched
-    def _states(self, groups: Groups) -> list[tuple[Number, int]]:
-        values = self._values(groups)
-        counted = (
-            0 if value is None else times for value, times in zip(values, groups.times, strict=True)
-        )
-        return list(zip(_sums(groups, values), _totals(groups, counted), strict=True))
+    @batched_statistics
+    def _states(self, statistics: Statistics) -> list[tuple[Number, int]]:
+        return list(zip(statistics.sums(), statistics.counts(), strict=True))
 
     def merge(self, a: tuple[Number, int], b: tuple[Number, int]) -> tuple[Number, int]:
         return add_numbers(a[0], b[0]), a[1] + b[1]
@@ -311,20 +157,20 @@ class Share(Conditional):
 
     def bind(self, input_names: Names) -> None:
         super().bind(input_names)
-        self._placed_among = _placed(self._among, input_names)
+        self._placed_among = placed(self._among, input_names)
 
     def start(self) -> tuple[int, int]:
         return 0, 0
 
     def add(self, state: tuple[int, int], record: Record, times: int = 1) -> tuple[int, int]:
-        if self._placed_among and not _meets(record, self._placed_among):
+        if self._placed_among and not meets(record, self._placed_among):
             return state
-        return state[0] + (times if _meets(record, self._placed) else 0), state[1] + times
+        return state[0] + (times if meets(record, self._placed) else 0), state[1] + times
 
     @batched
     def _states(self, groups: Groups) -> list[tuple[int, int]]:
-        among = _meeting(groups, self._placed_among)
-        return list(zip(_counts(_meeting(among, self._placed)), _counts(among), strict=True))
+        among = meeting(groups, self._placed_among)
+        return list(zip(_counts(meeting(among, self._placed)), _counts(among), strict=True))
 
     def merge(self, a: tuple[int, int], b: tuple[int, int]) -> tuple[int, int]:
         return a[0] + b[0], a[1] + b[1]
@@ -388,9 +234,9 @@ class Min(_Extreme):
     def candidate(self, record: Record) -> Any:
         return record[0]
 
-    @batched
-    def _states(self, groups: Groups) -> list[Any]:
-        return extremes(groups, self._values(groups), self.keeps_highest)
+    @batched_statistics
+    def _states(self, statistics: Statistics) -> Sequence[Number | None]:
+        return statistics.extremes(self.keeps_highest)
 
     def result_type(self, input_types: Mapping[str, str]) -> str | None:
         return exact_type(self.fields, input_types)
@@ -420,6 +266,8 @@ class First(_Extreme):
     """
 
     keeps_highest = False
+    # Line order goes by the whole of a record, and not only by `fields`.
+    _mr_reads_lines = True
     # The columns of the exact time and of the position in the input, if the mapper emits them.
     _time_column: int | None = None
     _input_column: int | None = None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 from typing import Any
 
-from mrcore import MISSING, Groups, encode, number
+from mrcore import MISSING, Groups, Number, add_numbers, encode, number
 from mrcore.model.numbers import quantity
 
 _MOST_DIGITS = 20
@@ -46,6 +46,38 @@ def keeping(groups: Groups, mask: Sequence[object]) -> Groups:
         list(compress(groups.times, mask)),
         {name: list(compress(column, mask)) for name, column in groups.columns.items()},
     )
+
+
+def totals(groups: Groups, amounts: Iterable[int]) -> list[int]:
+    """Add up a whole number for each row, by group."""
+    found = [0] * groups.size
+    for group, amount in zip(groups.numbers, amounts, strict=True):
+        found[group] += amount
+    return found
+
+
+class RowStatistics:
+    """The `Statistics` of groups, given each row's number or None."""
+
+    def __init__(self, groups: Groups, values: Sequence[Number | None]) -> None:
+        self._groups = groups
+        self._values = values
+
+    def counts(self) -> Sequence[int]:
+        pairs = zip(self._values, self._groups.times, strict=True)
+        return totals(self._groups, (0 if value is None else times for value, times in pairs))
+
+    def sums(self) -> Sequence[Number]:
+        groups, present = self._groups, [value or 0 for value in self._values]
+        if set(map(type, present)) == {int}:
+            return totals(groups, map(operator.mul, present, groups.times))
+        sums: list[Number] = [0] * groups.size
+        for group, value, times in zip(groups.numbers, present, groups.times, strict=True):
+            sums[group] = add_numbers(sums[group], value, times)
+        return sums
+
+    def extremes(self, highest: bool) -> Sequence[Number | None]:
+        return extremes(self._groups, self._values, highest)
 
 
 def _are_whole_numbers(texts: Sequence[str]) -> bool:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from mr_predefined.aggregators import test_of
 from mr_predefined.arguments import field_or_position, regex, whole_number
+from mr_predefined.conditional import test_of
 from mrcore import Emitted, Mapper, Names, Record, UsageError, passthrough
 from mrcore.model import true_text
 from mrcore.model.conditions import Where, conditions_of, resolve

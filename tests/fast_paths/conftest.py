@@ -13,7 +13,7 @@ from mr_local import work
 from mr_local.engine import LocalEngine
 from mrcore import MRError
 from mrcore.model.bound_field import BoundField
-from mrcore.streaming import collector, map_task, parsing, selection
+from mrcore.streaming import collector, map_task, parsing, reduce_task, selection
 from mrcore.streaming.map_task import CallPerRecord, takes_counted
 from support import output
 
@@ -101,7 +101,9 @@ def agree(monkeypatch):
             patch.setattr(BoundField, "values", _one_by_one)
             patch.setattr(selection.Selector, "_find_chains", lambda selector: {})
             patch.setattr(selection.Selector, "_settle_by_hours", lambda *arguments: {})
-            patch.setattr(collector, "batch_method", lambda *arguments: None)
+            for finder in ("batch_method", "capability"):
+                patch.setattr(collector, finder, lambda *arguments: None)
+            patch.setattr(reduce_task, "capability", lambda *arguments: None)
             reference = _outcome(job, settings)
         with monkeypatch.context() as patch:
             patch.setattr(_LateBlockParser, "bytes_before_loading", 0)

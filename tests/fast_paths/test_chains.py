@@ -6,7 +6,7 @@ import pytest
 
 from mr_predefined import PickMap
 from mrcore import Derived, Job, Noted
-from mrcore.streaming import selection
+from mrcore.streaming import memos
 from support import log_line, write
 
 
@@ -39,14 +39,14 @@ def _job(paths, fields):
 @pytest.fixture
 def taken(monkeypatch):
     """For each batch that a chain was given, whether it took it."""
-    outcomes, apply = [], selection._Chain.apply
+    outcomes, apply = [], memos.Chain.apply
 
     def watched(chain, texts):
         values = apply(chain, texts)
         outcomes.append(values is not None)
         return values
 
-    monkeypatch.setattr(selection._Chain, "apply", watched)
+    monkeypatch.setattr(memos.Chain, "apply", watched)
     return outcomes
 
 
@@ -62,7 +62,7 @@ def test_a_chain_leaves_odd_batches_to_the_memos(agree, taken, odd, where):
 
 
 def test_a_chain_gives_up_on_texts_that_seldom_repeat(agree, taken, monkeypatch):
-    monkeypatch.setattr(selection, "_FEW_ENTRIES", 50)
+    monkeypatch.setattr(memos, "_FEW_ENTRIES", 50)
     agree(_job([f"/a?{number}" for number in range(900)], ["joined"]), shortcut=False)
     assert taken[0]
     assert False in taken

@@ -11,7 +11,7 @@ from mr_explore.fields import Extract
 from mr_predefined import AggregateReduce, Count, Distinct, PickMap, SessionReduce
 from mrcore import Job
 from mrcore.seams import Counted, Manifest
-from mrcore.streaming import selection
+from mrcore.streaming import memos, selection
 from mrcore.testing import check_combinable, run_reducer
 from support import rows_of, write
 
@@ -137,7 +137,7 @@ def test_values_that_do_not_repeat_skip_the_memo(agree, monkeypatch, odd):
     write("events.jsonl", "".join(json.dumps(event) + "\n" for event in events))
     fields = Extract.parse(r"text~to.(?P<word>\w+)").fields()
     job = Job(mapper=PickMap("word", "hour"), derived=fields, indir="events.jsonl", format="jsonl")
-    kept, apply = [], selection._Memo.apply
+    kept, apply = [], memos.Memo.apply
 
     def watched(memo, inputs):
         values = apply(memo, inputs)
@@ -145,10 +145,10 @@ def test_values_that_do_not_repeat_skip_the_memo(agree, monkeypatch, odd):
         return values
 
     with monkeypatch.context() as patch:
-        patch.setattr(selection._Memo, "apply", watched)
+        patch.setattr(memos.Memo, "apply", watched)
         without_memo = agree(job, memory="64M", max_bad=1).outcome
     assert 0 in kept
-    monkeypatch.setattr(selection, "_SAMPLED", 10**6)
+    monkeypatch.setattr(memos, "SAMPLED", 10**6)
     assert agree(job, max_bad=1).outcome == without_memo
 
 

@@ -1,0 +1,142 @@
+"""Run a mapper that only copies on dictionary-encoded columns.
+
+Whole records seldom repeat once a job reads several fields, but the values of each field do. So the
+columns are divided into those that filters and derived fields tie together, and the core's
+`Selector` gets the distinct values of each such set.
+"""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mr_arrow.counting import counted
+from mr_arrow.encoding import Column, groups_of
+from mr_arrow.vectors import (
+    Array,
+    call,
+    concatenated,
+    keep,
+    kernels,
+    numbers,
+    numbers_in,
+    take,
+)
+from mrcore import MRError, decode
+from mrcore.model.projections import Projected, Projection
+from mrcore.seams import Argument, BoundMapper, Step, Task
+from mrcore.streaming.batches import Encoded
+from mrcore.streaming.codegen import copied_fields
+from mrcore.streaming.plan import Key, keys_used
+from mrcore.streaming.selection import Selector
+
+
+class Dictionary(NamedTuple):
+    """Some fields of many records: their distinct values, joined by TAB, and each record's code.
+
+    Codes are given out in order, from 0.
+    """
+
+    keys: Sequence[Key]
+    values: Array
+    codes: Array
+
+
+class ColumnMapper:
+    """Maps records a set of tied fields at a time. `tied` has the sets, the filters' first."""
+
+    def __init__(self, step: Step, task: Task, tied: list[set[Key]]) -> None:
+        bound = step.mappers[0]
+        self.tied = tied
+        self._step = step
+        self._memory = task.memory
+        self._copied = [bound.keys[position] for position in copied_fields(bound) or ()]
+        share = copy.copy(task)
+        share.memory //= len(tied)
+        self._selectors = [Selector(_restricted(bound, keys), share) for keys in tied]
+
+    @classmethod
+    def of(cls, step: Step, task: Task) -> "ColumnMapper | None":
+        """Return one if the mapper only copies, and has fields that are not tied together."""
+        assert step.reduction is not None
+        bound = step.mappers[0]
+        if not copied_fields(bound) or step.reduction.reducer.order:
+            return None
+        tied = _tied_keys(bound)
+        return cls(step, task, tied) if len(tied) > 1 else None
+
+    def mapped(self, dictionaries: Sequence[Dictionary]) -> Encoded:
+        """Filter and map some records, given a dictionary for each set in `tied`."""
+        records = len(dictionaries[0].codes)
+        columns: dict[Key, Column] = {}
+        is_kept = None
+        for selector, (keys, values, codes) in zip(self._selectors, dictionaries, strict=True):
+            if is_kept is not None:
+                kept = call("dictionary_encode", keep(codes, is_kept))
+                values, codes = take(values, kept.dictionary), kept.indices
+            times = numbers_in(call("value_counts", codes).field(1))
+            batch = counted(keys, decode(concatenated(values, b"\t")), times)
+            selected, errors, _ = selector.select(batch, None)
+            if errors:
+                raise MRError("a record is bad")
+            if not selected.indexes:
+                return _Mapped(records, [], self._step, self._memory)
+            if len(selected.indexes) < len(values):
+                among = kernels.SetLookupOptions(numbers(selected.indexes, "i"))
+                codes = call("index_in", codes, options=among)
+                is_kept = call("is_valid", codes)
+                codes = keep(codes, is_kept)
+            columns |= {key: Column(codes, selected.columns[key]) for key in selector.bound.keys}
+        return _Mapped(records, [columns[key] for key in self._copied], self._step, self._memory)
+
+
+class _Mapped(Encoded):
+    def __init__(self, records: int, columns: list[Column], step: Step, memory: int) -> None:
+        super().__init__(records, [column.texts for column in columns])
+        self._encoded = columns
+        self._step = step
+        self._memory = memory
+
+    def groups(
+        self, projections: Sequence[Projection]
+    ) -> Iterator[tuple[list[str], dict[Projection, Projected]]]:
+        assert self._step.reduction is not None
+        names = self._step.mapped
+        columns = {
+            name: Column(column.codes, texts).without_repeats()
+            for name, column, texts in zip(names, self._encoded, self.texts, strict=True)
+        }
+        key = names[: self._step.reduction.reducer.key_fields]
+        return groups_of(columns, key, projections, self._memory)
+
+
+def _tied_keys(bound: BoundMapper) -> list[set[Key]]:
+    """Divide a mapper's fields into sets, so that no predicate or derived field needs two.
+
+    All the predicates are in the first, and each set has a stored column.
+    """
+    ties = [{check.key for check in bound.checks}]
+    ties += [
+        {name, *(need for need in derivation.needs if not isinstance(need, Argument))}
+        for name, derivation in bound.derivations.items()
+    ]
+    ties += [{key} for key in keys_used(bound) if not isinstance(key, Argument)]
+    tied: list[set[Key]] = []
+    for keys in ties:
+        touching = [each for each in tied if each & keys]
+        tied = [each for each in tied if not each & keys] + [keys.union(*touching)]
+    tied.sort(key=lambda keys: not keys & ties[0])
+    # A field that is computed from options alone needs the records of some other.
+    constants = [keys for keys in tied if not any(isinstance(key, int) for key in keys)]
+    stored = [keys for keys in tied if keys not in constants]
+    return [stored[0].union(*constants), *stored[1:]] if stored else []
+
+
+def _restricted(bound: BoundMapper, keys: set[Key]) -> BoundMapper:
+    """Return a mapper's binding with only these fields."""
+    positions = [position for position, key in enumerate(bound.keys) if key in keys]
+    return bound._replace(
+        fields=tuple(bound.fields[position] for position in positions),
+        keys=tuple(bound.keys[position] for position in positions),
+        derivations={name: each for name, each in bound.derivations.items() if name in keys},
+        checks=tuple(check for check in bound.checks if check.key in keys),
+    )
