@@ -180,6 +180,11 @@ class TsvBatch(Batch):
             return Columns({wanted[0]: column}, range(len(column))), []
 
         width = wanted[-1] + 1
+        # One call splits all the lines, which is quicker if their last field is wanted anyway.
+        if width == len(self.layout.columns) and self.has_width(width):
+            cells = wire.cells_of(wire.decode(self.block))
+            return Columns({i: cells[i::width] for i in wanted}, range(len(cells) // width)), []
+
         rows = [text.split("\t", width) for text in self._texts]
         self.lines = len(rows)
         if width > 1 and min(map(len, rows)) >= width:

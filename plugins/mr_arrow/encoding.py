@@ -24,13 +24,17 @@ _FEW = 8
 
 
 class Column(NamedTuple):
-    """Each row's code, and the text that each code stands for."""
+    """Each row's code, and the text that each code stands for. Every code is in use."""
 
     codes: Array
     texts: Sequence[str]
 
     def texts_of(self, codes: Array) -> list[str]:
         return list(map(self.texts.__getitem__, numbers_in(codes)))
+
+    def sliced(self, start: int, length: int) -> "Column":
+        encoded = call("dictionary_encode", self.codes.slice(start, length))
+        return Column(encoded.indices, self.texts_of(encoded.dictionary))
 
     def without_repeats(self) -> "Column":
         """Return the same column with one code for each text, as a derived field may lack."""
@@ -70,10 +74,7 @@ def groups_of(
     del group_numbers, key_texts, runs, found
     step = -(-rows // (needed // memory + 1))
     for start in range(0, rows, step):
-        some = {
-            name: column._replace(codes=column.codes.slice(start, step))
-            for name, column in columns.items()
-        }
+        some = {name: column.sliced(start, step) for name, column in columns.items()}
         yield from groups_of(some, key, projections, memory)
 
 
@@ -92,11 +93,7 @@ def _statistics(
 
 def _rows_of(group_numbers: Array, size: int, columns: Mapping[str, Column]) -> Groups:
     """Return groups with only these columns, and with their equal rows counted."""
-    if len(columns) == 1:
-        ((codes, only),) = columns.values()
-        texts = [only]
-    else:
-        codes, texts = _distinct(list(columns.values()), len(group_numbers))
+    codes, texts = _distinct(list(columns.values()), len(group_numbers))
     width = len(texts[0]) if texts else 1
     counts = call("value_counts", paired(group_numbers, codes, size, width))
     groups = call("divide", counts.field(0), number(width))
@@ -109,6 +106,8 @@ def _rows_of(group_numbers: Array, size: int, columns: Mapping[str, Column]) -> 
 
 def _distinct(columns: Sequence[Column], rows: int) -> tuple[Array, list[Sequence[str]]]:
     """Number the distinct rows from 0. Return each row's number, and the distinct rows' columns."""
+    if len(columns) == 1:
+        return columns[0].codes, [columns[0].texts]
     codes, size = pa.repeat(number(0, "i"), rows), 1
     if not columns:
         return codes, []

@@ -73,7 +73,9 @@ class ColumnMapper:
             if is_kept is not None:
                 kept = call("dictionary_encode", keep(codes, is_kept))
                 values, codes = take(values, kept.dictionary), kept.indices
-            times = numbers_in(call("value_counts", codes).field(1))
+            # Only the warnings of predicates and derived fields count records.
+            is_stored = not (selector.bound.checks or selector.bound.derivations)
+            times = [1] * len(values) if is_stored else _times(codes)
             batch = counted(keys, decode(concatenated(values, b"\t")), times)
             selected, errors, _ = selector.select(batch, None)
             if errors:
@@ -107,6 +109,11 @@ class _Mapped(Encoded):
         }
         key = names[: self._step.reduction.reducer.key_fields]
         return groups_of(columns, key, projections, self._memory)
+
+
+def _times(codes: Array) -> Sequence[int]:
+    """Return how often each code occurs."""
+    return numbers_in(call("value_counts", codes).field(1))
 
 
 def _tied_keys(bound: BoundMapper) -> list[set[Key]]:

@@ -7,6 +7,7 @@ imports pandas wherever that is installed. So this uses the kernels and the buff
 import sys
 from array import array
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from mrcore import decode, encode
@@ -34,10 +35,11 @@ Array = Any
 Columns = list[Array]
 
 _TYPES = {"B": pa.uint8(), "i": pa.int32(), "q": pa.int64()}
+_function = cache(kernels.get_function)
 
 
 def call(kernel: str, *arguments: Any, options: Any = None) -> Array:
-    return kernels.call_function(kernel, list(arguments), options)
+    return _function(kernel).call(arguments, options)
 
 
 def cast(values: Array, type: Any) -> Array:
@@ -45,7 +47,8 @@ def cast(values: Array, type: Any) -> Array:
 
 
 def take(values: Array, indexes: Array) -> Array:
-    return call("array_take", values, indexes)
+    """Return the values at these indexes, which must be in range."""
+    return call("array_take", values, indexes, options=_UNCHECKED)
 
 
 def keep(values: Array, mask: Array) -> Array:
@@ -128,8 +131,9 @@ def as_digits(values: Array) -> Array:
 
 
 def counting_up(size: int) -> Array:
-    """Return the numbers from 1 to `size`."""
-    return call("cumulative_sum", pa.repeat(number(1, "i"), size))
+    """Return the numbers from 0 up to `size`."""
+    ones = pa.repeat(ONE, size)
+    return call("cumulative_sum", ones, options=kernels.CumulativeOptions(number(-1, "i")))
 
 
 class Positions:
@@ -139,16 +143,17 @@ class Positions:
         self._all = counting_up(1)
 
     def up_to(self, size: int) -> Array:
-        """Return the numbers from 1 to `size`."""
+        """Return the numbers from 0 up to `size`."""
         if len(self._all) < size:
             self._all = counting_up(size + size // 8)
         return self._all.slice(0, size)
 
-    def after(self, mask: Array) -> Array:
-        """Return the position after each true item."""
+    def of(self, mask: Array) -> Array:
+        """Return the position of each true item."""
         return keep(self.up_to(len(mask)), mask)
 
 
 ONE = number(1, "i")
+_UNCHECKED = kernels.TakeOptions(boundscheck=False)
 _AT_LF = kernels.SplitPatternOptions(b"\n")
 _TAB = one_value(b"\t")[0]

@@ -1,21 +1,21 @@
 """CSV: find every delimiter and quote of a block at once, and take the wanted cells."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 
 from mr_arrow.readers.table_blocks import Table, can_be_cut
 from mr_arrow.readers.tsv import Cutter
 from mr_arrow.vectors import (
-    ONE,
     Array,
     Columns,
     bytes_of,
     call,
-    cast,
     cut,
     flags,
     keep,
     kernels,
     number,
+    numbers,
     octets,
     one_value,
     pa,
@@ -24,8 +24,8 @@ from mr_arrow.vectors import (
 from mrcore import encode
 from mrcore.seams import Batch, Layout, Split, Task
 
-_QUOTE, _LF = (number(byte, "B") for byte in b'"\n')
-_ZERO, _ODD = number(0, "i"), number(1, "B")
+_QUOTE = number(ord('"'), "B")
+_OUTWARDS = array("i", [-1, 1])
 _AT_QUOTE = kernels.MatchSubstringOptions(b'"')
 _UNDOUBLE = kernels.ReplaceSubstringOptions(b'""', b'"')
 _LOWEST_SOLID, _ABOVE_SOLID = one_value(b"!")[0], one_value(b"\x7f")[0]
@@ -49,32 +49,33 @@ class _RowCutter:
         separator = encode(delimiter)
         self.cutter = Cutter(len(names), separator)
         self.separator = separator
-        self.borders = flags(byte in b'"\n' + separator for byte in range(256))
+        self._separator = number(separator[0], "B")
+        self._is_border = flags(byte in b'"\n' + separator for byte in range(256))
 
-    def _separators(self, block: bytes, data: Array) -> tuple[Array, Array, int] | None:
-        """Find the separators outside quotes: the place after each, and their characters.
+    def _separators(self, block: bytes, data: Array) -> tuple[Array, bytes, int] | None:
+        """Find the separators outside quotes: their places, and their characters.
 
         The third item is the number of lines. Return None unless quotes only open and close cells,
         or are doubled within them.
         """
         # To make all three one character is quicker than to compare each byte with three.
-        alike = block.replace(b'"', self.separator).replace(b"\n", self.separator)
-        is_mark = call("equal", octets(alike), number(self.separator[0], "B"))
-        ends = self.cutter.positions.after(is_mark)
-        marks = take(data, call("subtract", ends, ONE))
-        lines, is_quote = call("equal", marks, _LF).true_count, call("equal", marks, _QUOTE)
-        if not is_quote.true_count:
-            return ends, marks, lines
+        alike = block.replace(b"\n", self.separator).replace(b'"', self.separator)
+        places = self.cutter.positions.of(call("equal", octets(alike), self._separator))
+        marks = take(data, places)
+        characters = bytes_of(marks)
+        lines = characters.count(b"\n")
+        if b'"' not in characters:
+            return places, characters, lines
         # The byte before each quote that opens, and the byte after each that closes.
-        after = keep(ends, is_quote)
-        opens = call("bit_wise_and", self.cutter.positions.up_to(len(after)), ONE)
-        beside = call("max_element_wise", call("subtract", after, call("add", opens, opens)), _ZERO)
-        if take(self.borders, take(data, beside)).false_count:
+        is_quote = call("equal", marks, _QUOTE)
+        quotes = keep(places, is_quote)
+        outwards = numbers(_OUTWARDS * (len(quotes) // 2 + 1), "i").slice(0, len(quotes))
+        beside = call("add", quotes, outwards)
+        beside = beside.slice(1) if block.startswith(b'"') else beside
+        if take(self._is_border, take(data, beside)).false_count:
             return None
-        quotes_so_far = call("cumulative_sum", cast(is_quote, pa.uint8()))
-        is_outside = call("not_equal", call("bit_wise_and", quotes_so_far, _ODD), _ODD)
-        separates = call("and_not", is_outside, is_quote)
-        return keep(ends, separates), keep(marks, separates), lines
+        separates = _outside(is_quote)
+        return keep(places, separates), bytes_of(keep(marks, separates)), lines
 
     def columns(self, block: bytes) -> Columns | None:
         """Return the wanted columns, or None if a row is odd or the block may start in a cell."""
@@ -84,15 +85,15 @@ class _RowCutter:
         found = self._separators(block, data)
         if not found:
             return None
-        ends, separators, lines = found
-        cells = self.cutter.cells(data, ends, bytes_of(separators))
-        if not cells or len(cells) != lines * len(self.names):
+        places, separators, lines = found
+        borders = self.cutter.borders(places, separators)
+        if not borders or len(places) != lines * len(self.names):
             return None
-        columns = [_unquoted(self.cutter.column(cells, position)) for position in self.wanted]
+        columns = [_unquoted(self.cutter.column(data, borders, each)) for each in self.wanted]
         is_solid = self._is_solid(columns[0], self.wanted[0])
         for position in dict.fromkeys([0, *self.wanted[1:]]):
             if is_solid.false_count:
-                column = _unquoted(self.cutter.column(cells, position))
+                column = _unquoted(self.cutter.column(data, borders, position))
                 is_solid = call("or", is_solid, self._is_solid(column, position))
         return None if is_solid.false_count else columns
 
@@ -101,8 +102,22 @@ class _RowCutter:
         visible = call(
             "and", call("greater_equal", cells, _LOWEST_SOLID), call("less", cells, _ABOVE_SOLID)
         )
-        name = one_value(encode(self.names[position]))[0]
-        return call("and", visible, call("not_equal", cells, name))
+        name = encode(self.names[position])
+        if name not in cells.buffers()[2].to_pybytes():
+            return visible
+        return call("and", visible, call("not_equal", cells, one_value(name)[0]))
+
+
+def _outside(is_quote: Array) -> Array:
+    """Return where a mark is no quote, and has an even number of quotes before it."""
+    bitmap = is_quote.buffers()[1]
+    everywhere = (1 << 8 * len(bitmap)) - 1
+    quotes = inside = int.from_bytes(bitmap, "little")
+    # Each step doubles the number of earlier bits whose parity a bit holds.
+    for step in range(len(is_quote).bit_length()):
+        inside ^= inside << (1 << step) & everywhere
+    outside = (everywhere ^ (inside | quotes)).to_bytes(len(bitmap), "little")
+    return pa.Array.from_buffers(pa.bool_(), len(is_quote), [None, pa.py_buffer(outside)])
 
 
 def _unquoted(cells: Array) -> Array:

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from mr_arrow.vectors import (
-    ONE,
     Array,
     Columns,
     Positions,
     bytes_of,
     call,
-    cut,
     number,
+    numbers,
     octets,
     pa,
     take,
@@ -19,6 +18,7 @@ from mrcore.seams import Batch, Layout, Split, Task, TsvBatch
 
 # TAB and LF are below it. So are some control characters, which then spoil the pattern.
 _ABOVE_SEPARATORS = number(11, "B")
+_BEFORE_BLOCK = numbers([-1], "i")
 
 
 class Cutter:
@@ -28,27 +28,31 @@ class Cutter:
         self.positions = Positions()
         self._width = width
         self._pattern = delimiter * (width - 1) + b"\n"
-        self._start = pa.repeat(number(0, "i"), 1)
-        # For each column that has been asked for, the numbers of its cells.
-        self._strides: dict[int, Array] = {}
+        # For each column that has been asked for: which borders lie before and after its cells.
+        self._around: dict[int, Array] = {}
+        self._to_cells = self._evens = numbers([], "i")
 
-    def cells(self, data: Array, ends: Array, separators: bytes) -> Array | None:
-        """Return every cell with its separator, or None unless all lines have the one width.
-
-        `ends` has the place after each separator.
-        """
-        if separators != self._pattern * (len(ends) // self._width):
+    def borders(self, places: Array, separators: bytes) -> Array | None:
+        """Return the places around the cells, or None unless all lines have the one width."""
+        if separators != self._pattern * (len(places) // self._width):
             return None
-        offsets = pa.concat_arrays([self._start, ends]).buffers()[1]
-        return pa.Array.from_buffers(pa.binary(), len(ends), [None, offsets, data.buffers()[1]])
+        return pa.concat_arrays([_BEFORE_BLOCK, places])
 
-    def column(self, cells: Array, position: int) -> Array:
-        """Return one column of a block's `cells`."""
-        lines = len(cells) // self._width
-        if position not in self._strides or len(self._strides[position]) < lines:
-            ends = call("multiply", self.positions.up_to(2 * lines), number(self._width, "i"))
-            self._strides[position] = call("add", ends, number(position - self._width, "i"))
-        return cut(take(cells, self._strides[position].slice(0, lines)), 0, -1)
+    def column(self, data: Array, borders: Array, position: int) -> Array:
+        """Return one column of a block."""
+        lines = (len(borders) - 1) // self._width
+        if len(self._evens) < lines:
+            self._around.clear()
+            self._to_cells = numbers([1, 0] * 2 * lines, "i")
+            self._evens = numbers(range(0, 4 * lines, 2), "i")
+        if position not in self._around:
+            cells = range(position, len(self._evens) * self._width, self._width)
+            self._around[position] = numbers([n + side for n in cells for side in (0, 1)], "i")
+        around = take(borders, self._around[position].slice(0, 2 * lines))
+        # As offsets, these give each wanted cell and then all that lies before the next.
+        offsets = call("add", around, self._to_cells.slice(0, 2 * lines)).buffers()[1]
+        both = pa.Array.from_buffers(pa.binary(), 2 * lines - 1, [None, offsets, data.buffers()[1]])
+        return take(both, self._evens.slice(0, lines))
 
 
 def read(
@@ -60,8 +64,9 @@ def read(
     for text in (text for split in splits for text in split.texts(layout, task)):
         line = text.first
         for block in text.blocks:
-            if has_columns and (cells := _cells(block, cutter, skips_blank_lines)):
-                columns = [cutter.column(cells, position) for position in wanted]
+            data = octets(block)
+            if has_columns and (borders := _borders(block, data, cutter, skips_blank_lines)):
+                columns = [cutter.column(data, borders, position) for position in wanted]
                 yield columns
                 line += len(columns[0])
             else:
@@ -70,10 +75,9 @@ def read(
                 line += batch.lines
 
 
-def _cells(block: bytes, cutter: Cutter, skips_blank_lines: bool) -> Array | None:
-    """Return all the cells, or None unless every line has just the dataset's fields."""
+def _borders(block: bytes, data: Array, cutter: Cutter, skips_blank_lines: bool) -> Array | None:
+    """Return the places around the cells, or None unless every line has the dataset's fields."""
     if block[-1:] != b"\n" or (skips_blank_lines and b"\n\n" in b"\n" + block):
         return None
-    data = octets(block)
-    ends = cutter.positions.after(call("less", data, _ABOVE_SEPARATORS))
-    return cutter.cells(data, ends, bytes_of(take(data, call("subtract", ends, ONE))))
+    places = cutter.positions.of(call("less", data, _ABOVE_SEPARATORS))
+    return cutter.borders(places, bytes_of(take(data, places)))
