@@ -123,9 +123,16 @@ def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     pending: list[bytes] = []
     for chunk in chunks:
         if end := chunk.rfind(b"\n") + 1:
-            yield b"".join([*pending, memoryview(chunk)[:end]])
+            yield _joined(pending, chunk, end)
             pending.clear()
         pending.append(chunk[end:])
+
+
+def _joined(earlier: Sequence[bytes | bytearray], chunk: bytes, end: int) -> bytes:
+    """Add the start of a chunk to some bytes. A chunk that is all of them is not copied."""
+    if end == len(chunk) and not any(earlier):
+        return bytes(chunk)
+    return b"".join([*earlier, memoryview(chunk)[:end]])
 
 
 def small_blocks(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -156,7 +163,7 @@ def input_blocks(chunks: Iterable[bytes], *, drop_bom: bool, drop_nuls: bool) ->
         if not end:
             pending += chunk
             continue
-        block = b"".join((pending, memoryview(chunk)[:end]))
+        block = _joined([pending], chunk, end)
         pending = bytearray(chunk[end:])
         if drop_bom:
             block = block.removeprefix(BOM)

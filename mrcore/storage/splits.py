@@ -1,6 +1,8 @@
 """A split: a listed file, or a range of one, which one map task reads."""
 
 import contextlib
+import io
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,6 +26,7 @@ from mrcore.streaming.task import Task
 HEAD_SIZE = 1 << 20
 # An empty file that is compressed has a header, with its name.
 _LARGEST_EMPTY = 512
+_LINE_SEARCH = 4096
 
 
 @attrs.define(slots=False, eq=False)
@@ -126,7 +129,13 @@ class Split(Readable):
     ) -> Iterator[bytes]:
         # A log may grow as we read. Its last split goes on to the end that it has by then.
         remaining = self.size
-        while chunk := stream.read(size if self.end is None else min(size, remaining)):
+        # A chunk that ends with a line need not be copied to make a block.
+        aligns = self.store.name == "file" and type(stream) is io.BufferedReader
+        while True:
+            wanted = _through_line_end(stream, size) if aligns else size
+            chunk = stream.read(wanted if self.end is None else min(wanted, remaining))
+            if not chunk:
+                break
             remaining -= len(chunk)
             advance(len(chunk))
             yield chunk
@@ -207,6 +216,13 @@ class MaybeEmpty(Split):
         batches = Split(**attrs.asdict(self, recurse=False)).batches(layout, wanted, task)
         yield next(batches, Batch(self.label, 1, {position: [] for position in wanted}))
         yield from batches
+
+
+def _through_line_end(stream: BinaryIO, size: int) -> int:
+    """Return how many of the next `size` bytes end with a line, if one ends near their end."""
+    near = max(0, size - _LINE_SEARCH)
+    end = os.pread(stream.fileno(), size - near, stream.tell() + near).rfind(b"\n") + 1
+    return near + end if end else size
 
 
 def _until_damage(blocks: Iterable[bytes], whole: bool) -> Iterator[bytes]:
