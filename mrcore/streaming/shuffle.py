@@ -2,16 +2,17 @@
 
     plain       key fields, other fields
     `order`     key fields, order token, other fields     (a secondary sort)
-    combined    key fields, pickled state in base 64
+    combined    key fields, state     (pickled in base 64, or whole numbers between commas)
 
 All lines of a stage have one width, so the lines of a group are always neighbours.
 """
 
 import binascii
+import json
 import pickle
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from operator import add
 from typing import Any
 
@@ -26,6 +27,8 @@ from mrcore.streaming.plan import Layout, Step
 
 # The first has the shorter header, and the second writes sets three times as fast.
 _PICKLE_PROTOCOLS = (3, 4)
+# In base 64, every pickle starts with this letter.
+_PICKLE_START = "g"
 
 # A byte that sorts below TAB is lifted above it: it becomes VT and a digit. So does VT itself.
 _LIFTED = {byte: "\x0b" + chr(byte + ord("0")) for byte in (*range(9), 11)}
@@ -126,16 +129,17 @@ class Shuffle:
     def state_lines(self, prefixes: Iterable[bytes], states: Iterable[object]) -> bytes:
         """Return a line for each state. Each takes the next of the `prefixes`."""
         states = list(states)
+        ends = _as_numbers(states) or self._pickled(states)
+        return b"".join(map(add, islice(prefixes, len(ends)), ends))
+
+    def _pickled(self, states: list[Any]) -> list[bytes]:
         try:
             if states and not self._protocol:
-                self._protocol = min(
-                    _PICKLE_PROTOCOLS, key=lambda p: len(pickle.dumps(states[0], p))
-                )
-            pickled = list(map(pickle.dumps, states, repeat(self._protocol)))
+                lengths = {each: len(pickle.dumps(states[0], each)) for each in _PICKLE_PROTOCOLS}
+                self._protocol = min(lengths, key=lengths.__getitem__)
+            return list(map(binascii.b2a_base64, map(pickle.dumps, states, repeat(self._protocol))))
         except Exception as error:
             raise MRError(f"its state cannot be pickled ({error})") from None
-        starts = islice(prefixes, len(pickled))
-        return b"".join(map(add, starts, map(binascii.b2a_base64, pickled)))
 
     def keyed_states(self, block: bytes) -> tuple[Iterable[Any], Iterable[Any]]:
         """Return the keys and the states of a block of combined lines."""
@@ -154,9 +158,30 @@ class Shuffle:
         return keys, read_states(cells[self.keys :: width])
 
 
-def read_states(encoded: Iterable[str]) -> Iterator[Any]:
+def _as_numbers(states: list[Any]) -> list[bytes] | None:
+    """Write states that are lists of whole numbers, such as counts, in half the time of pickle."""
+    are_lists = set(map(type, states)) == {list} and all(states)
+    if not are_lists or set(map(type, chain.from_iterable(states))) != {int}:
+        return None
+    try:
+        text = json.dumps(states, check_circular=False, separators=(",", ":"))
+    except ValueError:
+        return None  # Python limits the digits that it writes.
+    return (text[2:-2].replace("],[", "\n") + "\n").encode().splitlines(keepends=True)
+
+
+def read_states(encoded: Sequence[str]) -> Iterable[Any]:
     """Return the states that the last cells of combined lines hold."""
-    return map(pickle.loads, map(binascii.a2b_base64, encoded))
+    numbers = "],[".join(encoded)
+    if _PICKLE_START not in numbers:
+        states: list[Any] = json.loads(f"[[{numbers}]]")
+        return states
+    return (
+        pickle.loads(binascii.a2b_base64(each))
+        if _PICKLE_START in each
+        else json.loads(f"[{each}]")
+        for each in encoded
+    )
 
 
 def _lowered(text: str) -> str:

@@ -123,7 +123,7 @@ def _merge_tree(parts: int, rng: random.Random) -> _Merge:
 
 
 def _fold(step: Step, lines: list[bytes], singly: bool = False) -> list[str]:
-    """Run a map task, and return the lines of pickled states that it writes."""
+    """Run a map task, and return the lines of states that it writes."""
     step = copy_of(step)
     blocks: list[bytes] = []
     if singly:

@@ -1,8 +1,10 @@
 """Groups, their order, and combining."""
 
 import datetime
+import pickle
 import random
 from decimal import Decimal
+from itertools import repeat
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,8 @@ from hypothesis import strategies as st
 from mr_predefined import CopyMap, MaxReduce, UniqueCountReduce, UniqueFirstReduce
 from mrcore import Mapper, MRError, Reducer, encode, number, sort_key
 from mrcore.model.order_tokens import order_token
+from mrcore.streaming.plan import BoundReducer, Step
+from mrcore.streaming.shuffle import Shuffle, read_states
 from support import output, rows_of, run, write
 
 
@@ -192,3 +196,18 @@ class SideFileByPath(Mapper):
 def test_a_side_file_can_be_named_by_a_path(listed):
     write("lists/stop.txt", "the")
     assert rows_of(run(SideFileByPath, None, [("a",)], files=[listed])) == [("the",)]
+
+
+@pytest.mark.parametrize(
+    "states",
+    [[[1], [-2, 30]], [[1], []], [[True], [1]], [[1], (2,)], [[10**5000]], [[1.0]], [{"g"}], [7]],
+    ids=range(8),
+)
+def test_states_come_back_as_they_were(states):
+    shuffle = Shuffle(Step(1, (), ("key",), BoundReducer(Reducer(), ("key",), ("key",), 1)))
+    # Another task's states may be in the other form.
+    for others in ([], [[5]], [{5}]):
+        lines = b"".join(shuffle.state_lines(repeat(b""), each) for each in (states, others))
+        found = list(read_states(lines.decode().split()))
+        assert found == [*states, *others]
+        assert list(map(pickle.dumps, found)) == list(map(pickle.dumps, [*states, *others]))
