@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mrcore.errors import UsageError, headline, unknown
 from mrcore.model.derived import Option
+from mrcore.model.wire import decode
 from mrcore.reporter import Level, Message, printing_to_stderr
 
 if TYPE_CHECKING:
@@ -83,21 +84,26 @@ def normalized(distribution: str) -> str:
     return re.sub(r"[-_.]+", "-", distribution).lower()
 
 
-@cache
-def _own_entry_points(group: str) -> dict[str, str]:
-    """Return the entry points of the core's own distribution in a group, by name.
+def _entry_point_files(prefix: str = "") -> Iterator[str]:
+    """Yield the text of the entry points of each installed distribution whose name starts so.
 
-    This reads one file, since to import and ask `importlib.metadata` would slow every small job.
+    To import and ask `importlib.metadata` would take a quarter of a small job's time.
     """
     for directory in sys.path:
         with contextlib.suppress(OSError):
             for name in os.listdir(directory or "."):
-                if name.startswith(f"{CORE.distribution}-") and name.endswith(".dist-info"):
+                if name.startswith(prefix) and name.endswith((".dist-info", ".egg-info")):
                     path = os.path.join(directory, name, "entry_points.txt")
-                    with open(path, encoding="utf-8") as file:
-                        section = file.read().partition(f"[{group}]")[2].partition("\n[")[0]
-                    return dict(re.findall(r"(\S+) *= *(\S+)", section))
-    return {}
+                    with contextlib.suppress(OSError), open(path, "rb") as file:
+                        yield decode(file.read())
+
+
+@cache
+def _own_entry_points(group: str) -> dict[str, str]:
+    """Return the entry points of the core's own distribution in a group, by name."""
+    text = next(_entry_point_files(f"{CORE.distribution}-"), "")
+    section = text.partition(f"[{group}]")[2].partition("\n[")[0]
+    return dict(re.findall(r"(\S+) *= *(\S+)", section))
 
 
 @cache
@@ -190,6 +196,16 @@ class Registry:
             if kind == "importer" and os.environ.get(OWN_FORMATS.distribution):
                 self._add_own_formats()
         return sorted(self._entries[kind], key=lambda entry: entry.name)
+
+    def components(self, kind: str) -> list[Any]:
+        """Return the classes of `entries`, for a kind of which the core's distribution lists all.
+
+        Unless another distribution has a plugin, none is loaded.
+        """
+        own = _own_entry_points(f"mrtoolkit.{kind}s")
+        if own and sum("[mrtoolkit]" in text for text in _entry_point_files()) == 1:
+            return [_load(own[name]) for name in sorted(own)]
+        return [entry.component for entry in self.entries(kind)]
 
     def named(self, kind: str, name: str) -> list[Entry]:
         """Return the components of a kind that have a name, without loading all the others."""

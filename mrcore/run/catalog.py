@@ -301,8 +301,8 @@ class Catalog:
                 with self.registry.isolated(plugin, usage_errors=False):
                     fields = partial(hook_fields, hook.function, hook.argnames, format, seen)
                     found += _candidates_from(fields)
-        for pruner in self.registry.entries("pruner"):
-            found += _candidates_from(pruner.component().path_fields(self.source.paths))
+        for pruner in self.registry.components("pruner"):
+            found += _candidates_from(pruner().path_fields(self.source.paths))
         return found
 
 

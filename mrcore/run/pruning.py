@@ -35,8 +35,8 @@ def prune_splits(
     has_conditions = any(check.filters for bound in step.mappers for check in bound.checks)
     has_encoded_spans = any(s.part and s.part.spans and not s.is_plain for s in splits)
     if has_conditions or has_encoded_spans:
-        for entry in registry.entries("pruner"):
-            splits = entry.component().prune(step, splits, reporter)
+        for pruner in registry.components("pruner"):
+            splits = pruner().prune(step, splits, reporter)
     return list(splits)
 
 
@@ -54,7 +54,7 @@ def excluded_by_path(
         if not (raw and simple):
             continue
         paths = [split.file.path for split in raw]
-        pruners = [entry.component() for entry in registry.entries("pruner")]
+        pruners = [pruner() for pruner in registry.components("pruner")]
         fields = {field.name: field for each in pruners for field in each.path_fields(paths)()}
         tests = [(fields[c.field].function, c.test()) for c in simple if c.field in fields]
         failing = [s for s in raw if not all(test(value(s.file.path)) for value, test in tests)]

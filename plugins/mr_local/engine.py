@@ -222,8 +222,8 @@ def choose_shortcut(run: Run, step: Step, splits: list[Split]) -> type[Shortcut]
     is_text = all(encoding is None or encoding.is_text for encoding in encodings)
     if is_text and sum(weight(s, s.is_packed()) for s in splits) < _SHORTCUT_MIN_INPUT:
         return None
-    for entry in run.registry.entries("shortcut"):
-        kind: type[Shortcut] = entry.component
+    kinds: list[type[Shortcut]] = run.registry.components("shortcut")
+    for kind in kinds:
         if with_shortcut(kind, step, splits, 1) != splits:
             return kind
     return None

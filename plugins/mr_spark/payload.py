@@ -42,7 +42,7 @@ def pack(
     include = ["mr_local", "mr_spark", *([include] if isinstance(include, str) else include)]
     include += [type(store).__module__ for store in stores]
     if any(map(takes_counted, run.plan)):
-        include += [entry.component.__module__ for entry in run.registry.entries("shortcut")]
+        include += [kind.__module__ for kind in run.registry.components("shortcut")]
     # To load classes that are shipped by value. All of PySpark would take a second to import.
     extra = {
         f"lib/pyspark/cloudpickle/{file.name}": file.read_bytes()
