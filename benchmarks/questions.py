@@ -14,6 +14,7 @@ from report import Cells, Table, mark, mebibytes, seconds
 
 PEERS = {"duckdb": "DuckDB", "polars": "Polars"}
 MEAN_AIM = 0.8
+_SIZES = ('Sum("result_size")', 'Max("result_size")')
 
 
 class Question(NamedTuple):
@@ -58,6 +59,18 @@ QUESTIONS = {
         f"the same on {JSON_LINES:,} JSON lines", "json", 1.6, Input.json, _by_status("jsonl")
     ),
     "csv": Question(f"the same on {CSV_ROWS:,} CSV rows", "csv", 1.4, Input.csv, _by_status("csv")),
+    "daily": Question(
+        "`--by day`, with a count, a sum, a maximum and `Distinct`", "daily", None, _dataset,
+        ["summarize", "--by", "day", "Count()", *_SIZES, 'Distinct("ip")'],
+    ),
+    "traffic": Question(
+        "`--by ip`, with a count, a sum and a maximum", "traffic", None, _dataset,
+        ["summarize", "--by", "ip", "Count()", *_SIZES],
+    ),
+    "pairs": Question(
+        "`--by ip --by request`", "pairs", None, _dataset,
+        ["summarize", "--by", "ip", "--by", "request"],
+    ),
     "unmarked": Question(
         "`top_file.py` without `@pure`", "top-file", None, _dataset,
         ["run", HERE / "jobs/unmarked_top_file.py"],

@@ -8,6 +8,8 @@ FIELDS = ["ip", "client", "user_id", "dt_tm", "request", "status", "size", "refe
 QUOTED = r'"((?:[^"\\]|\\.)*)"'
 COMBINED = rf"^(\S+) (\S+) (\S+) \[([^\]]+)\] {QUOTED} (\S+) (\S+) {QUOTED} {QUOTED}$"
 TIMESTAMP = "strptime(dt_tm, '%d/%b/%Y:%H:%M:%S %z')"
+SIZE = "nullif(size, '-')::BIGINT"
+TOTALS = f"count(*), coalesce(sum({SIZE}), 0), max({SIZE})"
 
 query, threads, *files = sys.argv[1:]
 paths = ", ".join("'" + name.replace("'", "''") + "'" for name in files)
@@ -52,6 +54,11 @@ QUERIES = {
     "raw": by_status(scan([*FIELDS[:4], "zone", *FIELDS[4:]], " ", '"', "\\")),
     "json": by_status(f"read_json([{paths}], format = 'newline_delimited')"),
     "csv": by_status(f"read_csv([{paths}])"),
+    "daily": f"""
+        SELECT make_timestamp(epoch_us({TIMESTAMP}))::DATE AS day, {TOTALS}, count(DISTINCT ip)
+        FROM {records} GROUP BY day""",
+    "traffic": f"SELECT ip, {TOTALS} FROM {records} GROUP BY ip",
+    "pairs": f"SELECT ip, request, count(*) FROM {records} GROUP BY ip, request",
     "import": f"""
         SELECT hit.* FROM (SELECT regexp_extract(line, '{COMBINED}', {FIELDS}) AS hit FROM {lines})
         WHERE hit.ip <> ''""",

@@ -9,6 +9,8 @@ import polars as pl  # noqa: E402 (it reads the number of threads as it loads)
 
 FIELDS = ["ip", "client", "user_id", "dt_tm", "request", "status", "size", "referer", "ua"]
 TIMESTAMP = pl.col("dt_tm").str.to_datetime("%d/%b/%Y:%H:%M:%S %z")
+SIZE = pl.col("size").cast(pl.Int64, strict=False)
+TOTALS = [pl.len(), SIZE.sum().alias("sum"), SIZE.max().alias("max")]
 
 
 def scan(columns=FIELDS, separator="\t", quote=None):
@@ -28,7 +30,7 @@ def by_status(records):
 
 
 def quantile():
-    sizes = pl.col("size").cast(pl.Int64, strict=False).quantile(0.95, "equiprobable")
+    sizes = SIZE.quantile(0.95, "equiprobable")
     return scan().group_by("status").agg(sizes.cast(pl.Int64))
 
 
@@ -50,6 +52,9 @@ QUERIES = {
     "raw": lambda: by_status(scan([*FIELDS[:4], "zone", *FIELDS[4:]], " ", '"')),
     "json": lambda: by_status(pl.scan_ndjson(files)),
     "csv": lambda: by_status(pl.scan_csv(files)),
+    "daily": lambda: scan().group_by(day=TIMESTAMP.dt.date()).agg(*TOTALS, pl.col("ip").n_unique()),
+    "traffic": lambda: scan().group_by("ip").agg(*TOTALS),
+    "pairs": lambda: scan().group_by("ip", "request").len(),
 }
 
 answer = QUERIES[query]().collect()
