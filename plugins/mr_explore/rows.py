@@ -83,13 +83,10 @@ def _timestamp_parser() -> Any:
     return TimestampParser(timestamp_seconds)
 
 
-def sorted_rows(
-    rows: Iterable[tuple[str, Cells]], reverse: bool = False, limit: int | None = None
-) -> Iterator[list[str]]:
+def sorted_rows(rows: Iterable[tuple[str, Cells]], reverse: bool = False) -> Iterator[list[str]]:
     """Sort pairs of a text and a row by the text, and yield the rows. Ties keep their order.
 
-    Numbers and durations come first, then timestamps, other text and missing values. With a
-    `limit`, those that come after so many may be left out.
+    Numbers and durations come first, then timestamps, other text and missing values.
     """
     remaining = iter(rows)
     batches = iter(lambda: list(islice(remaining, _LINES_PER_BLOCK)), [])
@@ -97,7 +94,7 @@ def sorted_rows(
         _with_keys([text for text, _ in batch], ["\t".join(row) for _, row in batch], reverse)
         for batch in batches
     )
-    return wire.rows_of(sorted_blocks(keyed, limit))
+    return wire.rows_of(sorted_blocks(keyed))
 
 
 class SortKeys(NamedTuple):

@@ -214,10 +214,12 @@ def test_a_reader_that_leaves_early_ends_the_workers(tmp_path, form):
 def test_a_limit_gives_the_start_of_the_whole_sort(monkeypatch, reverse):
     chance = random.Random(0)
     keys = ["", "-", "1", "1.0", "-2", "20ms", "b", "é", "2024-03-01T10:00:00Z"]
-    pairs = [(chance.choice(keys), [str(n)]) for n in range(300)]
-    whole = list(rows_module.sorted_rows(pairs, reverse))
+    lines = "".join(f"{chance.choice(keys)}\t{n}\n" for n in range(300)).encode()
+    keyed = [rows_module.SortKeys(0, 0, 0, reverse).prefixed(lines)]
+    whole = b"".join(rows_module.sorted_blocks(keyed)).splitlines()
+    assert sorted(whole) == sorted(lines.splitlines())
     monkeypatch.setattr("mrcore.seams.sorted_lines", None)
-    assert list(rows_module.sorted_rows(pairs, reverse, 120)) == whole[:120]
+    assert b"".join(rows_module.sorted_blocks(keyed, 120)).splitlines() == whole[:120]
 
 
 COLUMNS = {
