@@ -87,7 +87,9 @@ class ColumnMapper:
                 codes = call("index_in", codes, options=among)
                 is_kept = call("is_valid", codes)
                 codes = keep(codes, is_kept)
-            columns |= {key: Column(codes, selected.columns[key]) for key in selector.bound.keys}
+            for key in selector.bound.keys:
+                column = Column(codes, selected.columns[key])
+                columns[key] = column if keys == [key] else column.without_repeats()
         return _Mapped(records, [columns[key] for key in self._copied], self._step, self._memory)
 
 
@@ -103,8 +105,9 @@ class _Mapped(Encoded):
     ) -> Iterator[tuple[list[str], dict[Projection, Projected]]]:
         assert self._step.reduction is not None
         names = self._step.mapped
+        # Texts that the combiner has escaped may have become equal.
         columns = {
-            name: Column(column.codes, texts).without_repeats()
+            name: column if texts is column.texts else Column(column.codes, texts).without_repeats()
             for name, column, texts in zip(names, self._encoded, self.texts, strict=True)
         }
         key = names[: self._step.reduction.reducer.key_fields]
