@@ -71,6 +71,7 @@ def report(
     from mr_report.job import report_job
     from mr_report.page import render
     from mr_report.saving import check_target, save
+    from mrcore.model.expressions.parser import parse_field
 
     inputs = given["indir"] = [*paths, *given["indir"]]
     if not inputs:
@@ -81,7 +82,9 @@ def report(
     tz = chosen.get("tz") or os.environ.get("MR_TZ") or "UTC"
     own = [_site(site) for site in sites]
     figures = Figures(time_zone(tz), top, own)
-    job = report_job(tz, own, top + SPARE_ROWS)
+    defined = [parse_field(text) for text in chosen.get("let", ())]
+    given["let"] = ()
+    job = report_job(tz, own, top + SPARE_ROWS, defined)
     destination = ", ".join(targets)
     now = time.time()
     result = execute(job, present=figures.read, destination=destination, detect=True, **given)

@@ -14,6 +14,7 @@ from mr_report.counting import FIELDS, Counts, Entry
 from mr_report.packing import PACKED
 from mr_report.summaries import summaries
 from mrcore import (
+    Derived,
     Emitted,
     Job,
     Mapper,
@@ -120,7 +121,10 @@ class Summarize(Reducer):
         return ((table, period, json.dumps(summary)) for table, period, summary in found)
 
 
-def report_job(tz: str, sites: Sequence[str], kept: int) -> Job:
-    """Return the job, which keeps `kept` leading names of each table."""
+def report_job(tz: str, sites: Sequence[str], kept: int, defined: Sequence[Derived]) -> Job:
+    """Return the job, which keeps `kept` leading names of each table.
+
+    `defined` has the fields of --let. They come before the packed ones, which may need them.
+    """
     mapper = unnamed(Report(tz, sites))
-    return Job(mapper=mapper, reducer=Summarize(kept), reducers=4, derived=PACKED)
+    return Job(mapper=mapper, reducer=Summarize(kept), reducers=4, derived=[*defined, *PACKED])

@@ -204,3 +204,18 @@ def test_packed_fields_give_the_same_tables(monkeypatch, share):
 )
 def test_sizes(text, size):
     assert _sizes(["-", "-", text, "", "3"]) == ([0, 0, size or 0, 0, 3], int(size is None))
+
+
+@pytest.mark.parametrize(
+    ("let", "table"), [("path='/x'", "pages"), ("browser='/x'", "browsers"), ("os='/x'", "systems")]
+)
+def test_let_replaces_a_packed_field(report, let, table):
+    write("a.log", log_line("/a").replace("demo/1.0", "Mozilla/5.0 (X11; Linux) Firefox/120.0") * 3)
+    rows = report("a.log", "--let", let)["tables"][table]["rows"]
+    assert [(row["name"], row["requests"]) for row in rows] == [("/x", 3)]
+
+
+def test_let_supplies_what_a_packed_field_comes_from(report):
+    write("a.csv", "status,line\n" + "200,GET /x HTTP/1.1\n" * 3)
+    rows = report("a.csv", "--let", "request=line")["tables"]["pages"]["rows"]
+    assert [(row["name"], row["requests"]) for row in rows] == [("/x", 3)]
