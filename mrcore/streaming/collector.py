@@ -314,12 +314,14 @@ class Combiner:
             folded = self._folded(groups)
             if type(folded) is Groups:
                 # States that are made one by one may be large, and are pickled one by one.
-                states, at_once = self._fold_each(folded), 1
+                states, most = self._fold_each(folded), 1
             else:
-                states, at_once = iter(folded), _STATES_AT_ONCE
+                states, most = iter(folded), _STATES_AT_ONCE
             prefixes = self.shuffle.key_prefixes(keys)
-            block = bytearray()
+            block, at_once = bytearray(), 1
             while lines := self.shuffle.state_lines(prefixes, islice(states, at_once)):
+                # Lines are copied several times, so take only about a block of them at once.
+                at_once = min(most, 1 + at_once * wire.BLOCK_SIZE // len(lines))
                 block += lines
                 if len(block) > wire.BLOCK_SIZE:
                     yield bytes(block)

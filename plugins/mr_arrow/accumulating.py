@@ -16,7 +16,7 @@ _ARROW_COST = 48
 # What an encoded record takes while it is grouped: in itself, and for each set of tied fields.
 _RECORD_COST = 160
 _CODE_COST = 24
-# Each pass hashes the distinct values again, so it waits for this many times as many new ones.
+# Each pass hashes the known values again, so it waits for this many new ones per known one.
 _NEW_PER_KNOWN = 8
 
 
@@ -124,16 +124,21 @@ class ArrayEncoder:
         for encoder in self._encoders:
             encoder.add(joined([by_key[key] for key in encoder.keys]))
             distinct = encoder.values.distinct
-            size += size_of(len(distinct), distinct.nbytes, encoder.keys, self._step) // 2
+            # A value makes about half the objects that a record does, but as many copies.
+            size += size_of(len(distinct) // 2, distinct.nbytes, encoder.keys, self._step)
         if size > self._room:
             yield from self.close()
 
     def close(self) -> Iterator[Batch]:
         """Yield the records that have been added, and start again."""
         if self._records:
-            dictionaries = [encoder.dictionary() for encoder in self._encoders]
-            self._start()
-            yield self._mapper.mapped(dictionaries)
+            yield self._mapper.mapped(self._take_dictionaries())
+
+    def _take_dictionaries(self) -> list[Dictionary]:
+        """Return the dictionaries and start again, so that they are freed before the fold."""
+        dictionaries = [encoder.dictionary() for encoder in self._encoders]
+        self._start()
+        return dictionaries
 
 
 class _Encoder:

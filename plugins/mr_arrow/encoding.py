@@ -18,7 +18,7 @@ from mrcore.model.projections import Projected, Projection
 _GROUP_COST = 300
 # What one of its distinct rows takes: for each column, and for each byte.
 _CELL_COST = 150
-_BYTE_COST = 3
+_BYTE_COST = 6
 # Distinct rows are few if there is less than one for so many rows.
 _FEW = 8
 

@@ -71,7 +71,12 @@ class _Aggregating(Reducer):
 
     def _mr_folds(self, names: tuple[str, ...]) -> list[Fold]:
         """Return how to fold each item of a state from whole columns, if all of them can be."""
-        folds = [fold_of(aggregator, names) for aggregator in self.aggregators]
+        # Only the predefined classes, with no method overridden, take marked texts.
+        is_predefined = true_text.gets_marked(self)
+        folds = [
+            fold_of(each, names, is_formatted=is_predefined and true_text.gets_marked(each))
+            for each in self.aggregators
+        ]
         # An `order` is part of a record's `sort_key`, which First and Last go by.
         return [] if None in folds or self.order else list(filter(None, folds))
 

@@ -6,12 +6,7 @@ from typing import Any
 
 from mr_predefined.columns import RowStatistics
 from mr_predefined.conditional import Conditional, meeting
-from mrcore import (
-    Aggregator,
-    Groups,
-    MRError,
-    batched,
-)
+from mrcore import Aggregator, Groups, MRError, batched
 from mrcore.model.components import batch_method
 from mrcore.model.numbers import quantity
 from mrcore.model.projections import Projected, Projection, Statistics
@@ -23,15 +18,19 @@ _PLAIN_METHODS = ("start", "add", "merge", "value", "candidate")
 Fold = tuple[Projection, Callable[[Projected], Sequence[Any] | None]]
 
 
-def fold_of(aggregator: Aggregator, names: tuple[str, ...]) -> Fold | None:
-    """Return an aggregator's fast path beside `add`, for rows that have these columns."""
+def fold_of(aggregator: Aggregator, names: tuple[str, ...], is_formatted: bool) -> Fold | None:
+    """Return an aggregator's fast path beside `add`, for rows that have these columns.
+
+    A reader's own `Statistics` may give 3.000 for 3. So they are asked for only if a state
+    `is_formatted` by a predefined `finish`, and no other code sees it.
+    """
     method = _batch_method_of(aggregator)
     if method is None:
         return None
     reads_lines = getattr(aggregator, "_mr_reads_lines", False)
     projection = Projection(names if reads_lines else tuple(aggregator.fields))
     from_statistics: Any = getattr(method, "from_statistics", None)
-    if from_statistics and aggregator.fields == {projection.names[0]: quantity}:
+    if is_formatted and from_statistics and aggregator.fields == {projection.names[0]: quantity}:
         projection = projection._replace(to_number=quantity)
 
     def fold(groups: Projected) -> Sequence[Any] | None:

@@ -12,6 +12,7 @@ from mr_arrow.statistics import ArrowStatistics
 from mrcore import Aggregator, Derived, Job, Noted, Reducer, batched
 from mrcore.model import true_text
 from mrcore.seams import Manifest
+from mrcore.streaming.shuffle import Shuffle
 from support import write
 
 NUMBERS = {
@@ -231,3 +232,41 @@ def test_texts_that_are_equal_once_escaped_make_one_group(agree, used):
     assert output == b"a\\tb\t4\t27\n"
     assert not true_text.has_marks(output)
     assert "mapped" in used
+
+
+class UnformattedSum(p.Sum):
+    def finish(self, key, state):
+        return state
+
+
+class UnformattedSumReduce(p.UniqueSumReduce):
+    def finish(self, key, state):
+        return key, *state
+
+
+@pytest.mark.parametrize(
+    "reducer", [p.AggregateReduce(sum=UnformattedSum("size")), UnformattedSumReduce()]
+)
+def test_a_subclass_gets_sums_with_the_decimals_of_their_own_group(agree, used, reducer):
+    write("in/part-00000", [("a", "3"), ("b", "0.125"), ("c", "1.5"), ("d", "-")])
+    Manifest(("service", "size")).seal("in")
+    seen = agree(Job(mapper=p.CopyMap(2), reducer=reducer, indir="in"))
+    assert seen.outcome["output"] == b"a\t3\nb\t0.125\nc\t1.5\nd\t0\n"
+    assert "mapped" in used
+
+
+def test_long_states_are_written_one_at_a_time(agree, monkeypatch):
+    lengths, state_lines = [], Shuffle.state_lines
+
+    def watched(*arguments):
+        lines = state_lines(*arguments)
+        lengths.append(len(lines))
+        return lines
+
+    monkeypatch.setattr(Shuffle, "state_lines", watched)
+    write("in/part-00000", [(f"s{n}", f"{n}{'u' * 300_000}") for n in range(9)])
+    Manifest(("service", "user")).seal("in")
+    reducer = p.AggregateReduce(users=p.Distinct("user"))
+    seen = agree(Job(mapper=p.CopyMap(2), reducer=reducer, indir="in"), memory="256M")
+    assert seen.outcome["output"] == b"".join(b"s%d\t1\n" % n for n in range(9))
+    assert max(lengths) < 500_000
