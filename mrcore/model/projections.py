@@ -16,7 +16,7 @@ class Projection(NamedTuple):
 
 
 class Statistics(Protocol):
-    """Of a column of numbers. Each list has an item for every group, and omits missing values."""
+    """Aggregates of a column of numbers, one for each group. Missing values are left out."""
 
     def counts(self) -> Sequence[int]: ...
 

@@ -431,7 +431,8 @@ class FoldCounted(MapStrategy):
 
     def _fold_encoded(self, filtered: FilteredBatch, batch: Encoded, sink: Combiner) -> None:
         (filtered.records,) = batch.times
-        filtered.selected = Columns({}, range(bool(batch.texts)))
+        # All that is asked of the selection later is whether any record met the conditions.
+        filtered.selected = Columns({}, [0] if batch.texts else [])
         if batch.texts:
             sink.prepare_columns(batch.texts)
             for keys, groups in batch.groups(sink.projections):

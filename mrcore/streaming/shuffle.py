@@ -25,7 +25,7 @@ from mrcore.model.wire import Row
 from mrcore.streaming.codegen import record_reader, schema_of
 from mrcore.streaming.plan import Layout, Step
 
-# The first has the shorter header, and the second writes sets three times as fast.
+# Protocol 3 has the shorter header, and 4 writes sets three times as fast.
 _PICKLE_PROTOCOLS = (3, 4)
 # In base 64, every pickle starts with this letter.
 _PICKLE_START = "g"

@@ -107,7 +107,7 @@ def tune_collector() -> None:
 
     Tasks make many small objects and hardly any cycles.
     """
-    # Once it has freed this much at a time, malloc keeps the pages of blocks and reuses them.
+    # Freeing one large buffer raises glibc's mmap threshold, so that it reuses the pages of blocks.
     bytes(8 << 20)
     gc.freeze()
     gc.set_threshold(50_000)
