@@ -168,7 +168,23 @@ class PatternParser:
             columns[0][line] = None
         return columns
 
+    def rows(self, block: bytes) -> list[tuple[str, ...]] | None:
+        """Return each line's fields as they were found, or None unless every line is regular."""
+        is_odd = any(character in block for character in self._unless + b"\t\r")
+        if is_odd or self._missing or len(self._groups) == 1:
+            return None
+        return self._find_rows(wire.decode(block), count_lines(block))
+
     def _find_all(self, text: str, lines: int) -> list[list[Any]] | None:
+        rows = self._find_rows(text, lines)
+        if rows is None:
+            return None
+        if len(self._groups) == 1:
+            return [rows]
+        values, width = list(chain.from_iterable(rows)), len(self._groups)
+        return [values[index::width] for index in range(width)]
+
+    def _find_rows(self, text: str, lines: int) -> list[Any] | None:
         if self._every_line is None:
             return None
         # The NUL makes one more row. A line that failed, or a match that ran over a line end, would
@@ -177,10 +193,7 @@ class PatternParser:
         if len(rows) != lines + 1:
             return None
         rows.pop()
-        if len(self._groups) == 1:
-            return [rows]
-        values, width = list(chain.from_iterable(rows)), len(self._groups)
-        return [values[index::width] for index in range(width)]
+        return rows
 
     def _match_each(self, text: str) -> list[list[Any]]:
         fullmatch = self._one_line.fullmatch

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from mrcore.model import wire
+from mrcore.model.wire import Row
 from mrcore.streaming.batches import Batch, Columns, Origin, ParsedBatch
 from mrcore.streaming.plan import Key, Layout
 
@@ -91,3 +92,32 @@ class WholeBatch(ParsedBatch):
         if wanted[-1] < len(self._columns):
             return Batch.cut(self, wanted)
         return super().cut(wanted)
+
+
+class RowBatch(ParsedBatch):
+    """The fields of lines that are all records. They are copied out without making columns."""
+
+    def __init__(
+        self, file: str, offset: int, first: int, block: bytes, rows: Sequence[Row], layout: Layout
+    ) -> None:
+        self.file = file
+        self.offset = offset
+        self.first = first
+        self.layout = layout
+        self.rows = rows
+        self.lines = len(rows)
+        self._unparsed = block
+
+    @cached_property
+    def block(self) -> bytes:  # type: ignore[override]
+        return wire.encode(wire.join_rows(self.rows))
+
+    @cached_property
+    def _originals(self) -> list[str]:
+        return wire.split_lines(self._unparsed)
+
+    def origin(self, index: int) -> tuple[int, str]:
+        return self.first + index, self._originals[index]
+
+    def is_blank(self) -> bool:
+        return False

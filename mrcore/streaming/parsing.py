@@ -38,7 +38,7 @@ from mrcore.model.importer import (
 from mrcore.model.table_parsing import TableParser
 from mrcore.streaming.batches import Batch, Origin, ParsedBatch
 from mrcore.streaming.feeding import Line, LineFeeder
-from mrcore.streaming.parsed_batches import ColumnBatch, PartlyParsedBatch, WholeBatch
+from mrcore.streaming.parsed_batches import ColumnBatch, PartlyParsedBatch, RowBatch, WholeBatch
 from mrcore.streaming.plan import Layout
 from mrcore.streaming.tally import ESCAPED, PARSED, UNPARSABLE, Reject, TaskFailure
 from mrcore.streaming.task import Task
@@ -162,6 +162,7 @@ class Parser:
         # Where a block parser declines most lines, trying it only adds to the time.
         blocks_to_skip = backoff = 0
         can_parse_twice = wants_own and self._is_stateless(block_parser, wanted)
+        wants_all = len(own) == len(self.layout.columns) and not self.importer.verbatim
         was_regular = False
         for block in blocks:
             columns = None
@@ -170,11 +171,14 @@ class Parser:
             elif block_parser and _is_plain(block):
                 # The task's columns may be those of a filter on another input.
                 tested = set(self.task.filter_columns)
-                if can_parse_twice and was_regular and tested and tested < set(wanted):
+                batch: Batch | None = None
+                if was_regular and can_parse_twice and tested and tested < set(wanted):
                     batch = self._filter_batch(block)
-                    if batch:
-                        yield batch
-                        continue
+                elif was_regular and wants_all and type(block_parser) is PatternParser:
+                    batch = self._row_batch(block_parser, block)
+                if batch:
+                    yield batch
+                    continue
                 columns = self._parse_block(block_parser, block, len(own))
                 declined = len(declined_lines(columns[0])) if columns else 0
                 was_regular = columns is not None and not declined
@@ -208,6 +212,16 @@ class Parser:
         )
         self.line += len(columns[0])
         self.task.tally.counts[PARSED, self.source] += len(columns[0])
+        return batch
+
+    def _row_batch(self, parser: PatternParser, block: bytes) -> RowBatch | None:
+        """Parse all the fields of a block. Return None if some line is declined."""
+        rows = parser.rows(block)
+        if rows is None:
+            return None
+        batch = RowBatch(self.text.file, self.text.offset, self.line, block, rows, self.layout)
+        self.line += len(rows)
+        self.task.tally.counts[PARSED, self.source] += len(rows)
         return batch
 
     def _parse_again(

@@ -2,10 +2,11 @@
 
 import pytest
 
-from mr_predefined import AggregateReduce, CopyMap, Count, PickMap
+from mr_predefined import AggregateReduce, CopyMap, Count, FilterMap, PickMap
 from mrcore import Job, Mapper, batched, pure
 from mrcore.streaming.map_task import STRATEGIES
-from support import write
+from mrcore.streaming.parsed_batches import RowBatch
+from support import log_line, write
 
 
 class Upper(Mapper):
@@ -48,3 +49,15 @@ def test_a_strategy_takes_its_job(agree, name):
     seen = agree(Job(indir=path, **JOBS[name]), shortcut=name == "FoldCounted")
     assert seen.outcome["output"]
     assert name in seen.strategies
+
+
+@pytest.mark.parametrize("odd", ["", "junk", "a\tb", 'a\\"b', "\udcff"])
+@pytest.mark.parametrize("mapper", [CopyMap(9), FilterMap(*range(9), where="result_size>=3")])
+def test_whole_rows_of_a_pattern(agree, monkeypatch, mapper, odd):
+    lines = [log_line(f"/{n}", second=n % 60, size=n % 7) for n in range(300)]
+    lines[200] = odd + "\n" if odd in ("", "junk") else log_line(f"/{odd}")
+    made, start = [], RowBatch.__init__
+    monkeypatch.setattr(RowBatch, "__init__", lambda *given: made.append(start(*given)))
+    job = Job(mapper=mapper, indir=write("access.log", "".join(lines)), format="apache-combined")
+    assert agree(job, max_bad=1).outcome["unparsable"] == (odd == "junk")
+    assert made
