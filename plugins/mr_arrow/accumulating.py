@@ -1,6 +1,8 @@
 """Hold records in Arrow arrays, each distinct value once, until they fill the task's memory."""
 
+import sys
 from collections.abc import Iterator, Sequence
+from math import prod
 
 from mr_arrow.counting import counted, size_of
 from mr_arrow.mapping import ColumnMapper, Dictionary
@@ -13,9 +15,11 @@ from mrcore.streaming.plan import Key
 RECORDS_AT_ONCE = 1 << 16
 # What a value takes while pyarrow hashes or sorts it, beyond its bytes.
 _ARROW_COST = 48
-# What an encoded record takes while it is grouped: in itself, and for each set of tied fields.
-_RECORD_COST = 160
-_CODE_COST = 24
+# What an encoded record takes while it is grouped: in itself, for each set of tied fields, and in
+# pyarrow's hash tables if it differs from all the others.
+_RECORD_COST = 24
+_CODE_COST = 8
+_DISTINCT_COST = 100
 # Each pass hashes the known values again, so it waits for this many new ones per known one.
 _NEW_PER_KNOWN = 8
 
@@ -114,18 +118,28 @@ class ArrayEncoder:
             _Encoder([key for key in self._keys if key in own], self._room // 4 // len(tied))
             for own in tied
         ]
-        self._records = 0
+        self._records = self._values_size = 0
+        # The most distinct records that the values so far can make.
+        self._combinations = sys.maxsize
+
+    def _measure(self) -> None:
+        values = [(encoder.values.distinct, encoder.keys) for encoder in self._encoders]
+        self._combinations = prod(len(distinct) or sys.maxsize for distinct, _ in values)
+        # A value makes about half the objects that a record does, but as many copies.
+        self._values_size = sum(
+            size_of(len(distinct) // 2, distinct.nbytes, keys, self._step)
+            for distinct, keys in values
+        )
 
     def add(self, columns: Columns) -> Iterator[Batch]:
         """Add records. Yield all so far if they fill the memory."""
         by_key = dict(zip(self._keys, columns, strict=True))
         self._records += len(columns[0])
-        size = (_RECORD_COST + _CODE_COST * len(self._encoders)) * self._records
         for encoder in self._encoders:
-            encoder.add(joined([by_key[key] for key in encoder.keys]))
-            distinct = encoder.values.distinct
-            # A value makes about half the objects that a record does, but as many copies.
-            size += size_of(len(distinct) // 2, distinct.nbytes, encoder.keys, self._step)
+            if encoder.add(joined([by_key[key] for key in encoder.keys])):
+                self._measure()
+        size = (_RECORD_COST + _CODE_COST * len(self._encoders)) * self._records
+        size += _DISTINCT_COST * min(self._records, self._combinations) + self._values_size
         if size > self._room:
             yield from self.close()
 
@@ -149,9 +163,12 @@ class _Encoder:
         self.values = _Values(room)
         self._codes: list[Array] = []
 
-    def add(self, values: Array) -> None:
-        if self.values.add(values):
+    def add(self, values: Array) -> bool:
+        """Add values, and tell whether all so far now have their codes."""
+        is_due = self.values.add(values)
+        if is_due:
             self._encode()
+        return is_due
 
     def dictionary(self) -> Dictionary:
         if self.values.waiting:
