@@ -19,6 +19,7 @@ from mrcore.model.capabilities import capability
 
 _LONGEST_LINE = 16 << 20
 _STREAMS = ("stdout", "stderr")
+_decode_json = json.JSONDecoder(strict=False).decode
 # On a terminal, Compose colours its prefix, and erases the line that it writes on.
 _COLOUR = r"(?:\r?\x1b\[[0-9;]{0,12}[mKG]\r?){0,4}"
 # With --timestamps, Docker's own timestamp has all nine decimals.
@@ -162,7 +163,7 @@ class Docker(_Runtime):
 
     def _part(self, line: str) -> _Part:
         try:
-            data = json.loads(line, strict=False)
+            data = _decode_json(line)
             text, stream, timestamp = data["log"], data["stream"], data["time"]
             if stream not in _STREAMS or {type(text), type(timestamp)} != {str}:
                 raise ValueError
