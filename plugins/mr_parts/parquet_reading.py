@@ -128,18 +128,19 @@ def read(
     keys = split.part.keys if split.part else ()
     from_directories = {i: keys[level] if keys else "" for i, level in levels.items()}
     with _opened(split) as file:
-        if not file.schema_arrow.equals(schema_of(split.manifest)):
+        schema = file.schema_arrow
+        if not schema.equals(schema_of(split.manifest)):
             raise MRError(
                 f"{printable(split.label)} is not a part of its dataset: its columns or their types"
                 " are not those that _schema.json lists"
             )
-        *others, exact = file.schema_arrow.names
+        *others, exact = schema.names
         positions = [i for i in range(len(formats)) if i not in levels]
         names = dict(zip(positions, others, strict=False))
         asked = [*(names[i] for i in wanted if i in names), exact]
         if with_times:
             asked.append(others[-1])
-        places = list(map(file.schema_arrow.names.index, asked))
+        places = list(map(schema.names.index, asked))
         first = 1
         for number, offset in enumerate(offsets_of(file.metadata)):
             if not split.start <= offset < (split.end or split.file.size):

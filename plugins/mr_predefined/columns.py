@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
+from types import NoneType
 from typing import Any
 
 from mrcore import MISSING, Groups, Number, add_numbers, encode, number
@@ -68,8 +69,12 @@ class RowStatistics:
         return totals(self._groups, (0 if value is None else times for value, times in pairs))
 
     def sums(self) -> Sequence[Number]:
-        groups, present = self._groups, [value or 0 for value in self._values]
-        if set(map(type, present)) == {int}:
+        groups = self._groups
+        present: Sequence[Any] = self._values
+        kinds = set(map(type, present))
+        if NoneType in kinds:
+            present = [value or 0 for value in present]
+        if kinds <= {int, NoneType}:
             return totals(groups, map(operator.mul, present, groups.times))
         sums: list[Number] = [0] * groups.size
         for group, value, times in zip(groups.numbers, present, groups.times, strict=True):
