@@ -13,6 +13,8 @@ from mrcore.streaming.plan import Key
 
 # Arrays of so many records stay in the processor's cache, and malloc reuses their pages.
 RECORDS_AT_ONCE = 1 << 16
+# The Python objects of one such batch reuse the pages of the batch before.
+_MAPPED_AT_ONCE = 1 << 14
 # What a value takes while pyarrow hashes or sorts it, beyond its bytes.
 _ARROW_COST = 48
 # What an encoded record takes while it is grouped: in itself, for each set of tied fields, and in
@@ -93,7 +95,7 @@ class ArrayCounter:
     def batches(self, records: Array, times: Array) -> Iterator[Batch]:
         """Yield records that occur so many `times`, in batches that fit the task's memory."""
         pieces = -(-self._size_of(records) // self._room)
-        step = max(1, -(-len(records) // max(1, pieces)))
+        step = max(1, min(_MAPPED_AT_ONCE, -(-len(records) // max(1, pieces))))
         for start in range(0, len(records), step):
             values = concatenated(records.slice(start, step), b"\t")
             yield counted(self._keys, decode(values), numbers_in(times.slice(start, step)))
