@@ -29,7 +29,8 @@ Keys = tuple[str, ...]
 
 # A plain span costs only a line of the manifest, but a small encoded one would compress poorly.
 _PLAIN_SPAN_SIZES = (1, 4 << 20)
-_SMALLEST_ENCODED_SPAN = 256 << 10
+# Two blocks are enough, though each may fall short of its size to end with a line.
+_SMALLEST_ENCODED_SPAN = 248 << 10
 _LARGEST_ENCODED_SPAN = 16 << 20
 # Records are partitioned and indexed about this many bytes at a time.
 _PIECE_SIZE = wire.BLOCK_SIZE
