@@ -146,6 +146,13 @@ class BoundMapper(NamedTuple):
         return sorted(key for key in keys_used(self) if isinstance(key, int)) or [0]
 
 
+def needs_of(key: Key, bound: BoundMapper) -> list[Key]:
+    """Return the columns that a field is computed from directly."""
+    if isinstance(key, int) or key not in bound.derivations:
+        return []
+    return [need for need in bound.derivations[key].needs if not isinstance(need, Argument)]
+
+
 def keys_used(bound: BoundMapper) -> set[Key | Argument]:
     """Return all that a mapper's fields, predicates and derived fields refer to."""
     needs = [need for derivation in bound.derivations.values() for need in derivation.needs]

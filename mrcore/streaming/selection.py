@@ -18,7 +18,15 @@ from mrcore.streaming.bad_records import BadRecordReporter, RowErrors
 from mrcore.streaming.batches import Batch, Columns, TsvBatch
 from mrcore.streaming.escaping import Escaper
 from mrcore.streaming.memos import SAMPLED, Chain, Memo, memo_of
-from mrcore.streaming.plan import POSITION, Argument, BoundMapper, Derivation, Key, Predicate
+from mrcore.streaming.plan import (
+    POSITION,
+    Argument,
+    BoundMapper,
+    Derivation,
+    Key,
+    Predicate,
+    needs_of,
+)
 from mrcore.streaming.tally import (
     UNEVEN_LINES,
     Tally,
@@ -159,7 +167,7 @@ class Selector:
         parser, tally = self.fields[TIME].parser, self.task.tally
         if not parser or batch.times:
             return {}
-        needs = [self._column(key, selected, batch, errors) for key in _needs_of(TIME, self.bound)]
+        needs = [self._column(key, selected, batch, errors) for key in needs_of(TIME, self.bound)]
         hours = None if any(map(true_text.any_marked, needs)) else distinct_hours([parser], needs)
         if not hours:
             return {}
@@ -234,7 +242,7 @@ class Selector:
             if found is not None:
                 return found
         columns = [
-            self._column(need, selected, batch, errors) for need in _needs_of(name, self.bound)
+            self._column(need, selected, batch, errors) for need in needs_of(name, self.bound)
         ]
         if columns and is_coalesced(self.fields[name].field):
             return list(columns[0] if all(columns[0]) else map(coalesce, *columns))
@@ -289,7 +297,7 @@ class Selector:
             if isinstance(source, int) and all(step and _is_plain(step) for step in steps):
                 chains[name] = chain = Chain(source)
                 for key in map(str, derived):
-                    needs = [[source, *derived].index(need) for need in _needs_of(key, self.bound)]
+                    needs = [[source, *derived].index(need) for need in needs_of(key, self.bound)]
                     chain.add_step(self.fields[key].function, needs)
         return chains
 
@@ -330,16 +338,9 @@ class Selector:
                 self.task.tally.warn(UNEVEN_LINES, uneven)
 
 
-def _needs_of(key: Key, bound: BoundMapper) -> list[Key]:
-    """Return the columns that a field is computed from directly."""
-    if isinstance(key, int) or key not in bound.derivations:
-        return []
-    return [need for need in bound.derivations[key].needs if not isinstance(need, Argument)]
-
-
 def _keys_behind(key: Key, bound: BoundMapper) -> list[Key]:
     """Return a field and all the columns that it is computed from, each after its own needs."""
-    needs = [each for need in _needs_of(key, bound) for each in _keys_behind(need, bound)]
+    needs = [each for need in needs_of(key, bound) for each in _keys_behind(need, bound)]
     return list(dict.fromkeys([*needs, key]))
 
 

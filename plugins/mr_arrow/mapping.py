@@ -26,7 +26,7 @@ from mrcore.model.projections import Projected, Projection
 from mrcore.seams import Argument, BoundMapper, Step, Task
 from mrcore.streaming.batches import Encoded
 from mrcore.streaming.codegen import copied_fields
-from mrcore.streaming.plan import Key, keys_used
+from mrcore.streaming.plan import Key, keys_used, needs_of
 from mrcore.streaming.selection import Selector
 
 
@@ -125,10 +125,7 @@ def _tied_keys(bound: BoundMapper) -> list[set[Key]]:
     All the predicates are in the first, and each set has a stored column.
     """
     ties = [{check.key for check in bound.checks}]
-    ties += [
-        {name, *(need for need in derivation.needs if not isinstance(need, Argument))}
-        for name, derivation in bound.derivations.items()
-    ]
+    ties += [{name, *needs_of(name, bound)} for name in bound.derivations]
     ties += [{key} for key in keys_used(bound) if not isinstance(key, Argument)]
     tied: list[set[Key]] = []
     for keys in ties:

@@ -33,9 +33,9 @@ from mrcore.model.capabilities import capability
 from mrcore.model.derived import FILE_DATE, TIME, YEAR, is_coalesced
 from mrcore.model.periods import window_size
 from mrcore.model.timestamps import Clock, HourStart, TimestampParser, find_clock, seconds_into_hour
-from mrcore.seams import Argument, BoundMapper, Step, Task
+from mrcore.seams import BoundMapper, Step, Task
 from mrcore.streaming.codegen import copied_fields
-from mrcore.streaming.plan import Key
+from mrcore.streaming.plan import Key, needs_of
 
 Fields = Mapping[str, BoundField]
 
@@ -83,7 +83,7 @@ class TimestampReader:
     def of(cls, bound: BoundMapper, fields: Fields, task: Task) -> "TimestampReader | None":
         """Return a reader if the time comes from stored fields that nothing else reads."""
         parser = fields[TIME].parser if TIME in fields else None
-        needs = _fields_needed(bound, TIME) if parser else []
+        needs = needs_of(TIME, bound) if parser else []
         if parser is None or len(needs) not in (1, 2):
             return None
         positions = _sources(bound, fields, needs[0], TIME)
@@ -294,12 +294,8 @@ def _sources(bound: BoundMapper, fields: Fields, key: Key, reader: str) -> list[
         return [key]
     if key not in fields or not is_coalesced(fields[key].field):
         return []
-    found = [_sources(bound, fields, need, key) for need in _fields_needed(bound, key)]
+    found = [_sources(bound, fields, need, key) for need in needs_of(key, bound)]
     return list(dict.fromkeys(chain.from_iterable(found))) if all(found) else []
-
-
-def _fields_needed(bound: BoundMapper, name: str) -> list[Key]:
-    return [need for need in bound.derivations[name].needs if not isinstance(need, Argument)]
 
 
 def _dependents(bound: BoundMapper, key: int | str) -> list[str]:
