@@ -85,7 +85,7 @@ def normalized(distribution: str) -> str:
 
 
 def _entry_point_files(prefix: str = "") -> Iterator[str]:
-    """Yield the text of the entry points of each installed distribution whose name starts so.
+    """Yield the text of the entry points of each installed distribution whose name has `prefix`.
 
     To import and ask `importlib.metadata` would take a quarter of a small job's time.
     """
@@ -198,9 +198,10 @@ class Registry:
         return sorted(self._entries[kind], key=lambda entry: entry.name)
 
     def components(self, kind: str) -> list[Any]:
-        """Return the classes of `entries`, for a kind of which the core's distribution lists all.
+        """Return the classes of a kind, sorted by name.
 
-        Unless another distribution has a plugin, none is loaded.
+        If pyproject.toml lists the kind, it must list all the built-in ones. Then no hook is
+        called, unless another distribution has a plugin.
         """
         own = _own_entry_points(f"mrtoolkit.{kind}s")
         if own and sum("[mrtoolkit]" in text for text in _entry_point_files()) == 1:

@@ -13,11 +13,11 @@ from mrcore.streaming.plan import Key
 
 # Arrays of so many records stay in the processor's cache, and malloc reuses their pages.
 RECORDS_AT_ONCE = 1 << 16
-# The Python objects of one such batch reuse the pages of the batch before.
+# The most records in a `Counted` batch. Small batches let Python reuse their memory.
 _MAPPED_AT_ONCE = 1 << 14
 # What a value takes while pyarrow hashes or sorts it, beyond its bytes.
 _ARROW_COST = 48
-# What an encoded record takes while it is grouped: in itself, for each set of tied fields, and in
+# What an encoded record takes while it is grouped: in itself, for each set of fields, and in
 # pyarrow's hash tables if it differs from all the others.
 _RECORD_COST = 24
 _CODE_COST = 8
@@ -105,7 +105,7 @@ class ArrayCounter:
 
 
 class ArrayEncoder:
-    """Gives each record a code for each set of tied fields, and maps them when it is flushed."""
+    """Gives each record a code for each set of fields, and maps them when it is flushed."""
 
     def __init__(self, keys: Sequence[Key], mapper: ColumnMapper, step: Step, task: Task) -> None:
         self._keys = keys
@@ -115,10 +115,10 @@ class ArrayEncoder:
         self._start()
 
     def _start(self) -> None:
-        tied = self._mapper.tied
+        field_sets = self._mapper.field_sets
         self._encoders = [
-            _Encoder([key for key in self._keys if key in own], self._room // 4 // len(tied))
-            for own in tied
+            _Encoder([key for key in self._keys if key in own], self._room // 4 // len(field_sets))
+            for own in field_sets
         ]
         self._records = self._values_size = 0
         # The most distinct records that the values so far can make.

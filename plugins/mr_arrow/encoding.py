@@ -19,7 +19,7 @@ _GROUP_COST = 300
 # What one of its distinct rows takes: for each column, and for each byte.
 _CELL_COST = 150
 _BYTE_COST = 6
-# Distinct rows are few if there is less than one for so many rows.
+# Statistics are computed unless there are this many rows for each possible (group, value) pair.
 _FEW = 8
 
 
@@ -37,7 +37,7 @@ class Column(NamedTuple):
         return Column(encoded.indices, self.texts_of(encoded.dictionary))
 
     def without_repeats(self) -> "Column":
-        """Return the same column with one code for each text, as a derived field may lack."""
+        """Merge the codes whose texts are equal, as when a field derives one value from two."""
         code_of: dict[str, int] = defaultdict(count().__next__)
         codes = numbers(map(code_of.__getitem__, self.texts), "i")
         if len(code_of) == len(self.texts):

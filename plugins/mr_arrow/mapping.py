@@ -1,8 +1,8 @@
 """Run a mapper that only copies on dictionary-encoded columns.
 
 Whole records seldom repeat once a job reads several fields, but the values of each field do. So the
-columns are divided into those that filters and derived fields tie together, and the core's
-`Selector` gets the distinct values of each such set.
+fields are divided into independent sets: no predicate or derived field reads from two of them. The
+core's `Selector` gets the distinct values of each set.
 """
 
 import copy
@@ -42,30 +42,30 @@ class Dictionary(NamedTuple):
 
 
 class ColumnMapper:
-    """Maps records a set of tied fields at a time. `tied` has the sets, the filters' first."""
+    """Maps records one set of fields at a time. The first of `field_sets` has all the filters."""
 
-    def __init__(self, step: Step, task: Task, tied: list[set[Key]]) -> None:
+    def __init__(self, step: Step, task: Task, field_sets: list[set[Key]]) -> None:
         bound = step.mappers[0]
-        self.tied = tied
+        self.field_sets = field_sets
         self._step = step
         self._memory = task.memory
         self._copied = [bound.keys[position] for position in copied_fields(bound) or ()]
         share = copy.copy(task)
-        share.memory //= len(tied)
-        self._selectors = [Selector(_restricted(bound, keys), share) for keys in tied]
+        share.memory //= len(field_sets)
+        self._selectors = [Selector(_restricted(bound, keys), share) for keys in field_sets]
 
     @classmethod
     def of(cls, step: Step, task: Task) -> "ColumnMapper | None":
-        """Return one if the mapper only copies, and has fields that are not tied together."""
+        """Return one if the mapper only copies, and its fields make several independent sets."""
         assert step.reduction is not None
         bound = step.mappers[0]
         if not copied_fields(bound) or step.reduction.reducer.order:
             return None
-        tied = _tied_keys(bound)
-        return cls(step, task, tied) if len(tied) > 1 else None
+        field_sets = _field_sets(bound)
+        return cls(step, task, field_sets) if len(field_sets) > 1 else None
 
     def mapped(self, dictionaries: Sequence[Dictionary]) -> Encoded:
-        """Filter and map some records, given a dictionary for each set in `tied`."""
+        """Filter and map some records, given a dictionary for each set in `field_sets`."""
         records = len(dictionaries[0].codes)
         columns: dict[Key, Column] = {}
         is_kept = None
@@ -119,22 +119,22 @@ def _times(codes: Array) -> Sequence[int]:
     return numbers_in(call("value_counts", codes).field(1))
 
 
-def _tied_keys(bound: BoundMapper) -> list[set[Key]]:
+def _field_sets(bound: BoundMapper) -> list[set[Key]]:
     """Divide a mapper's fields into sets, so that no predicate or derived field needs two.
 
     All the predicates are in the first, and each set has a stored column.
     """
-    ties = [{check.key for check in bound.checks}]
-    ties += [{name, *needs_of(name, bound)} for name in bound.derivations]
-    ties += [{key} for key in keys_used(bound) if not isinstance(key, Argument)]
-    tied: list[set[Key]] = []
-    for keys in ties:
-        touching = [each for each in tied if each & keys]
-        tied = [each for each in tied if not each & keys] + [keys.union(*touching)]
-    tied.sort(key=lambda keys: not keys & ties[0])
+    read_together = [{check.key for check in bound.checks}]
+    read_together += [{name, *needs_of(name, bound)} for name in bound.derivations]
+    read_together += [{key} for key in keys_used(bound) if not isinstance(key, Argument)]
+    field_sets: list[set[Key]] = []
+    for keys in read_together:
+        touching = [each for each in field_sets if each & keys]
+        field_sets = [each for each in field_sets if not each & keys] + [keys.union(*touching)]
+    field_sets.sort(key=lambda keys: not keys & read_together[0])
     # A field that is computed from options alone needs the records of some other.
-    constants = [keys for keys in tied if not any(isinstance(key, int) for key in keys)]
-    stored = [keys for keys in tied if keys not in constants]
+    constants = [keys for keys in field_sets if not any(isinstance(key, int) for key in keys)]
+    stored = [keys for keys in field_sets if keys not in constants]
     return [stored[0].union(*constants), *stored[1:]] if stored else []
 
 

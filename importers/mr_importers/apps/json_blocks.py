@@ -17,7 +17,7 @@ from mrcore.model.block_parsing import count_lines
 
 _NULL = msgspec.Raw(b"null")
 _NULL_LINE = re.compile(rb"^null$", re.MULTILINE)
-# It looks back from the furthest place for a line end, so it passes over most of the bytes.
+# Matches lines of at most SHALLOW bytes. Each step jumps that far and backs up to a line end.
 _SHALLOW_LINES = re.compile(rb"(?s:.{0,%d}\n)*" % (SHALLOW - 1))
 _decode_text = msgspec.json.Decoder(str).decode
 

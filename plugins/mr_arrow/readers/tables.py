@@ -25,6 +25,7 @@ from mrcore import encode
 from mrcore.seams import Batch, Layout, Split, Task
 
 _QUOTE = number(ord('"'), "B")
+# From an opening quote to the byte before it, and from a closing one to the byte after.
 _OUTWARDS = array("i", [-1, 1])
 _AT_QUOTE = kernels.MatchSubstringOptions(b'"')
 _UNDOUBLE = kernels.ReplaceSubstringOptions(b'""', b'"')
@@ -49,7 +50,7 @@ class _RowCutter:
         separator = encode(delimiter)
         self.cutter = Cutter(len(names), separator)
         self.separator = separator
-        self._separator = number(separator[0], "B")
+        self._separator_scalar = number(separator[0], "B")
         self._is_border = flags(byte in b'"\n' + separator for byte in range(256))
 
     def _separators(self, block: bytes, data: Array) -> tuple[Array, bytes, int] | None:
@@ -60,7 +61,7 @@ class _RowCutter:
         """
         # To make all three one character is quicker than to compare each byte with three.
         alike = block.replace(b"\n", self.separator).replace(b'"', self.separator)
-        places = self.cutter.positions.of(call("equal", octets(alike), self._separator))
+        places = self.cutter.positions.of(call("equal", octets(alike), self._separator_scalar))
         marks = take(data, places)
         characters = bytes_of(marks)
         lines = characters.count(b"\n")

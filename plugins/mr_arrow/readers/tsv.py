@@ -30,6 +30,7 @@ class Cutter:
         self._pattern = delimiter * (width - 1) + b"\n"
         # For each column that has been asked for: which borders lie before and after its cells.
         self._around: dict[int, Array] = {}
+        # 1, 0, 1, 0... turns those borders into offsets; 0, 2, 4... picks the cells from the gaps.
         self._to_cells = self._evens = numbers([], "i")
 
     def borders(self, places: Array, separators: bytes) -> Array | None:
